@@ -4,8 +4,8 @@
 #include "cmd/shared/cli.h"
 #include "formats/handover/handover.h"
 #include "formats/onnx/onnx.h"
-#include "libcommon/accel/verdict.h"
-#include "libcommon/passes/scrub.h"
+#include "libcommon/reproduce/scrub.h"
+#include "libcommon/target/verdict.h"
 
 struct request {
     struct ir_onnx_options onnx;

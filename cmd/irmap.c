@@ -4,8 +4,8 @@
 
 #include "cmd/shared/cli.h"
 #include "formats/target/target.h"
-#include "libcommon/accel/machine.h"
-#include "libcommon/accel/map.h"
+#include "libcommon/mapping/map.h"
+#include "libcommon/target/machine.h"
 
 static bool parse_chips(const char *text, int *chips, struct ir_error *error)
 {

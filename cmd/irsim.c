@@ -2,11 +2,11 @@
 #include <math.h>
 
 #include "cmd/shared/accuracy.h"
-#include "libcommon/accel/check.h"
-#include "libcommon/accel/timing.h"
 #include "libcommon/exec/exec.h"
 #include "libcommon/exec/results.h"
-#include "libcommon/kernels/kernels.h"
+#include "libcommon/kernels/host/kernels.h"
+#include "libcommon/mapping/check.h"
+#include "libcommon/mapping/timing.h"
 #include "libcommon/quant/statistics.h"
 
 struct simulation {

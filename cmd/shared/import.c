@@ -6,7 +6,7 @@
 #include "formats/file/text.h"
 #include "formats/onnx/onnx.h"
 #include "libcommon/graph/stage.h"
-#include "libcommon/passes/simplify.h"
+#include "libcommon/simplify/simplify.h"
 
 struct import {
     struct cli *cli;

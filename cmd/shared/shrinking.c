@@ -9,7 +9,7 @@
 
 #include "formats/file/text.h"
 #include "formats/ir/ir.h"
-#include "libcommon/passes/shrink.h"
+#include "libcommon/reproduce/shrink.h"
 
 /* What a shell answers for a command that it cannot start. */
 enum { NOT_EXECUTABLE = 126, NOT_FOUND = 127 };

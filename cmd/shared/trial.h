@@ -4,7 +4,7 @@
 
 #include <regex.h>
 
-#include "libcommon/graph/error.h"
+#include "libcommon/base/error.h"
 
 struct cli_trials {
     /* Set by the tool. */

@@ -4,7 +4,7 @@
 #include "formats/c/writer.h"
 #include "formats/file/embedded.h"
 
-#define FOLDER "libcommon/kernels/portable/"
+#define FOLDER "libcommon/kernels/device/"
 #define INCLUDE "#include \"" FOLDER
 
 /*

@@ -5,8 +5,8 @@
 #include <stdio.h>
 
 #include "formats/c/c.h"
-#include "libcommon/accel/memory.h"
-#include "libcommon/exec/program.h"
+#include "libcommon/memory/memory.h"
+#include "libcommon/program/program.h"
 
 /* One graph as a header and a source file. */
 struct ir_c_unit {

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "libcommon/graph/random.h"
+#include "libcommon/base/random.h"
 
 /* Whether the last `count` dimensions of both are there and agree. */
 static bool same_tail(const struct ir_shape *a, const struct ir_shape *b, int count)

@@ -2,7 +2,7 @@
 #ifndef IR_FORMATS_DATA_PATHS_H
 #define IR_FORMATS_DATA_PATHS_H
 
-#include "libcommon/graph/error.h"
+#include "libcommon/base/error.h"
 
 struct ir_paths {
     ir_string_list files;

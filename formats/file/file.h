@@ -4,8 +4,8 @@
 
 #include <stdio.h>
 
-#include "libcommon/graph/error.h"
-#include "libcommon/graph/names.h"
+#include "libcommon/base/error.h"
+#include "libcommon/base/names.h"
 
 struct ir_bytes {
     const uint8_t *data; /* read-only, and aligned to IR_ALIGNMENT */

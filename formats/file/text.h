@@ -4,8 +4,8 @@
 
 #include <stdio.h>
 
-#include "libcommon/graph/doc.h"
-#include "libcommon/graph/shell.h"
+#include "libcommon/base/doc.h"
+#include "libcommon/base/shell.h"
 
 /* Valid UTF-8 with no control characters: those, and stray bytes, become \xNN. */
 const char *ir_text_printable(struct ir_arena *arena, const char *text);

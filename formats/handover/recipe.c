@@ -4,7 +4,7 @@
 #include "formats/file/embedded.h"
 #include "formats/file/text.h"
 #include "formats/handover/bundle.h"
-#include "libcommon/accel/target.h"
+#include "libcommon/target/target.h"
 
 enum { DEFAULT_TIME_LIMIT = 3600 };
 

@@ -6,7 +6,7 @@
 #include "formats/handover/bundle.h"
 #include "libcommon/exec/exec.h"
 #include "libcommon/ops/op.h"
-#include "libcommon/passes/simplify.h"
+#include "libcommon/simplify/simplify.h"
 
 struct stage {
     struct ir_bundle_part *part;

@@ -3,7 +3,7 @@
 #define IR_FORMATS_ONNX_WIRE_H
 
 #include "formats/onnx/onnx.pb-c.h"
-#include "libcommon/graph/arena.h"
+#include "libcommon/base/arena.h"
 
 typedef ProtobufCBinaryData ir_onnx_span;
 

@@ -7,7 +7,7 @@
 #include "libcommon/graph/stage.h"
 #include "libcommon/ops/lstm.h"
 #include "libcommon/ops/op.h"
-#include "libcommon/passes/simplify.h"
+#include "libcommon/simplify/simplify.h"
 
 /* Protobuf's limit on a message. */
 #define MAX_MODEL_BYTES ((size_t)INT32_MAX)

@@ -6,7 +6,7 @@
 
 #include "formats/file/text.h"
 
-#include "libcommon/graph/names.h"
+#include "libcommon/base/names.h"
 
 static const struct ir_metric {
     const char *name, *title, *path;

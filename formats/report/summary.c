@@ -4,9 +4,9 @@
 #include "formats/file/text.h"
 #include "formats/ir/schema.h"
 #include "formats/report/report.h"
-#include "libcommon/exec/layer.h"
 #include "libcommon/graph/part.h"
 #include "libcommon/graph/stage.h"
+#include "libcommon/layers/layer.h"
 #include "libcommon/ops/op.h"
 
 static void copy_keys(struct ir_doc *to, const struct ir_doc *from, const char *const *keys)

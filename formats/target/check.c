@@ -7,9 +7,9 @@
 #include <strings.h>
 
 #include "formats/target/reader.h"
-#include "libcommon/accel/condition.h"
-#include "libcommon/accel/machine.h"
 #include "libcommon/ops/op.h"
+#include "libcommon/target/condition.h"
+#include "libcommon/target/machine.h"
 
 #define LARGEST_NUMBER 9e15
 

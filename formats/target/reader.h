@@ -2,7 +2,7 @@
 #ifndef IR_FORMATS_TARGET_READER_H
 #define IR_FORMATS_TARGET_READER_H
 
-#include "libcommon/accel/target.h"
+#include "libcommon/target/target.h"
 
 /*
  * YAML with its aliases and merge keys resolved. Scalars stay strings, because only the key's table

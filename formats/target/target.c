@@ -8,7 +8,7 @@
 #include "formats/file/embedded.h"
 #include "formats/file/file.h"
 #include "formats/target/reader.h"
-#include "libcommon/graph/names.h"
+#include "libcommon/base/names.h"
 
 #define BUILT_IN "formats/target/"
 #define SUFFIX ".yaml"

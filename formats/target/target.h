@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-#include "libcommon/accel/target.h"
+#include "libcommon/target/target.h"
 
 /* `name` is NAME, NAME@SDK or a file. NULL on failure. */
 struct ir_doc *ir_target_load(struct ir_arena *arena, const char *name, struct ir_error *error);

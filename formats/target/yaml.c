@@ -4,7 +4,7 @@
 #include <yaml.h>
 
 #include "formats/target/reader.h"
-#include "libcommon/graph/names.h"
+#include "libcommon/base/names.h"
 
 enum { MAX_DEPTH = 32, MAX_KEYS = 4096, MAX_WEIGHT = 1 << 22, NODE_WEIGHT = 32 };
 

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "formats/tflite/reader.h"
-#include "libcommon/kernels/portable/fixed.h"
+#include "libcommon/kernels/device/fixed.h"
 #include "libcommon/ops/expand.h"
 
 enum { INPUT, LAST_OUTPUT, WEIGHTS, BIAS, LAST_CELL, OPERANDS };

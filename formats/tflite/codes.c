@@ -5,8 +5,8 @@
 #include <math.h>
 
 #include "formats/tflite/reader.h"
-#include "libcommon/exec/integer.h"
 #include "libcommon/ops/expand.h"
+#include "libcommon/program/integer.h"
 
 struct ir_value *tflite_stored(struct ir_value *constant)
 {

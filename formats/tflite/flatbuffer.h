@@ -5,7 +5,7 @@
 #ifndef IR_FORMATS_FLATBUFFER_H
 #define IR_FORMATS_FLATBUFFER_H
 
-#include "libcommon/graph/arena.h"
+#include "libcommon/base/arena.h"
 
 struct ir_flatbuffer {
     const uint8_t *data;

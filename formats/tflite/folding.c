@@ -4,9 +4,9 @@
  */
 #include "formats/tflite/reader.h"
 #include "libcommon/exec/exec.h"
-#include "libcommon/exec/integer.h"
 #include "libcommon/graph/part.h"
 #include "libcommon/ops/window.h"
+#include "libcommon/program/integer.h"
 
 enum { WORK_A_PLAN = 1 << 14, WORK_AN_ELEMENT = 16 };
 

@@ -4,7 +4,7 @@
 
 #include "formats/tflite/flatbuffer.h"
 #include "formats/tflite/tflite.h"
-#include "libcommon/kernels/portable/arithmetic.h"
+#include "libcommon/kernels/device/arithmetic.h"
 #include "libcommon/ops/op.h"
 
 enum { MODEL_VERSION, MODEL_CODES, MODEL_SUBGRAPHS, MODEL_DESCRIPTION, MODEL_BUFFERS };

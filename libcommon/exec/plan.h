@@ -4,7 +4,7 @@
 
 #include "libcommon/exec/exec.h"
 #include "libcommon/exec/view.h"
-#include "libcommon/kernels/work.h"
+#include "libcommon/kernels/host/work.h"
 
 struct ir_runner;
 struct ir_team;

@@ -2,9 +2,9 @@
 #ifndef IR_EXEC_PLANNER_H
 #define IR_EXEC_PLANNER_H
 
-#include "libcommon/exec/layer.h"
 #include "libcommon/exec/plan.h"
-#include "libcommon/kernels/kernels.h"
+#include "libcommon/kernels/host/kernels.h"
+#include "libcommon/layers/layer.h"
 
 /* A step that reads only constants, and so runs once, when the plan is made. */
 struct ir_preparation {

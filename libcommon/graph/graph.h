@@ -2,9 +2,9 @@
 #ifndef IR_GRAPH_GRAPH_H
 #define IR_GRAPH_GRAPH_H
 
+#include "libcommon/base/doc.h"
+#include "libcommon/base/names.h"
 #include "libcommon/graph/attribute.h"
-#include "libcommon/graph/doc.h"
-#include "libcommon/graph/names.h"
 #include "libcommon/graph/quantization.h"
 
 /* Operators mean what they do in this ONNX opset. */

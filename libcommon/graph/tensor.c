@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "libcommon/graph/half.h"
+#include "libcommon/base/half.h"
 
 #define EACH_INTEGER(X) \
     X(IR_I4, int8_t); \

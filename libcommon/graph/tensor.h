@@ -2,7 +2,7 @@
 #ifndef IR_GRAPH_TENSOR_H
 #define IR_GRAPH_TENSOR_H
 
-#include "libcommon/graph/error.h"
+#include "libcommon/base/error.h"
 
 enum { IR_MAX_RANK = 12, IR_UNKNOWN = -1 };
 #define IR_MAX_ELEMENTS (INT64_C(1) << 36)

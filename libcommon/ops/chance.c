@@ -3,7 +3,7 @@
 #include <string.h>
 #include <xxhash.h>
 
-#include "libcommon/graph/random.h"
+#include "libcommon/base/random.h"
 #include "libcommon/ops/call.h"
 #include "libcommon/ops/families.h"
 

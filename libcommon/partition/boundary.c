@@ -1,6 +1,6 @@
 /* What crosses the edge of a set of nodes, kept up to date as nodes join and leave. */
-#include "libcommon/accel/cost.h"
-#include "libcommon/accel/parameters.h"
+#include "libcommon/cost/cost.h"
+#include "libcommon/ops/parameters.h"
 #include "libcommon/partition/cut.h"
 
 struct ir_boundary ir_boundary_new(

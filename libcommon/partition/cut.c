@@ -3,7 +3,7 @@
 
 #include <limits.h>
 
-#include "libcommon/exec/layer.h"
+#include "libcommon/layers/layer.h"
 
 /* Rounds for choices of cost, for moving single nodes, and for moving whole segments. */
 enum { TRIMMING_ROUNDS = 2, COST_ROUNDS = 6, NODE_ROUNDS = 16, SEGMENT_ROUNDS = 32 };

@@ -2,11 +2,11 @@
 #ifndef IR_PARTITION_CUT_H
 #define IR_PARTITION_CUT_H
 
-#include "libcommon/accel/machine.h"
-#include "libcommon/accel/verdict.h"
 #include "libcommon/graph/part.h"
 #include "libcommon/partition/partition.h"
-#include "libcommon/passes/rewrite.h"
+#include "libcommon/rewrite/rewrite.h"
+#include "libcommon/target/machine.h"
+#include "libcommon/target/verdict.h"
 
 struct ir_cut {
     struct ir_graph *graph;

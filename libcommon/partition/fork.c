@@ -1,6 +1,6 @@
 /* Keeping a vendor's compiler from making a cut of its own where a segment's input forks. */
 #include "libcommon/partition/cut.h"
-#include "libcommon/passes/rewrite.h"
+#include "libcommon/rewrite/rewrite.h"
 
 static const struct ir_rule identity_conv = {
     "guard-input-fork",

@@ -1,7 +1,7 @@
 /* --inputs and --outputs: the user's own cut, which no branch may bypass. */
 #include <string.h>
 
-#include "libcommon/accel/parameters.h"
+#include "libcommon/ops/parameters.h"
 #include "libcommon/partition/cut.h"
 
 enum { BRANCH_NAMES_SHOWN = 4 };

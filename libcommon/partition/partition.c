@@ -3,8 +3,8 @@
 
 #include "libcommon/ops/op.h"
 #include "libcommon/partition/cut.h"
-#include "libcommon/passes/rewrite.h"
-#include "libcommon/passes/simplify.h"
+#include "libcommon/rewrite/rewrite.h"
+#include "libcommon/simplify/simplify.h"
 
 /* Only a cut shows which rewrites pay, so they are tried on copies of the graph first. */
 enum { MAX_REHEARSALS = 3 };

@@ -3,7 +3,7 @@
  * stages are even and accelerator ones odd. No path leaves a stage and returns to it, which makes
  * each convex, and no cut has fewer. Limits on inputs and outputs then divide a stage further.
  */
-#include "libcommon/accel/parameters.h"
+#include "libcommon/ops/parameters.h"
 #include "libcommon/partition/cut.h"
 
 typedef IR_LIST(ir_node_list) group_list;

@@ -1,11 +1,11 @@
 /* Whether work is worth sending to the accelerator, by estimated time. */
 #include <stdlib.h>
 
-#include "libcommon/accel/cost.h"
-#include "libcommon/accel/parameters.h"
+#include "libcommon/cost/cost.h"
 #include "libcommon/ops/op.h"
+#include "libcommon/ops/parameters.h"
 #include "libcommon/partition/cut.h"
-#include "libcommon/passes/rewrite.h"
+#include "libcommon/rewrite/rewrite.h"
 
 /* An end moves to the host only to save this share of the time, as the estimates are rough. */
 #define LEAST_SAVING 0.05

@@ -2,9 +2,9 @@
 
 #include <math.h>
 
-#include "libcommon/exec/layer.h"
 #include "libcommon/graph/part.h"
 #include "libcommon/graph/stage.h"
+#include "libcommon/layers/layer.h"
 #include "libcommon/quant/calibrate.h"
 #include "libcommon/quant/convert.h"
 #include "libcommon/quant/noise.h"

@@ -2,7 +2,7 @@
 #ifndef IR_QUANT_MATRIX_H
 #define IR_QUANT_MATRIX_H
 
-#include "libcommon/graph/arena.h"
+#include "libcommon/base/arena.h"
 
 struct ir_real_matrix {
     float *data;

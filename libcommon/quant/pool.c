@@ -2,7 +2,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "libcommon/graph/random.h"
+#include "libcommon/base/random.h"
 #include "libcommon/ops/op.h"
 #include "libcommon/quant/calibrate.h"
 #include "libcommon/quant/judge.h"

@@ -1,7 +1,7 @@
 /* Giving the worst sources of noise more bits, and what that may cost when nobody asked. */
 #include <stdlib.h>
 
-#include "libcommon/accel/cost.h"
+#include "libcommon/cost/cost.h"
 #include "libcommon/quant/sensitivity.h"
 
 /* Shares of the whole graph's. */

@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "libcommon/graph/random.h"
+#include "libcommon/base/random.h"
 #include "libcommon/quant/matrix.h"
 #include "libcommon/quant/vector.h"
 #include "libcommon/quant/weights.h"

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "libcommon/accel/target.h"
+#include "libcommon/target/target.h"
 
 /* QuantizeLinear takes 16-bit codes from this opset on. */
 enum { WIDE_OPSET = 21 };

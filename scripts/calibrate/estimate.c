@@ -6,9 +6,9 @@
 
 #include "formats/ir/ir.h"
 #include "formats/target/target.h"
-#include "libcommon/accel/map.h"
-#include "libcommon/accel/timing.h"
 #include "libcommon/graph/part.h"
+#include "libcommon/mapping/map.h"
+#include "libcommon/mapping/timing.h"
 
 static bool answer(const struct ir_graph *model, char *line, struct ir_error *error)
 {

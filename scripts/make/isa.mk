@@ -6,7 +6,7 @@ QEMU_ARM ?= qemu-aarch64
 
 KERNEL_TEST_SOURCES := tests/unit/kernels.c tests/support/parse.c tests/support/results.c \
 	$(filter libcommon/%,$(LIBRARY_SOURCES))
-EMULATED_SOURCES := libcommon/kernels/kernels.c libcommon/kernels/avx512/avx512.c
+EMULATED_SOURCES := libcommon/kernels/host/kernels.c libcommon/kernels/host/avx512/avx512.c
 
 $(BUILD)/tests/static-kernels: $(call objects,$(KERNEL_TEST_SOURCES))
 	@mkdir -p $(@D)

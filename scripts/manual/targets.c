@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "formats/target/target.h"
-#include "libcommon/passes/rewrite.h"
+#include "libcommon/rewrite/rewrite.h"
 
 static void put_text(const char *text)
 {

@@ -5,7 +5,7 @@
 
 #include "formats/ir/ir.h"
 #include "formats/statistics/statistics.h"
-#include "libcommon/graph/random.h"
+#include "libcommon/base/random.h"
 #include "libcommon/ops/op.h"
 #include "tests/fuzz/fuzz.h"
 

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "libcommon/passes/simplify.h"
+#include "libcommon/simplify/simplify.h"
 
 struct ir_graph *simplified(const char *text)
 {

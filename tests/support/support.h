@@ -9,8 +9,8 @@
 
 #include <cmocka.h>
 
+#include "libcommon/base/random.h"
 #include "libcommon/exec/exec.h"
-#include "libcommon/graph/random.h"
 #include "libcommon/ops/op.h"
 
 /*

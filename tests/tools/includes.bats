@@ -3,7 +3,8 @@ load common
 
 # Each folder may include those before it.
 ORDER=(
-  libcommon/{graph,ops,kernels,exec,accel,passes,partition,quant}
+  libcommon/{base,graph,ops,decompose,simplify,layers,memory,kernels/device,kernels/host,program,exec}
+  libcommon/{target,cost,rewrite,partition,quant,mapping,reproduce}
   formats/{file,ir,statistics,target,onnx,tflite,data,report,c,handover}
   cmd
 )
@@ -24,17 +25,8 @@ backward_includes() {
 
 @test "no folder includes a later one" {
   cd "$ROOT"
-  # A node points at its row of the operator table, and the IR is told from other files by its mark.
-  # A layer may hold a whole graph, which is folded and given its memory as the outer one is.
-  diff - <(backward_includes) << END
-formats/file/recognize.c formats/ir/ir.h
-libcommon/exec/program/control.c libcommon/passes/simplify.h
-libcommon/exec/program/subgraph.c libcommon/accel/buffers.h
-libcommon/graph/build.c libcommon/ops/op.h
-libcommon/graph/carry.c libcommon/ops/op.h
-libcommon/graph/graph.c libcommon/ops/op.h
-libcommon/graph/part.c libcommon/ops/op.h
-END
+  run -0 backward_includes
+  [ -z "$output" ]
 }
 
 @test "libcommon never prints and never exits" {

@@ -156,7 +156,7 @@ int main(void)
 }
 
 @test "all the kernels fit in one C99 file, with no stack array of variable length" {
-  printf '#include "%s"\n' "$ROOT"/libcommon/kernels/portable/*.c >all.c
+  printf '#include "%s"\n' "$ROOT"/libcommon/kernels/device/*.c >all.c
   cc "${STRICT[@]}" -Wvla -I "$ROOT" -fsyntax-only all.c
 }
 

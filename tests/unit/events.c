@@ -1,5 +1,5 @@
 /* The discrete-event simulator, on schedules small enough to work out on paper. */
-#include "libcommon/accel/events.h"
+#include "libcommon/mapping/events.h"
 
 #include "tests/support/support.h"
 

@@ -7,7 +7,7 @@
 #include <string.h>
 
 #include "libcommon/exec/plan.h"
-#include "libcommon/kernels/kernels.h"
+#include "libcommon/kernels/host/kernels.h"
 #include "tests/support/support.h"
 
 static struct ir_random dice;

@@ -1,8 +1,8 @@
 /* How nodes are grouped into layers, and what the portable kernels make of them. */
 #include <math.h>
 
-#include "libcommon/exec/integer.h"
-#include "libcommon/exec/program.h"
+#include "libcommon/program/integer.h"
+#include "libcommon/program/program.h"
 #include "tests/support/support.h"
 
 static ir_layer_list layers_of(const struct ir_graph *graph)

@@ -2,11 +2,11 @@
 #include <string.h>
 
 #include "formats/target/target.h"
-#include "libcommon/accel/check.h"
-#include "libcommon/accel/cost.h"
-#include "libcommon/accel/map.h"
-#include "libcommon/accel/replay.h"
-#include "libcommon/accel/timing.h"
+#include "libcommon/cost/cost.h"
+#include "libcommon/mapping/check.h"
+#include "libcommon/mapping/map.h"
+#include "libcommon/mapping/replay.h"
+#include "libcommon/mapping/timing.h"
 #include "tests/support/networks.h"
 
 /* At 1 MHz, a cycle is a microsecond. */

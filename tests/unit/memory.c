@@ -1,9 +1,9 @@
 /* The arena: packing, sharing, ordering and patches. */
-#include "libcommon/accel/buffers.h"
-#include "libcommon/accel/check.h"
-#include "libcommon/accel/map.h"
-#include "libcommon/accel/pack.h"
-#include "libcommon/accel/patch.h"
+#include "libcommon/mapping/check.h"
+#include "libcommon/mapping/map.h"
+#include "libcommon/mapping/patch.h"
+#include "libcommon/memory/buffers.h"
+#include "libcommon/memory/pack.h"
 #include "tests/support/networks.h"
 
 enum { SPANS = 40 };

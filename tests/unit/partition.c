@@ -1,7 +1,7 @@
 /* Verdicts, the cut, and manual control. */
 #include <string.h>
 
-#include "libcommon/accel/verdict.h"
+#include "libcommon/target/verdict.h"
 #include "tests/support/cropped.h"
 
 #define START "x = input float32 1x4x8x8; w = random float32 4x4x1x1; "

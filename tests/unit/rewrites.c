@@ -2,8 +2,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "libcommon/passes/rewrite.h"
-#include "libcommon/passes/rewrite/layout.h"
+#include "libcommon/rewrite/layout.h"
+#include "libcommon/rewrite/rewrite.h"
 #include "tests/support/cropped.h"
 
 enum { SEEDS = 4 };

@@ -1,7 +1,7 @@
 /* The search behind irshrink, against failures whose cause is known. */
 #include <string.h>
 
-#include "libcommon/passes/shrink.h"
+#include "libcommon/reproduce/shrink.h"
 #include "tests/support/support.h"
 
 enum { LENGTH = 500 };

@@ -1,5 +1,5 @@
 /* Reshapes and Transposes that merge, move and cancel. */
-#include "libcommon/passes/simplify.h"
+#include "libcommon/simplify/simplify.h"
 #include "tests/support/simplified.h"
 
 #define IMAGE "x = input float32 1x4x5x6; "

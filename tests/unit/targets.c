@@ -5,7 +5,7 @@
 #include "formats/file/file.h"
 #include "formats/target/reader.h"
 #include "formats/target/target.h"
-#include "libcommon/accel/condition_term.h"
+#include "libcommon/target/condition_term.h"
 #include "tests/support/cropped.h"
 
 static const char network[] = "x = input float32 1x4x9x12; w = random float32 4x1x3x5\n"

@@ -2,8 +2,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "libcommon/exec/program/lowering.h"
 #include "libcommon/exec/steps/steps.h"
+#include "libcommon/program/lowering.h"
 
 static const struct {
     const char *op_type;

@@ -2,8 +2,8 @@
 #include <string.h>
 
 #include "libcommon/exec/planner.h"
-#include "libcommon/exec/program.h"
 #include "libcommon/ops/forest.h"
+#include "libcommon/program/program.h"
 
 enum { CYCLES_AN_ELEMENT = 8, CYCLES_A_CALL = 500 };
 

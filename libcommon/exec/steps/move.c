@@ -1,8 +1,8 @@
 /* Operators that only move elements. Most become another view, and cost nothing. */
 #include <string.h>
 
-#include "libcommon/exec/program/lowering.h"
 #include "libcommon/exec/steps/steps.h"
+#include "libcommon/program/lowering.h"
 
 bool ir_can_move(const struct ir_planner *p, const struct ir_node *node,
     const struct ir_layer *layer, int data_inputs)

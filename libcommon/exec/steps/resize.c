@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "libcommon/exec/steps/steps.h"
-#include "libcommon/kernels/portable/layers.h"
+#include "libcommon/kernels/device/layers.h"
 #include "libcommon/ops/op.h"
 
 enum { SCALES = 2, SIZES = 3 };

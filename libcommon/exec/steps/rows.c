@@ -1,7 +1,7 @@
 /* Steps for Softmax and LayerNormalization. */
-#include "libcommon/exec/program/lowering.h"
 #include "libcommon/exec/steps/steps.h"
-#include "libcommon/kernels/portable/layers.h"
+#include "libcommon/kernels/device/layers.h"
+#include "libcommon/program/lowering.h"
 
 /* False for an integer layer on other grids than bytes, or with a clamp folded in. */
 static bool describe_rows(const struct ir_planner *p, const struct ir_node *node,

@@ -1,9 +1,9 @@
 /* Which kind of vector step is meant for which operator. */
 #include <string.h>
 
-#include "libcommon/exec/program.h"
 #include "libcommon/exec/steps/steps.h"
 #include "libcommon/ops/op.h"
+#include "libcommon/program/program.h"
 
 static const struct {
     const char *op_type;

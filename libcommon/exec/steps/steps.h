@@ -2,9 +2,9 @@
 #ifndef IR_EXEC_STEPS_H
 #define IR_EXEC_STEPS_H
 
-#include "libcommon/exec/integer.h"
 #include "libcommon/exec/planner.h"
 #include "libcommon/ops/window.h"
+#include "libcommon/program/integer.h"
 
 /* Kernels hold offsets within a tensor in 32 bits. */
 #define IR_MAX_VECTOR_ELEMENTS (INT64_C(1) << 28)

@@ -1,0 +1,59 @@
+/* Batched products of two matrices that are both computed at run time. */
+#include "libcommon/kernels/device/kernels.h"
+
+/* The two operands, and where one row and one column start in them. */
+struct irk_factors {
+    const void *left, *right;
+    int32_t row, column;
+};
+
+static void irk_matmul_element(
+    const struct irk_matmul *layer, struct irk_factors f, void *output, int32_t at)
+{
+    const struct irk_rescale *rescale = &layer->rescale;
+    int64_t steps = 0;
+    float sum = 0;
+
+    for (int32_t k = 0; k < layer->depth; k++) {
+        if (layer->plain)
+            steps = (int64_t)((uint64_t)steps
+                + (uint64_t)irk_load_integer(layer->left.type, f.left, f.row)
+                    * (uint64_t)irk_load_integer(layer->right.type, f.right, f.column));
+        else if (layer->integer)
+            steps += (int64_t)irk_load_steps(&layer->left, f.left, f.row)
+                * irk_load_steps(&layer->right, f.right, f.column);
+        else
+            sum +=
+                irk_load(&layer->left, f.left, f.row) * irk_load(&layer->right, f.right, f.column);
+        f.row += layer->left_steps[1];
+        f.column += layer->right_steps[0];
+    }
+    if (layer->plain)
+        irk_store_integer(rescale->output.type, output, at, steps);
+    else if (layer->integer)
+        irk_finish_wide(rescale, 0, steps, output, at);
+    else
+        irk_store(&rescale->output, output, at,
+            irk_bound(sum * rescale->factors[0], rescale->low, rescale->high));
+}
+
+IRK_KERNEL void irk_matmul(
+    const struct irk_matmul *layer, const void *left, const void *right, void *output)
+{
+    const struct irk_walk *walk = &layer->batches;
+    int32_t last = walk->rank - 1, length = walk->dims[last], at = 0;
+    struct irk_factors f = {left, right, 0, 0};
+
+    for (int32_t batch = 0; batch < irk_walk_rows(walk) * length; batch++) {
+        int32_t a = irk_walk_start(walk, 0, batch / length) + batch % length * walk->steps[0][last];
+        int32_t b = irk_walk_start(walk, 1, batch / length) + batch % length * walk->steps[1][last];
+
+        for (int32_t row = 0; row < layer->rows; row++) {
+            f.row = a + row * layer->left_steps[0];
+            for (int32_t column = 0; column < layer->columns; column++) {
+                f.column = b + column * layer->right_steps[1];
+                irk_matmul_element(layer, f, output, at++);
+            }
+        }
+    }
+}

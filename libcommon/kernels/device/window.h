@@ -1,0 +1,114 @@
+/* Sliding a window, and reading weights. */
+#ifndef IRK_WINDOW_H
+#define IRK_WINDOW_H
+
+#include "libcommon/kernels/device/layers.h"
+
+static inline int32_t irk_volume(const int32_t *size)
+{
+    return size[0] * size[1] * size[2];
+}
+
+/* Moves a point on in row-major order, and back to the origin from the last one. */
+static inline void irk_advance(int32_t *point, const int32_t *size)
+{
+    for (int32_t axis = IRK_AXES - 1; axis >= 0 && ++point[axis] == size[axis]; axis--)
+        point[axis] = 0;
+}
+
+/* The input position under one tap of the window at an output point; -1 in the padding. */
+static inline int32_t irk_tap_position(
+    const struct irk_window *window, const int32_t *point, const int32_t *tap)
+{
+    int32_t position = 0;
+
+    for (int32_t axis = 0; axis < IRK_AXES; axis++) {
+        int32_t reach = tap[axis] * window->dilation[axis] - window->pad[axis];
+        int32_t at;
+
+        if (!window->transposed)
+            at = point[axis] * window->stride[axis] + reach;
+        else if ((point[axis] - reach) % window->stride[axis] == 0)
+            at = (point[axis] - reach) / window->stride[axis];
+        else
+            return -1;
+        if (at < 0 || at >= window->input[axis])
+            return -1;
+        position = position * window->input[axis] + at;
+    }
+    return position;
+}
+
+/* Where a group's channels start. Groups are counted on through the batches. */
+static inline int32_t irk_group_input(const struct irk_conv *layer, int32_t group)
+{
+    return group * layer->inputs * irk_volume(layer->window.input);
+}
+
+static inline int32_t irk_group_output(const struct irk_conv *layer, int32_t group)
+{
+    return group * layer->outputs * irk_volume(layer->window.output);
+}
+
+/* The window at one point, in the order of a row of weights: as int32 steps, or else as floats. */
+static inline void irk_gather_patch(const struct irk_conv *layer, const void *input, int32_t group,
+    const int32_t *point, int32_t *steps, float *reals)
+{
+    int32_t taps = irk_volume(layer->window.kernel), tap[IRK_AXES] = {0};
+
+    for (int32_t t = 0; t < taps; t++, irk_advance(tap, layer->window.kernel)) {
+        int32_t position = irk_tap_position(&layer->window, point, tap);
+        int32_t from = irk_group_input(layer, group) + position * layer->input_steps[1];
+
+        for (int32_t c = 0; c < layer->inputs; c++, from += layer->input_steps[0]) {
+            if (steps != NULL)
+                steps[c * taps + t] = position < 0 ? 0 : irk_load_steps(&layer->input, input, from);
+            else
+                reals[c * taps + t] = position < 0 ? 0 : irk_load(&layer->input, input, from);
+        }
+    }
+}
+
+static inline int32_t irk_weight_code(const struct irk_weights *weights, int32_t index)
+{
+    if (weights->bits == 4) {
+        int32_t nibble = ((const uint8_t *)weights->data)[index / 2] >> (index % 2 * 4) & 15;
+
+        return (nibble ^ 8) - 8;
+    }
+    return irk_load_code(weights->bits == 8 ? IRK_I8 : IRK_I16, weights->data, index);
+}
+
+static inline int32_t irk_weight_zero(const struct irk_weights *weights, int32_t channel)
+{
+    return weights->zero_points != NULL ? weights->zero_points[channel] : 0;
+}
+
+static inline float irk_dot_reals(
+    const struct irk_weights *weights, int32_t channel, const float *x)
+{
+    int32_t first = channel * weights->depth, zero = irk_weight_zero(weights, channel);
+    float sum = 0;
+
+    if (weights->bits == 32) {
+        const float *row = (const float *)weights->data + first;
+
+        for (int32_t i = 0; i < weights->depth; i++)
+            sum += x[i] * row[i];
+        return sum;
+    }
+#ifdef IRK_EXTENDED_TYPES_H
+    if (weights->scales == NULL) {
+        const uint16_t *row = (const uint16_t *)weights->data + first;
+
+        for (int32_t i = 0; i < weights->depth; i++)
+            sum += x[i] * irk_from_half(IRK_F16, row[i]);
+        return sum;
+    }
+#endif
+    for (int32_t i = 0; i < weights->depth; i++)
+        sum += x[i] * (float)(irk_weight_code(weights, first + i) - zero);
+    return sum * weights->scales[channel];
+}
+
+#endif

@@ -1,0 +1,116 @@
+/* The kernels for AVX-512 with VNNI. */
+#include <immintrin.h>
+
+#define LANES 16
+#define TILE_VECTORS 4
+#define TILE_ROWS(vectors) ((vectors) == 4 ? 6 : 8)
+#define MULTIPLIES_BYTES true
+#define BYTE_OFFSET 0
+#define KERNELS ir_avx512_kernels
+#define NAME "avx512"
+
+#include "libcommon/kernels/host/templates/vector.inc"
+
+INLINE reals fused(reals a, reals b, reals c)
+{
+    return _mm512_fmadd_ps(a, b, c);
+}
+
+INLINE reals larger(reals a, reals b)
+{
+    return _mm512_max_ps(a, b);
+}
+
+INLINE reals smaller(reals a, reals b)
+{
+    return _mm512_min_ps(a, b);
+}
+
+INLINE reals square_root(reals a)
+{
+    return _mm512_sqrt_ps(a);
+}
+
+INLINE words nearest(reals a)
+{
+    return (words)_mm512_cvtps_epi32(a);
+}
+
+INLINE words dot_halves(words sums, words a, words b)
+{
+    return (words)_mm512_dpwssd_epi32((__m512i)sums, (__m512i)a, (__m512i)b);
+}
+
+INLINE words dot_bytes(words sums, words a, words b)
+{
+    return (words)_mm512_dpbusd_epi32((__m512i)sums, (__m512i)a, (__m512i)b);
+}
+
+INLINE words load_codes(const void *from)
+{
+    return (words)_mm512_cvtepu8_epi32(_mm_loadu_si128(from));
+}
+
+INLINE words gather_unaligned(const void *base, words offsets)
+{
+    return (words)_mm512_i32gather_epi32((__m512i)offsets, base, 1);
+}
+
+INLINE void store_codes(void *to, words codes, int64_t count)
+{
+    if (count == LANES)
+        _mm_storeu_si128(to, _mm512_cvtepi32_epi8((__m512i)codes));
+    else
+        _mm_mask_storeu_epi8(to, (1U << count) - 1, _mm512_cvtepi32_epi8((__m512i)codes));
+}
+
+INLINE void store_words(void *to, words values, int64_t count)
+{
+    if (count == LANES)
+        _mm512_storeu_si512(to, (__m512i)values);
+    else
+        _mm512_mask_storeu_epi32(to, (1U << count) - 1, (__m512i)values);
+}
+
+/* What is too low for an int32, or NaN, converts to the lowest one and saturates from there. */
+INLINE words nearest_bytes(struct ir_grid grid, const reals steps[4])
+{
+    reals high = splat((float)(grid.high - grid.zero));
+    words order = {0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15};
+    __m512i halves[2];
+
+    UNROLLED for (int i = 0; i < 2; i++) halves[i] =
+        _mm512_adds_epi16(_mm512_set1_epi16((int16_t)grid.zero),
+            _mm512_packs_epi32((__m512i)nearest(smaller(high, steps[2 * i])),
+                (__m512i)nearest(smaller(high, steps[2 * i + 1]))));
+
+    __m512i bytes = _mm512_max_epu8(
+        _mm512_packus_epi16(halves[0], halves[1]), _mm512_set1_epi8((char)grid.low));
+
+    return (words)_mm512_permutexvar_epi32((__m512i)order, bytes);
+}
+
+/* The table as 128 pairs of entries, picked by the low 7 bits of each 16-bit lane. */
+INLINE __m512i look_up_pairs(const uint8_t *table, __m512i pairs, __mmask32 upper)
+{
+    __m512i low =
+        _mm512_permutex2var_epi16(_mm512_loadu_si512(table), pairs, _mm512_loadu_si512(table + 64));
+    __m512i high = _mm512_permutex2var_epi16(
+        _mm512_loadu_si512(table + 128), pairs, _mm512_loadu_si512(table + 192));
+
+    return _mm512_mask_blend_epi16(upper, low, high);
+}
+
+INLINE words look_up_bytes(const uint8_t *table, words indices)
+{
+    __m512i all = (__m512i)indices;
+    __m512i even = look_up_pairs(
+        table, _mm512_srli_epi16(all, 1), _mm512_movepi16_mask(_mm512_slli_epi16(all, 8)));
+    __m512i odd = look_up_pairs(table, _mm512_srli_epi16(all, 9), _mm512_movepi16_mask(all));
+
+    even = _mm512_srlv_epi16(even, (__m512i)((indices & 0x00010001) << 3));
+    odd = _mm512_sllv_epi16(odd, (__m512i)((~indices & 0x01000100) >> 5));
+    return choose_words(splat_word(0x00ff00ff), (words)even, (words)odd);
+}
+
+#include "libcommon/kernels/host/templates/families.inc"

@@ -1,0 +1,98 @@
+/* Parameters of the kernels that work element by element, or row by row. */
+#ifndef IR_KERNELS_HOST_ELEMENTWISE_H
+#define IR_KERNELS_HOST_ELEMENTWISE_H
+
+#include "libcommon/kernels/device/arithmetic.h"
+#include "libcommon/kernels/host/loop.h"
+#include "libcommon/kernels/host/work.h"
+
+enum {
+    IR_SPAN = 4096, /* elements in one unit of a long run */
+    IR_COPY_ROWS = 32, /* rows in one unit of a copy */
+};
+
+/* Unsigned 8-bit codes from `low` to `high`, or float32 when `scale` is 0. */
+struct ir_grid {
+    float scale;
+    int32_t zero, low, high;
+};
+
+enum ir_function_kind {
+    IR_FUNCTION_NONE,
+    IR_FUNCTION_CLAMP, /* to [alpha, beta] */
+    IR_FUNCTION_LEAKY_RELU,
+    IR_FUNCTION_HARD_SIGMOID,
+    IR_FUNCTION_HARD_SWISH,
+    IR_FUNCTION_SIGMOID,
+    IR_FUNCTION_SWISH,
+    IR_FUNCTION_TANH,
+    IR_FUNCTION_EXP,
+    IR_FUNCTION_ERF,
+    IR_FUNCTION_GELU,
+    IR_FUNCTION_GELU_TANH,
+    IR_FUNCTION_SQRT,
+    IR_FUNCTION_ABS,
+};
+
+struct ir_function {
+    enum ir_function_kind kind;
+    float alpha, beta;
+};
+
+/* For the kernels over one dense run, which may work in place. */
+struct ir_map {
+    int64_t count;
+    struct ir_grid from, to; /* `convert`; `widen` takes off `from.zero` */
+    struct ir_function function;
+    const uint8_t *table; /* `look_up` */
+};
+
+/* Operand 0 is the output. A unit is IR_COPY_ROWS rows at one position of `outer`. */
+struct ir_copy {
+    struct ir_loop outer;
+    struct ir_loop_axis rows, columns;
+    int size; /* of an element */
+};
+
+enum ir_operation {
+    IR_ADD,
+    IR_SUBTRACT,
+    IR_MULTIPLY,
+    IR_DIVIDE,
+    IR_LARGER,
+    IR_SMALLER,
+    IR_PRELU,
+    IR_AFFINE /* a * b + c, where input 2 lies as input 1 does */
+};
+
+/* How two operands give a result; see `ir_fixed_binary_of`. */
+struct ir_combination {
+    enum ir_operation operation;
+    struct ir_grid left, right, result;
+    float low, high; /* bound a float result */
+    bool is_fixed;
+    struct irk_fixed_binary fixed;
+};
+
+/* Along `run`, each input is dense or one element. A unit is IR_SPAN of it. */
+struct ir_binary {
+    struct ir_combination combination;
+    struct ir_loop outer;
+    struct ir_loop_axis run;
+};
+
+enum { IR_SOFTMAX_ROWS = 8 };
+
+/*
+ * Dense rows. A unit is one row of floats, IR_SOFTMAX_ROWS for `softmax_codes`, or a row a lane for
+ * `normalize_codes`. Softmax keeps a unit's terms in the scratch; the normalizations take their
+ * scale and bias as inputs 1 and 2.
+ */
+struct ir_rows {
+    int64_t count, length;
+    struct ir_grid from, to;
+    float epsilon;
+    const float *exponentials; /* of each distance below a row's largest code */
+};
+
+#endif

@@ -1,0 +1,94 @@
+/*
+ * Parameters of the matrix product, which also does dense convolutions: a row of its left side is a
+ * few runs of memory at fixed distances from one address, so no matrix of patches is ever built.
+ */
+#ifndef IR_KERNELS_HOST_PRODUCT_H
+#define IR_KERNELS_HOST_PRODUCT_H
+
+#include "libcommon/kernels/host/elementwise.h"
+
+/* What a 32-bit word holds; the value is how many of them. Integers sum into one int32. */
+enum ir_word { IR_WORD_REAL = 1, IR_WORD_HALVES = 2, IR_WORD_BYTES = 4 };
+
+/* What happens to sums on their way out. The arrays have an item a channel, and slack. */
+struct ir_epilogue {
+    bool integer;
+    bool keeps_sums; /* integer ones go out as they are */
+    /* Float sums go through `function`, gain the residual, and are bounded. */
+    struct ir_function function;
+    float low, high;
+    /* Integer sums are finished as `irk_finish` does, then combined with the residual. */
+    struct ir_grid grid;
+    enum irk_rounding rounding;
+    const float *factors, *offsets;
+    const int32_t *multipliers, *shifts; /* to the right */
+    struct ir_combination addition;
+};
+
+/*
+ * The right side, packed. Columns are cut into panels of `vectors` vectors, the last maybe fewer.
+ * A panel has a row of starting sums, then a row for each word of depth.
+ */
+struct ir_panels {
+    enum ir_word word;
+    int64_t columns, words;
+    int vectors;
+    int64_t count, bytes; /* of panels in a matrix, and between two of them */
+};
+
+/* Input 0 is the source, and input 1 any bias. A unit is one panel. */
+struct ir_packing {
+    struct ir_panels panels;
+    struct ir_loop matrices; /* operand 0 is the source, and operand 1 counts channels */
+    int64_t column_stride; /* in elements, as the offsets are */
+    const int32_t *depth_offsets; /* for each packed element of a column; -1 for padding */
+    bool is_signed; /* a source of bytes */
+    const int32_t *zero_points; /* one a channel, or NULL for `zero_point` */
+    int32_t zero_point;
+    int32_t input_zero; /* this times a column's sum is taken off its bias */
+};
+
+struct ir_run {
+    int64_t offset; /* in bytes */
+    int words;
+};
+
+/* A row of the left side. No run is longer than `chunk_words`. */
+struct ir_depth {
+    const struct ir_run *runs;
+    int run_count;
+    int chunk_words; /* how much of a panel stays in the first cache at once */
+};
+
+enum { IR_MAX_BLOCK_ROWS = 264 };
+
+/*
+ * The inputs are the left side, the panels, and any residual, which lies as the output does.
+ * A unit is one panel for one block of rows of one matrix, and the scratch holds its sums.
+ */
+struct ir_product {
+    struct ir_panels panels;
+    struct ir_loop matrices; /* over the output, the left side and the panels */
+    int64_t groups; /* above 1, successive matrices hold successive channels */
+    struct ir_loop rows; /* operand 0 is the left side */
+    int64_t row_count, block_rows, output_stride; /* the stride is in elements */
+    struct ir_depth depth;
+    struct ir_epilogue epilogue;
+};
+
+/*
+ * A 3x3 convolution of stride 1 as F(size x size, 3x3), with the inputs of a product. The
+ * left side comes padded to whole tiles. A unit is one panel for one block of tiles.
+ */
+struct ir_winograd {
+    int size; /* 2, or for floats also 4 */
+    const int32_t *zero_points; /* of integer weights, or NULL; only packing reads them */
+    struct ir_panels panels; /* one for each position of a transformed tile, position innermost */
+    int64_t height, width, tiles_down, tiles_across, tile_count, block_tiles;
+    /* The scratch has a plane for each position: those of the input, then those of the sums. */
+    int64_t input_plane_bytes, sum_plane_bytes;
+    struct ir_depth depth;
+    struct ir_epilogue epilogue;
+};
+
+#endif

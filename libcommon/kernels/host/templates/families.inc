@@ -1,0 +1,41 @@
+/* Every family, for the instruction set that includes this. Later ones build on earlier ones. */
+#include "libcommon/kernels/host/templates/codes.inc"
+#include "libcommon/kernels/host/templates/copy.inc"
+#include "libcommon/kernels/host/templates/functions.inc"
+
+#include "libcommon/kernels/host/templates/binary.inc"
+#include "libcommon/kernels/host/templates/pool.inc"
+#include "libcommon/kernels/host/templates/rows.inc"
+
+#include "libcommon/kernels/host/templates/epilogue.inc"
+#include "libcommon/kernels/host/templates/pack.inc"
+#include "libcommon/kernels/host/templates/product.inc"
+
+#include "libcommon/kernels/host/templates/depthwise.inc"
+#include "libcommon/kernels/host/templates/winograd.inc"
+
+const struct ir_kernels KERNELS = {
+    .name = NAME,
+    .lanes = LANES,
+    .tile_vectors = TILE_VECTORS,
+    .multiplies_bytes = MULTIPLIES_BYTES,
+    .byte_offset = BYTE_OFFSET,
+    .copy = copy,
+    .convert = convert,
+    .flip = flip,
+    .widen = widen,
+    .look_up = look_up,
+    .function = function,
+    .binary = binary,
+    .softmax = softmax,
+    .softmax_codes = softmax_codes,
+    .normalize = normalize,
+    .normalize_codes = normalize_codes,
+    .pack = pack,
+    .product = product,
+    .winograd_pack = winograd_pack,
+    .winograd = winograd,
+    .depthwise = depthwise,
+    .pool = pool,
+    .resample = resample,
+};

@@ -1,0 +1,133 @@
+/*
+ * The vector types. An instruction set defines LANES, TILE_VECTORS, TILE_ROWS(vectors),
+ * MULTIPLIES_BYTES, BYTE_OFFSET, and the NAME and symbol (KERNELS) of its table. It then includes
+ * this, defines the functions declared here, and includes families.inc.
+ */
+#include <math.h>
+#include <string.h>
+
+#include "libcommon/kernels/host/kernels.h"
+
+#define INLINE static inline __attribute__((always_inline))
+#define UNROLLED _Pragma("GCC unroll 16")
+
+enum { VECTOR_BYTES = 4 * LANES };
+
+typedef float reals __attribute__((vector_size(VECTOR_BYTES)));
+typedef int32_t words __attribute__((vector_size(VECTOR_BYTES)));
+typedef uint32_t bits __attribute__((vector_size(VECTOR_BYTES)));
+
+/* a * b + c */
+INLINE reals fused(reals a, reals b, reals c);
+/* `b` when either is NaN. */
+INLINE reals larger(reals a, reals b);
+INLINE reals smaller(reals a, reals b);
+INLINE reals square_root(reals a);
+/* Ties go to even. Only for values below 2^22. */
+INLINE words nearest(reals a);
+/* Each lane gains the products of its pair of int16. */
+INLINE words dot_halves(words sums, words a, words b);
+#if MULTIPLIES_BYTES
+/* The same for four bytes: unsigned in `a`, less BYTE_OFFSET, and signed in `b`. */
+INLINE words dot_bytes(words sums, words a, words b);
+#endif
+INLINE words load_codes(const void *from);
+/* The word at each of these offsets in bytes. */
+INLINE words gather_unaligned(const void *base, words offsets);
+/* These write the first `count` lanes, which is at most LANES. */
+INLINE void store_codes(void *to, words codes, int64_t count);
+INLINE void store_words(void *to, words values, int64_t count);
+/* Four vectors of steps from the zero point as one vector of their nearest codes. */
+INLINE words nearest_bytes(struct ir_grid grid, const reals steps[4]);
+/* One vector of bytes through a table of 256. */
+INLINE words look_up_bytes(const uint8_t *table, words indices);
+
+INLINE reals splat(float value)
+{
+    return value - (reals){0};
+}
+
+INLINE words splat_word(int32_t value)
+{
+    return value + (words){0};
+}
+
+INLINE words load_words(const void *from)
+{
+    words values;
+
+    memcpy(&values, from, sizeof values);
+    return values;
+}
+
+INLINE reals load_reals(const void *from)
+{
+    return (reals)load_words(from);
+}
+
+INLINE void store_reals(void *to, reals values, int64_t count)
+{
+    store_words(to, (words)values, count);
+}
+
+INLINE reals to_reals(words values)
+{
+    return __builtin_convertvector(values, reals);
+}
+
+/* `mask` comes from a comparison. */
+INLINE words choose_words(words mask, words yes, words no)
+{
+    return (mask & yes) | (~mask & no);
+}
+
+INLINE reals choose(words mask, reals yes, reals no)
+{
+    return (reals)choose_words(mask, (words)yes, (words)no);
+}
+
+INLINE reals gather(const float *base, words indices)
+{
+    return (reals)gather_unaligned(base, indices * 4);
+}
+
+/* The nearest steps from the zero point that the grid has; the lowest for NaN. */
+INLINE words nearest_steps(struct ir_grid grid, reals steps)
+{
+    steps = larger(steps, splat((float)(grid.low - grid.zero)));
+    return nearest(smaller(steps, splat((float)(grid.high - grid.zero))));
+}
+
+/* For sets that gain nothing from narrowing four vectors together. */
+INLINE words nearest_bytes_by_parts(struct ir_grid grid, const reals steps[4])
+{
+    uint8_t bytes[VECTOR_BYTES];
+
+    UNROLLED for (int i = 0; i < 4; i++)
+        store_codes(bytes + i * LANES, nearest_steps(grid, steps[i]) + grid.zero, LANES);
+    return load_words(bytes);
+}
+
+/* For sets that have no gather. */
+INLINE words gather_by_lanes(const void *base, words offsets)
+{
+    words values;
+
+    UNROLLED for (int lane = 0; lane < LANES; lane++)
+    {
+        int32_t value;
+
+        memcpy(&value, (const char *)base + offsets[lane], sizeof value);
+        values[lane] = value;
+    }
+    return values;
+}
+
+/* For sets that have no masked store. */
+INLINE void store_first(void *to, const void *from, int64_t count, size_t size)
+{
+    if (count == LANES)
+        memcpy(to, from, LANES * size);
+    else
+        memcpy(to, from, (size_t)count * size);
+}

@@ -1,0 +1,54 @@
+/* Parameters of the kernels that slide over dense channels-last images. A unit is an output row. */
+#ifndef IR_KERNELS_HOST_WINDOW_H
+#define IR_KERNELS_HOST_WINDOW_H
+
+#include "libcommon/kernels/host/product.h"
+
+struct ir_slide {
+    int64_t input, output, kernel, stride, dilation, pad_begin, pad_end;
+};
+
+enum { IR_MAX_DEPTHWISE_ROWS = 32 };
+
+/*
+ * Input 1 has the weights, in panels of one vector. A word of integers stacks several rows of the
+ * window, so it takes fewer taps. The scratch holds a row of sums, then a row of the input.
+ */
+struct ir_depthwise {
+    struct ir_slide y, x;
+    int64_t channels;
+    enum ir_word word;
+    int32_t input_zero;
+    struct ir_epilogue epilogue;
+};
+
+enum ir_pooling {
+    IR_POOL_MAX, /* passes over NaN, as MaxPool does */
+    IR_POOL_MAX_OR_NAN, /* keeps it, as ReduceMax does; only for floats */
+    IR_POOL_SUM,
+    IR_POOL_MEAN,
+    IR_POOL_MEAN_WITH_PADS,
+};
+
+/* The scratch holds a row of the input as floats. */
+struct ir_pool {
+    struct ir_slide y, x;
+    int64_t channels;
+    enum ir_pooling pooling;
+    struct ir_grid from, to; /* the same for IR_POOL_MAX */
+};
+
+/* The two input positions that an output position lies between. */
+struct ir_source {
+    int32_t at[2];
+    float weights[2];
+};
+
+struct ir_resample {
+    int64_t input_height, input_width, height, width, channels, pixel_bytes;
+    const struct ir_source *rows, *columns;
+    bool blends; /* otherwise it copies from the first position */
+    struct ir_grid from, to;
+};
+
+#endif

@@ -1,0 +1,10 @@
+/* An order of the layers that needs little memory. */
+#ifndef IR_MEMORY_ORDER_H
+#define IR_MEMORY_ORDER_H
+
+#include "libcommon/graph/graph.h"
+
+/* Moves the nodes: segment by segment, and never to a higher peak than their order had. */
+void ir_order_for_memory(struct ir_graph *graph);
+
+#endif

@@ -1,0 +1,224 @@
+/* Operands, scratch and walks. */
+#include "libcommon/program/lowering.h"
+
+#include <math.h>
+#include <string.h>
+
+bool ir_has_byte_grid(const struct ir_value *value)
+{
+    return ir_has_plain_grid(value) && ir_type_size(value->quant->type) == 1;
+}
+
+bool ir_same_format(struct irk_format a, struct irk_format b)
+{
+    return a.type == b.type && a.scale == b.scale && a.zero_point == b.zero_point && a.low == b.low;
+}
+
+struct irk_format ir_plain_format(enum ir_type type)
+{
+    return ir_format_of(&(struct ir_value){.type = type});
+}
+
+bool ir_is_plain_integer(struct irk_format format)
+{
+    return format.scale == 0 && format.type != IRK_F32 && format.type < IRK_F16;
+}
+
+bool ir_refuse(struct ir_lowering *l, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    if (l->obstacle == NULL)
+        l->obstacle = ir_vformat(l->arena, format, arguments);
+    va_end(arguments);
+    return false;
+}
+
+bool ir_emit(
+    struct ir_lowering *l, const char *name, const void *layer, const struct ir_operand *operands)
+{
+    struct ir_kernel_call call = {.kernel = ir_kernel_named(name)};
+
+    for (int i = 0; i < IR_CALL_OPERANDS; i++)
+        l->program->has_extended_types |= operands[i].format.type >= IRK_U32;
+    call.layer = ir_arena_copy(l->arena, layer, call.kernel->layer_size);
+    memcpy(call.operands, operands, sizeof call.operands);
+    IR_PUSH(l->arena, l->program->calls, call);
+    return true;
+}
+
+const void *ir_keep(struct ir_lowering *l, const void *data, enum ir_type type, int64_t count)
+{
+    return data != NULL ? ir_array_operand(l, data, type, count).array : NULL;
+}
+
+struct ir_operand ir_array_operand(
+    struct ir_lowering *l, const void *data, enum ir_type type, int64_t count)
+{
+    IR_PUSH(l->arena, l->program->arrays, (struct ir_array){data, type, count});
+    return (struct ir_operand){IR_IN_ARRAY, .array = data, .format = ir_plain_format(type)};
+}
+
+static struct ir_operand constant_operand(struct ir_lowering *l, const struct ir_value *value)
+{
+    int64_t count = ir_shape_elements(&value->shape);
+
+    if (ir_has_plain_grid(value)) {
+        struct ir_operand codes = ir_array_operand(l, value->codes, value->quant->type, count);
+
+        codes.format = ir_format_of(value);
+        return codes;
+    }
+    if (value->quant != NULL)
+        return ir_array_operand(
+            l, l->measuring ? NULL : ir_constant_reals(l->arena, value), IR_F32, count);
+    return ir_array_operand(l, value->data, value->type, count);
+}
+
+void ir_place(struct ir_lowering *l, const struct ir_value *value, struct ir_operand operand)
+{
+    ir_names_put(
+        l->arena, &l->places, value->name, ir_arena_copy(l->arena, &operand, sizeof operand));
+}
+
+struct ir_operand ir_operand_of(struct ir_lowering *l, const struct ir_value *value)
+{
+    if (value == NULL)
+        return (struct ir_operand){IR_NOWHERE};
+
+    const struct ir_operand *place = ir_names_get(&l->places, value->name);
+
+    if (place == NULL) {
+        struct ir_operand constant = constant_operand(l, value);
+
+        ir_place(l, value, constant);
+        return constant;
+    }
+    return *place;
+}
+
+struct ir_operand ir_result_of(struct ir_lowering *l, const struct ir_layer *layer)
+{
+    struct ir_operand result = ir_operand_of(l, layer->outputs.items[0]);
+
+    if (result.format.scale != 0)
+        result.format = ir_layer_output_format(layer);
+    return result;
+}
+
+struct ir_operand ir_borrow(struct ir_lowering *l, int64_t bytes)
+{
+    struct ir_operand room = {IR_IN_SCRATCH, l->scratch_top};
+
+    l->scratch_top += IR_ROUND_UP(bytes, IR_SCRATCH_ALIGNMENT);
+    l->program->scratch_bytes = IR_MAX(l->program->scratch_bytes, l->scratch_top);
+    return room;
+}
+
+struct ir_operand ir_borrow_like(
+    struct ir_lowering *l, const struct ir_shape *shape, struct irk_format format)
+{
+    struct ir_operand room =
+        ir_borrow(l, IR_MAX(ir_shape_elements(shape), 0) * (int64_t)irk_size(format.type));
+
+    room.format = format;
+    return room;
+}
+
+bool ir_walk_of(struct ir_lowering *l, const struct ir_strided *view, struct irk_walk *walk)
+{
+    *walk = (struct irk_walk){0};
+    for (int axis = 0; axis < view->rank; axis++) {
+        bool continues = walk->rank > 0;
+
+        if (view->dims[axis] == 1)
+            continue;
+        for (int t = 0; continues && t < 3; t++)
+            continues = walk->steps[t][walk->rank - 1] == view->steps[t][axis] * view->dims[axis];
+        if (!continues && walk->rank == IRK_RANK)
+            return ir_refuse(l, "it steps through more than %d separate axes", IRK_RANK);
+        if (!continues)
+            walk->dims[walk->rank++] = 1;
+        walk->dims[walk->rank - 1] *= (int32_t)view->dims[axis];
+        for (int t = 0; t < 3; t++)
+            walk->steps[t][walk->rank - 1] = (int32_t)view->steps[t][axis];
+    }
+    if (walk->rank == 0)
+        walk->dims[walk->rank++] = 1;
+    return true;
+}
+
+bool ir_broadcast_walk(struct ir_lowering *l, const struct ir_shape *result, int count,
+    const struct ir_shape *const *shapes, struct irk_walk *walk)
+{
+    struct ir_strided view = {.rank = result->rank};
+
+    memcpy(view.dims, result->dims, sizeof result->dims);
+    for (int t = 0; t < count; t++) {
+        int64_t step = 1;
+
+        for (int back = 1; back <= IR_MIN(shapes[t]->rank, result->rank); back++) {
+            int64_t size = shapes[t]->dims[shapes[t]->rank - back];
+
+            view.steps[t][result->rank - back] = size > 1 ? step : 0;
+            step *= size;
+        }
+    }
+    return ir_walk_of(l, &view, walk);
+}
+
+struct ir_strided ir_dense_view(const struct ir_shape *shape)
+{
+    struct ir_strided view = {.rank = shape->rank};
+
+    memcpy(view.dims, shape->dims, sizeof shape->dims);
+    ir_shape_strides(shape, view.steps[0]);
+    ir_shape_strides(shape, view.steps[1]);
+    return view;
+}
+
+struct irk_lanes ir_lanes_of(const struct ir_shape *shape, int first, int end)
+{
+    return (struct irk_lanes){(int32_t)ir_shape_product(shape, 0, first),
+        (int32_t)ir_shape_product(shape, first, end),
+        (int32_t)ir_shape_product(shape, end, shape->rank)};
+}
+
+int ir_axis_of(const struct ir_node *node, int fallback)
+{
+    int64_t axis = ir_attr_int(node, "axis", fallback);
+
+    return (int)(axis < 0 ? axis + ir_input_shape(node, 0)->rank : axis);
+}
+
+bool ir_portable_window(
+    struct ir_lowering *l, const struct ir_node *node, struct irk_window *window)
+{
+    struct ir_window w;
+
+    if (!ir_window_of(node, &w) || w.axes > IRK_AXES)
+        return ir_refuse(l, "its window has more than %d axes", IRK_AXES);
+
+    double taps = 1;
+
+    for (int axis = 0; axis < w.axes; axis++) {
+        double reach = (double)IR_MAX(w.input[axis], w.output[axis]) * (double)w.stride[axis]
+            + (double)w.kernel[axis] * (double)w.dilation[axis] + fabs((double)w.pad_begin[axis])
+            + fabs((double)w.pad_end[axis]);
+
+        taps *= (double)w.kernel[axis];
+        if (fmax(taps, reach) >= (double)IR_MOST_KERNEL_ELEMENTS)
+            return ir_refuse(l, "its window is larger than the kernels can index");
+    }
+    *window = (struct irk_window){.transposed = ir_is(node, "ConvTranspose")};
+    for (int to = 0, from = w.axes - IRK_AXES; to < IRK_AXES; to++, from++) {
+        window->input[to] = from < 0 ? 1 : (int32_t)w.input[from];
+        window->output[to] = from < 0 ? 1 : (int32_t)w.output[from];
+        window->kernel[to] = from < 0 ? 1 : (int32_t)w.kernel[from];
+        window->stride[to] = from < 0 ? 1 : (int32_t)w.stride[from];
+        window->dilation[to] = from < 0 ? 1 : (int32_t)w.dilation[from];
+        window->pad[to] = from < 0 ? 0 : (int32_t)w.pad_begin[from];
+    }
+    return true;
+}

@@ -1,0 +1,286 @@
+/* Choosing how a layer is lowered, and measuring what comes of it. */
+#include <inttypes.h>
+#include <string.h>
+#include <xxhash.h>
+
+#include "libcommon/program/lowering.h"
+
+#define CUT_IT_OFF \
+    "cut the model short of this with ircrop --inputs or --outputs, and do the step in your own " \
+    "code"
+
+enum { CALL_BYTES = 20 };
+
+/* Operators that no trait or kind of layer covers. */
+static const struct {
+    const char *op_type;
+    ir_lowerer *lower;
+} lowerers[] = {
+    {"ArgMax", ir_lower_rank},
+    {"ArgMin", ir_lower_rank},
+    {"BatchNormalization", ir_lower_standardization},
+    {"BitCast", ir_lower_bit_cast},
+    {"Cast", ir_lower_conversion},
+    {"Concat", ir_lower_concat},
+    {"ConvInteger", ir_lower_integer_filter},
+    {"CumProd", ir_lower_cumulative_sum},
+    {"CumSum", ir_lower_cumulative_sum},
+    {"DFT", ir_lower_fourier},
+    {"DepthToSpace", ir_lower_blocks},
+    {"Det", ir_lower_determinant},
+    {"Expand", ir_lower_repeat},
+    {"FullLSTM", ir_lower_full_lstm},
+    {"GRU", ir_lower_recurrent},
+    {"Gather", ir_lower_gather},
+    {"GatherElements", ir_lower_indexed},
+    {"GatherND", ir_lower_indexed},
+    {"GridSample", ir_lower_warp},
+    {"GroupNormalization", ir_lower_standardization},
+    {"If", ir_lower_branches},
+    {"InstanceNormalization", ir_lower_standardization},
+    {"LRN", ir_lower_local_response},
+    {"LSTM", ir_lower_recurrent},
+    {"LayerNormalization", ir_lower_standardization},
+    {"Loop", ir_lower_loop},
+    {"LpNormalization", ir_lower_norm},
+    {"MatMulInteger", ir_lower_integer_filter},
+    {"MaxRoiPool", ir_lower_regions},
+    {"Pad", ir_lower_pad},
+    {"RMSNormalization", ir_lower_standardization},
+    {"RNN", ir_lower_recurrent},
+    {"RoiAlign", ir_lower_regions},
+    {"STFT", ir_lower_fourier},
+    {"Scan", ir_lower_loop},
+    {"ScatterElements", ir_lower_indexed},
+    {"ScatterND", ir_lower_indexed},
+    {"Slice", ir_lower_slice},
+    {"SpaceToDepth", ir_lower_blocks},
+    {"Split", ir_lower_split},
+    {"Tile", ir_lower_repeat},
+    {"TopBoxes", ir_lower_top_boxes},
+    {"TopK", ir_lower_rank},
+    {"Transpose", ir_lower_transpose},
+    {"TreeEnsemble", ir_lower_forest},
+    {"TreeEnsembleClassifier", ir_lower_forest},
+    {"TreeEnsembleRegressor", ir_lower_forest},
+    {"Where", ir_lower_select},
+    {"ZipMap", ir_lower_conversion},
+};
+
+static ir_lowerer *lowerer_of(const struct ir_layer *layer)
+{
+    static ir_lowerer *const by_kind[IR_LAYER_OTHER + 1] = {
+        [IR_LAYER_CONV] = ir_lower_filter,
+        [IR_LAYER_DEPTHWISE] = ir_lower_filter,
+        [IR_LAYER_DENSE] = ir_lower_filter,
+        [IR_LAYER_PRODUCT] = ir_lower_product,
+        [IR_LAYER_POOL] = ir_lower_pool,
+        [IR_LAYER_UNARY] = ir_lower_unary,
+        [IR_LAYER_BINARY] = ir_lower_binary,
+        [IR_LAYER_SOFTMAX] = ir_lower_softmax,
+        [IR_LAYER_RESIZE] = ir_lower_resize,
+        [IR_LAYER_VIEW] = ir_lower_conversion,
+    };
+    const struct ir_node *head = layer->head;
+
+    for (int i = 0;
+         (layer->kind != IR_LAYER_UNARY || layer->nodes.count == 1) && i < IR_COUNT(lowerers); i++)
+        if (strcmp(head->op->name, lowerers[i].op_type) == 0)
+            return lowerers[i].lower;
+    if (ir_is(head, "ConvTranspose"))
+        return ir_lower_filter;
+    if (ir_has_trait(head, IR_REDUCES))
+        return ir_lower_reduction;
+    if (by_kind[layer->kind] != NULL)
+        return by_kind[layer->kind];
+    if (ir_has_trait(head, IR_RESHAPES))
+        return ir_lower_conversion;
+    return ir_has_trait(head, IR_BROADCASTS) ? ir_lower_binary : NULL;
+}
+
+bool ir_check_value(struct ir_lowering *l, const struct ir_value *value)
+{
+    if (value == NULL)
+        return true;
+
+    enum ir_type type = ir_stored_type(value);
+    bool converted = ir_is_constant(value) && ir_type_is_float(value->type);
+
+    if (!ir_shape_is_static(&value->shape))
+        return ir_refuse(l, "the shape of \"%s\" is known only at run time", value->name);
+    if (ir_shape_elements(&value->shape) >= IR_MOST_KERNEL_ELEMENTS)
+        return ir_refuse(l, "\"%s\" has more elements than the kernels can index", value->name);
+    if (!converted && value->quant != NULL && !ir_has_plain_grid(value))
+        return ir_refuse(l, "\"%s\" is not on a single grid of up to 16 bits", value->name);
+    if (!converted && type != IR_F32 && ir_format_of(value).type == IRK_F32)
+        return ir_refuse(
+            l, "\"%s\" is %s, which the kernels do not hold", value->name, ir_type_name(type));
+    return true;
+}
+
+static bool check_values(struct ir_lowering *l, const struct ir_layer *layer)
+{
+    bool ok = true;
+
+    for (int i = 0; i < layer->head->input_count; i++)
+        ok = ok && ir_check_value(l, layer->head->inputs[i]);
+    IR_EACH (output, layer->outputs)
+        ok = ok && ir_check_value(l, *output);
+    return ok;
+}
+
+static int count_empty(const ir_value_list *values)
+{
+    int count = 0;
+
+    IR_EACH (value, *values)
+        count += ir_shape_elements(&(*value)->shape) == 0;
+    return count;
+}
+
+bool ir_lower_layer(struct ir_lowering *l, const struct ir_layer *layer)
+{
+    const struct ir_node *head = layer->head;
+    int calls = l->program->calls.count;
+    int64_t top = l->scratch_top;
+
+    if (head->op == NULL)
+        return ir_refuse(l, "%s is not an operator that irpipe knows", head->op_type);
+    if (!check_values(l, layer))
+        return false;
+    if (count_empty(&layer->outputs) == layer->outputs.count)
+        return true;
+
+    ir_lowerer *lower = ir_needs_expansion(layer) ? NULL : lowerer_of(layer);
+    bool ok = lower != NULL && lower(l, layer);
+
+    l->scratch_top = top;
+    if (!ok) {
+        l->program->calls.count = calls;
+        ok = ir_lower_expansion(l, layer);
+    }
+    l->obstacle = ok ? NULL : l->obstacle;
+    return ok || ir_refuse(l, "there is no portable kernel for %s", head->op_type);
+}
+
+static bool lower_whole(struct ir_lowering *l, const struct ir_layer *layer)
+{
+    for (int i = 0; i < layer->inputs.count; i++)
+        ir_place(l, layer->inputs.items[i],
+            (struct ir_operand){IR_IN_INPUT, i, .format = ir_format_of(layer->inputs.items[i])});
+    for (int i = 0; i < layer->outputs.count; i++)
+        ir_place(l, layer->outputs.items[i],
+            (struct ir_operand){IR_IN_OUTPUT, i, .format = ir_format_of(layer->outputs.items[i])});
+    return ir_lower_layer(l, layer);
+}
+
+const struct ir_program *ir_program_of(
+    struct ir_arena *arena, const struct ir_layer *layer, struct ir_error *error)
+{
+    struct ir_lowering l = {arena, IR_NEW(arena, struct ir_program, 1)};
+
+    if (lower_whole(&l, layer))
+        return l.program;
+    ir_fail(error, layer->head, CUT_IT_OFF, "%s", l.obstacle);
+    return NULL;
+}
+
+const struct ir_program *ir_port_program_of(
+    struct ir_arena *arena, const struct ir_value *port, bool inward, struct ir_error *error)
+{
+    struct ir_lowering l = {arena, IR_NEW(arena, struct ir_program, 1)};
+    struct ir_operand from = {IR_IN_INPUT, .format = ir_format_of(port)},
+                      to = {IR_IN_OUTPUT, .format = from.format};
+
+    if (!ir_check_value(&l, port)) {
+        ir_fail_at(error, port->name, CUT_IT_OFF, "%s", l.obstacle);
+        return NULL;
+    }
+    if (ir_is_constant(port))
+        from = ir_operand_of(&l, port);
+    if (ir_type_is_float(ir_port_type(port)))
+        (inward ? &from : &to)->format = ir_plain_format(ir_port_type(port));
+
+    /* Reals meet a port's grid with ties to even, whatever the profile. */
+    struct irk_copy copy = {.walk = {1, {(int32_t)ir_shape_elements(&port->shape)}, {{1}, {1}}},
+        .move = {from.format.type == to.format.type ? IRK_SAME : IRK_THROUGH_REAL, from.format,
+            to.format}};
+
+    IR_EMIT(&l, "copy", &copy, from, to);
+    return l.program;
+}
+
+static void count_call(struct ir_layer *layer, const struct ir_kernel_call *call)
+{
+    layer->call_bytes +=
+        CALL_BYTES + (call->kernel != NULL ? (int64_t)call->kernel->layer_size : 0);
+    for (const struct ir_kernel *used = call->kernel; used != NULL; used = ir_kernel_callee(used))
+        layer->kernels |= UINT64_C(1) << (used - ir_kernel_at(0));
+    for (int i = 0; ir_is_control(layer->head) && i < IR_CALL_OPERANDS; i++)
+        layer->integer |= call->operands[i].format.scale != 0;
+}
+
+bool ir_layer_measure(struct ir_layer *layer)
+{
+    struct ir_arena work = {0};
+    struct ir_program program = {0};
+    bool ok = lower_whole(&(struct ir_lowering){&work, &program, .measuring = true}, layer);
+
+    if (ok) {
+        layer->scratch_bytes = program.scratch_bytes;
+        IR_EACH (array, program.arrays)
+            layer->weight_bytes += array->count * (int64_t)ir_type_size(array->type);
+        IR_EACH (call, program.calls)
+            count_call(layer, call);
+    }
+    ir_arena_clear(&work);
+    return ok;
+}
+
+const char *ir_portable_obstacle(struct ir_arena *arena, const struct ir_node *node)
+{
+    struct ir_arena work = {0};
+    struct ir_layer layer = ir_layer_of_node(&work, (struct ir_node *)node);
+    struct ir_program program = {0};
+    struct ir_lowering l = {&work, &program, .measuring = true};
+    const char *obstacle = lower_whole(&l, &layer) ? NULL : ir_string(arena, l.obstacle);
+
+    ir_arena_clear(&work);
+    return obstacle;
+}
+
+const char *ir_array_key(struct ir_arena *arena, const struct ir_array *array)
+{
+    XXH128_hash_t hash = XXH3_128bits_withSeed(
+        array->data, (size_t)array->count * ir_type_size(array->type), array->type);
+
+    return ir_format(arena, "%" PRIx64 "-%" PRIx64, hash.high64, hash.low64);
+}
+
+static void count_port_copies(struct ir_layer *copies, ir_value_list ports)
+{
+    struct ir_kernel_call call = {.kernel = ir_kernel_named("copy")};
+
+    IR_EACH (port, ports)
+        if (ir_is_constant(*port) || ir_port_type(*port) != ir_stored_type(*port))
+            count_call(copies, &call);
+}
+
+int64_t ir_program_code_bytes(const struct ir_graph *graph, const ir_layer_list *layers)
+{
+    struct ir_layer copies = {0};
+
+    count_port_copies(&copies, graph->inputs);
+    count_port_copies(&copies, graph->outputs);
+
+    uint64_t kernels = copies.kernels;
+    int64_t bytes = copies.call_bytes;
+
+    IR_EACH (layer, *layers) {
+        kernels |= layer->kernels;
+        bytes += layer->call_bytes;
+    }
+    for (int i = 0; ir_kernel_at(i) != NULL; i++)
+        bytes += (kernels >> i & 1) != 0 ? ir_kernel_at(i)->code_bytes : 0;
+    return bytes;
+}

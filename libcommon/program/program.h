@@ -1,0 +1,109 @@
+/* A layer as calls of the portable kernels. irsim runs these calls, and ir2c writes them out. */
+#ifndef IR_PROGRAM_PROGRAM_H
+#define IR_PROGRAM_PROGRAM_H
+
+#include "libcommon/kernels/device/arithmetic.h"
+#include "libcommon/layers/layer.h"
+
+enum { IR_CALL_OPERANDS = 4, IR_SCRATCH_ALIGNMENT = 8, IR_MOST_TRIPS = 1000000 };
+
+enum ir_field_kind {
+    IR_FIELD_INT,
+    IR_FIELD_FLOAT,
+    IR_FIELD_ARRAY, /* a pointer to one of the program's arrays, or NULL */
+    IR_FIELD_FUNCTION,
+    IR_FIELD_STRUCT,
+};
+
+/* One member of a kernel's description of its layer. A list of them ends with `{0}`. */
+struct ir_field {
+    const char *name;
+    enum ir_field_kind kind;
+    size_t offset, size;
+    int columns; /* of an array of arrays of integers; otherwise 0 */
+    const struct ir_field *members;
+};
+
+struct ir_kernel {
+    const char *name; /* the function is irk_NAME, in libcommon/kernels/device/NAME.c */
+    const char *layer_type;
+    size_t layer_size;
+    const struct ir_field *fields;
+    int operand_count;
+    int code_bytes; /* on a Cortex-M7 at -O2 */
+    void (*run)(const void *layer, void *const *operands);
+};
+
+/* NULL past the end. */
+const struct ir_kernel *ir_kernel_at(int index);
+/* There must be one. */
+const struct ir_kernel *ir_kernel_named(const char *name);
+/* The kernel that this one calls; NULL for none. */
+const struct ir_kernel *ir_kernel_callee(const struct ir_kernel *kernel);
+/* The C name of the function in a field of kind IR_FIELD_FUNCTION; NULL for none. */
+const char *ir_function_name(const void *field);
+
+enum ir_storage { IR_NOWHERE, IR_IN_INPUT, IR_IN_OUTPUT, IR_IN_SCRATCH, IR_IN_ARRAY };
+
+struct ir_operand {
+    enum ir_storage storage;
+    int64_t at; /* the index of the layer's input or output, or an offset in scratch */
+    const void *array;
+    struct irk_format format;
+    int64_t offset; /* in bytes, into an input or an output */
+};
+
+/* C's own blocks. A condition is the byte at operand 0. */
+enum ir_flow {
+    IR_FLOW_CALL,
+    IR_FLOW_IF,
+    IR_FLOW_ELSE,
+    IR_FLOW_WHILE,
+    IR_FLOW_END,
+    IR_FLOW_FAIL, /* stands for a branch that does not fit the shapes of its inputs */
+};
+
+struct ir_kernel_call {
+    enum ir_flow flow;
+    int partner; /* the call that ends the block which this one opens; for an end, that opener */
+    int64_t weight; /* of a loop: how many trips one of its own counts as, by its work */
+    const struct ir_kernel *kernel; /* NULL unless the flow is a call */
+    const void *layer;
+    struct ir_operand operands[IR_CALL_OPERANDS];
+};
+
+/* Constant data that a call points at. */
+struct ir_array {
+    const void *data;
+    enum ir_type type;
+    int64_t count;
+};
+
+struct ir_program {
+    IR_LIST(struct ir_kernel_call) calls;
+    IR_LIST(struct ir_array) arrays;
+    int64_t scratch_bytes;
+    bool has_extended_types; /* its kernels need portable/extended_types.h */
+};
+
+/* NULL, with status 1, when no kernel can do the layer. It lives in `arena`. */
+const struct ir_program *ir_program_of(
+    struct ir_arena *arena, const struct ir_layer *layer, struct ir_error *error);
+/* Copies a graph input from its port type to its stored type, or an output the other way. */
+const struct ir_program *ir_port_program_of(
+    struct ir_arena *arena, const struct ir_value *port, bool inward, struct ir_error *error);
+
+/* The same text for arrays of the same contents, which generated C holds once. */
+const char *ir_array_key(struct ir_arena *arena, const struct ir_array *array);
+/* An estimate of the flash that the kernels, descriptions and calls of layers and ports take. */
+int64_t ir_program_code_bytes(const struct ir_graph *graph, const ir_layer_list *layers);
+
+/*
+ * The buffers follow the layer's `inputs` and `outputs`, row-major and in their stored types.
+ * `scratch` has the layer's `scratch_bytes`, aligned to 8. Any number of threads may call it.
+ * False when its loops have not ended after IR_MOST_TRIPS, or it comes to IR_FLOW_FAIL.
+ */
+bool ir_program_run(const struct ir_program *program, const void *const *inputs,
+    void *const *outputs, void *scratch);
+
+#endif

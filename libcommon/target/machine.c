@@ -1,0 +1,159 @@
+#include "libcommon/target/machine.h"
+
+#include <math.h>
+#include <string.h>
+
+const char *const ir_machine_names[] = {"cpu", "tiled", "dataflow", "none", NULL};
+
+static const char *const describable_machines[] = {"cpu", "tiled", "dataflow", NULL};
+
+#define MAX_BYTES 1e15
+
+/* Each key once, as X(field, kind, default, lowest, highest, help): for checking and for reading.
+ */
+#define CPU_KEYS(X) \
+    X(clock_mhz, REAL, 1000, 0.001, 1e6, "the CPU's clock") \
+    X(cores, INT, 1, 1, 64, "cores that work on different frames") \
+    X(mac_cycles, REAL, 1, 0, 1e6, "cycles for a MAC of an int8 convolution") \
+    X(cache, BYTES, 0, 0, MAX_BYTES, "the data cache") \
+    X(miss_cycles, REAL, 0, 0, 1e6, "more cycles for a MAC whose weight is not in the cache") \
+    X(depthwise_cycles, REAL, 3, 0, 1e6, "cycles for a MAC of a depthwise convolution") \
+    X(dense_cycles, REAL, 1, 0, 1e6, "cycles for a MAC whose weight is used only once") \
+    X(element_cycles, REAL, 8, 0, 1e6, "cycles to rescale and store one element") \
+    X(layer_cycles, REAL, 1000, 0, 1e9, "cycles to start a layer") \
+    X(float_slowdown, REAL, 3, 0.01, 1e4, "the cost of a float MAC over that of an int8 one")
+
+#define ARRAY_KEYS(X) \
+    X(inputs, INT, 8, 1, 65536, "products that one step adds up for each output") \
+    X(outputs, INT, 8, 1, 65536, "output channels in one step") \
+    X(pixels, INT, 1, 1, 65536, "output positions in one step") \
+    X(passes, INT, 1, 1, 64, "cycles for one step on 8-bit data") \
+    X(packs_kernel, BOOL, 0, 0, 0, "a step can add up several positions of the kernel") \
+    X(expands_groups, BOOL, 0, 0, 0, "a grouped convolution is stored and run as a dense one") \
+    X(kernel_rows, INT, 0, 0, 65536, "a taller kernel runs in parts of this height; 0: no limit") \
+    X(channel_multiple, INT, 1, 1, 1024, "a convolution's weights are padded to so many channels") \
+    X(depthwise_macs, INT, 0, 0, 1e9, "MACs a cycle in a depthwise layer; 0: one for each output") \
+    X(lanes, INT, 8, 1, 65536, "elements a cycle for pooling, arithmetic and rescaling") \
+    X(efficiency, REAL, 1, 0.001, 1, "the share of these rates that is sustained")
+
+#define MACHINE_KEYS(X) \
+    X(clock_mhz, REAL, 1000, 0.001, 1e6, "the accelerator's clock") \
+    X(cores, INT, 1, 1, 4096, "cores on a chip, each with an array") \
+    X(chips, INT, 1, 1, IR_MAX_CHIPS, "chips to use without --chips") \
+    X(max_chips, INT, 1, 1, IR_MAX_CHIPS, "the most chips that work together") \
+    X(layer_cycles, REAL, 0, 0, 1e9, "cycles to start a layer") \
+    X(call_us, REAL, 0, 0, 1e9, "microseconds for the host to start a segment") \
+    X(buffer, BYTES, 0, 0, MAX_BYTES, "a core's memory for tiles, or a chip's for line buffers") \
+    X(sram, BYTES, 0, 0, MAX_BYTES, "on-chip memory that a chip's cores share") \
+    X(weight_memory, BYTES, 0, 0, MAX_BYTES, "a dataflow chip's memory for weights") \
+    X(flash, BYTES, 0, 0, MAX_BYTES, "on-chip memory for weights and code") \
+    X(external_ram, BYTES, 0, 0, MAX_BYTES, "DRAM or PSRAM") \
+    X(external_flash, BYTES, 0, 0, MAX_BYTES, "off-chip memory for weights") \
+    X(ram_reserve, BYTES, 0, 0, MAX_BYTES, "RAM that is left to the application") \
+    X(flash_reserve, BYTES, 0, 0, MAX_BYTES, "flash that is left to the application") \
+    X(sram_gb_s, REAL, 0, 0, 1e6, "sustained rate between sram and one core") \
+    X(external_gb_s, REAL, 0, 0, 1e6, "sustained rate of external_ram") \
+    X(flash_gb_s, REAL, 0, 0, 1e6, "sustained rate of external_flash") \
+    X(link_gb_s, REAL, 0, 0, 1e6, "sustained rate each way between host and accelerator") \
+    X(chip_link_gb_s, REAL, 0, 0, 1e6, "sustained rate from one dataflow chip to the next") \
+    X(buffer_keeps_tensors, BOOL, 0, 0, 0, "half of the buffer may hold tensors between layers") \
+    X(resident_weights, BOOL, 0, 0, 0, "spare sram holds weights from frame to frame") \
+    X(copies_weights, BOOL, 0, 0, 0, \
+        "unless all weights stay in sram, each core has its own copy") \
+    X(prefetches_weights, BOOL, 0, 0, 0, "weights stream into sram while earlier layers run") \
+    X(fuses_elementwise, BOOL, 0, 0, 0, "an elementwise layer runs inside the one before it") \
+    X(concat_in_pairs, BOOL, 0, 0, 0, "a Concat takes in one more input with each layer") \
+    X(whole_rows, BOOL, 0, 0, 0, "tiles are cut only by rows and output channels") \
+    X(cascade_layers, INT, 1, 1, IR_MAX_FUSED, "the most layers that run together in stripes")
+
+#define KEY_ROW(field, kind, fallback, low, high, help) \
+    {#field, IR_KEY_##kind, help, .min = (low), .max = (high)},
+
+static const struct ir_target_key cpu_keys[] = {CPU_KEYS(KEY_ROW){0}};
+static const struct ir_target_key array_keys[] = {ARRAY_KEYS(KEY_ROW){0}};
+
+static const struct ir_target_key calibration_keys[] = {
+    {"figures", IR_KEY_INT, "how many figures from boards the estimates were set beside"},
+    {"median_error", IR_KEY_REAL, "the median leave-one-out error, as a factor"},
+    {"worst_error", IR_KEY_REAL, "the largest leave-one-out error, as a factor"},
+    {0},
+};
+
+const struct ir_target_key ir_hardware_keys[] = {
+    {"machine", IR_KEY_WORD, "the machine model", .required = true, .words = describable_machines},
+    {"cpu", IR_KEY_MAP, "the host, or the device when it is only a CPU", .keys = cpu_keys},
+    {"array", IR_KEY_MAP, "one core's multipliers", .keys = array_keys},
+    {"calibration", IR_KEY_MAP, "how the estimates were checked", .keys = calibration_keys},
+    {"ram_banks", IR_KEY_BYTES, "a CPU's RAM banks", .list = true, .min = 1, .max = MAX_BYTES},
+    MACHINE_KEYS(KEY_ROW){0},
+};
+
+static double number_of(
+    const struct ir_doc *map, const char *key, double fallback, double low, double high)
+{
+    const struct ir_doc *item = ir_doc_get(map, key);
+
+    if (item != NULL && item->kind == IR_DOC_BOOL)
+        return item->boolean;
+    return item == NULL ? fallback : fmin(fmax(ir_doc_real(item, NULL, fallback), low), high);
+}
+
+#define TYPE_REAL double
+#define TYPE_INT int64_t
+#define TYPE_BYTES int64_t
+#define TYPE_BOOL bool
+#define READ_FIELD(field, kind, fallback, low, high, help) \
+    .field = (TYPE_##kind)number_of(map, #field, fallback, low, high),
+
+static struct ir_cpu cpu_of(const struct ir_doc *map)
+{
+    return (struct ir_cpu){CPU_KEYS(READ_FIELD)};
+}
+
+static struct ir_mac_array array_of(const struct ir_doc *map)
+{
+    struct ir_mac_array array = {ARRAY_KEYS(READ_FIELD)};
+
+    if (array.depthwise_macs == 0)
+        array.depthwise_macs = IR_CEIL_DIV(array.outputs * array.pixels, array.passes);
+    return array;
+}
+
+struct ir_machine ir_machine_of(const struct ir_doc *target)
+{
+    const struct ir_doc *map = ir_doc_get(target, "hardware");
+    const struct ir_doc *banks = ir_doc_get(map, "ram_banks");
+    struct ir_machine machine = {MACHINE_KEYS(READ_FIELD).kind = IR_MACHINE_NONE};
+
+    for (int kind = 0; kind < IR_MACHINE_NONE; kind++)
+        if (strcmp(ir_doc_string(map, "machine", ""), ir_machine_names[kind]) == 0)
+            machine.kind = (enum ir_machine_kind)kind;
+    machine.name = ir_doc_string(target, "name", "the target");
+
+    machine.runs_float = ir_doc_bool(target, "quantization.runs_float", false);
+    machine.max_chips = IR_MAX(machine.max_chips, machine.chips);
+    machine.cpu = cpu_of(ir_doc_get(map, "cpu"));
+    machine.array = array_of(ir_doc_get(map, "array"));
+    machine.array.activation_bits =
+        strcmp(ir_doc_string(target, "quantization.activations", ""), "float") == 0 ? 16 : 8;
+    machine.bank_count = IR_MIN(ir_doc_count(banks), IR_MAX_BANKS);
+    for (int i = 0; i < machine.bank_count; i++)
+        machine.ram_banks[i] =
+            (int64_t)fmin(fmax(ir_doc_real(ir_doc_at(banks, i), NULL, 0), 0), MAX_BYTES);
+    return machine;
+}
+
+const char *ir_calibration_label(struct ir_arena *arena, const struct ir_doc *target)
+{
+    const struct ir_doc *calibration = ir_doc_find(target, "hardware.calibration");
+    long long figures = ir_doc_int(calibration, "figures", 0);
+    double median = ir_doc_real(calibration, "median_error", 0);
+
+    if (figures == 0)
+        return "not calibrated";
+    if (median == 0)
+        return "fitted, not cross-validated";
+    return ir_format(arena,
+        "leave-one-out error %.2fx at the median and %.2fx at worst, over %lld board figures",
+        median, ir_doc_real(calibration, "worst_error", median), figures);
+}

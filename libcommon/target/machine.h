@@ -1,0 +1,59 @@
+/* The machine that a target's `hardware` keys describe. irpipe-target(5) gives their meaning. */
+#ifndef IR_TARGET_MACHINE_H
+#define IR_TARGET_MACHINE_H
+
+#include "libcommon/target/target.h"
+
+enum ir_machine_kind { IR_MACHINE_CPU, IR_MACHINE_TILED, IR_MACHINE_DATAFLOW, IR_MACHINE_NONE };
+
+/* NULL-terminated, in the order of the enum. */
+extern const char *const ir_machine_names[];
+
+enum { IR_MAX_BANKS = 16, IR_MAX_CHIPS = 64, IR_MAX_FUSED = 16 };
+
+/* The host, or the device itself when that is only a CPU. */
+struct ir_cpu {
+    double clock_mhz;
+    int64_t cores, cache;
+    double mac_cycles, miss_cycles, depthwise_cycles, dense_cycles, element_cycles, layer_cycles;
+    double float_slowdown;
+};
+
+struct ir_mac_array {
+    int64_t inputs, outputs, pixels, passes;
+    bool packs_kernel, expands_groups;
+    int64_t kernel_rows, channel_multiple, depthwise_macs, lanes;
+    double efficiency;
+    int activation_bits; /* at which it has these rates: 16 where activations stay floats */
+};
+
+struct ir_machine {
+    enum ir_machine_kind kind;
+    const char *name;
+
+    bool runs_float;
+
+    double clock_mhz, layer_cycles, call_us;
+    int64_t cores, chips, max_chips;
+    struct ir_mac_array array;
+    struct ir_cpu cpu;
+
+    /* Bytes; 0 where there is no such memory. */
+    int64_t buffer, sram, weight_memory, flash, external_ram, external_flash;
+    int64_t ram_banks[IR_MAX_BANKS], ram_reserve, flash_reserve;
+    int bank_count;
+    /* 0 where moving data costs nothing, or is not modelled. */
+    double sram_gb_s, external_gb_s, flash_gb_s, link_gb_s, chip_link_gb_s;
+
+    bool buffer_keeps_tensors, resident_weights, prefetches_weights, fuses_elementwise;
+    bool copies_weights, concat_in_pairs, whole_rows;
+    int64_t cascade_layers;
+};
+
+/* A NULL target, or one with no `hardware`, gives IR_MACHINE_NONE. Numbers are kept in range. */
+struct ir_machine ir_machine_of(const struct ir_doc *target);
+
+/* How far the target's estimates can be trusted, in words. */
+const char *ir_calibration_label(struct ir_arena *arena, const struct ir_doc *target);
+
+#endif

@@ -1,0 +1,11 @@
+/* What to tell a user whose operator a target lacks. */
+#ifndef IR_TARGET_REMEDY_H
+#define IR_TARGET_REMEDY_H
+
+#include "libcommon/target/target.h"
+
+/* It suggests only operators that the target lists. */
+const char *ir_remedy_for(
+    struct ir_arena *arena, const struct ir_doc *target, const struct ir_node *node);
+
+#endif

@@ -1,0 +1,348 @@
+#include "libcommon/target/verdict.h"
+
+#include <fnmatch.h>
+#include <string.h>
+
+#include "libcommon/graph/part.h"
+#include "libcommon/layers/layer.h"
+#include "libcommon/ops/lstm.h"
+#include "libcommon/ops/op.h"
+#include "libcommon/ops/parameters.h"
+#include "libcommon/target/condition.h"
+#include "libcommon/target/remedy.h"
+
+#define LEAVE_IT "change the model to meet this, or leave the node on the host"
+
+/* What holds of an operator before `opset`, where the export has no other way to write the rest. */
+static const struct {
+    const char *op;
+    int opset;
+    const char *check;
+} older_forms[] = {
+    {"AveragePool", 19, "dilation == 1"},
+    {"Hardmax", 13, "axis == rank - 1"},
+    {"LogSoftmax", 13, "axis == rank - 1"},
+    {"LpPool", 18, "dilation == 1"},
+    {"Resize", 18, "attribute('antialias', 0) == 0"},
+    {"Resize", 18, "attribute('keep_aspect_ratio_policy', 'stretch') == 'stretch'"},
+    {"Resize", 19, "coordinate_transformation_mode != 'half_pixel_symmetric'"},
+    {"ScatterElements", 16, "attribute('reduction', 'none') == 'none'"},
+    {"ScatterElements", 18, "attribute('reduction', 'none') not in ['max', 'min']"},
+    {"ScatterND", 16, "attribute('reduction', 'none') == 'none'"},
+    {"ScatterND", 18, "attribute('reduction', 'none') not in ['max', 'min']"},
+    {"Softmax", 13, "axis == rank - 1"},
+};
+
+struct requirement {
+    struct ir_condition condition; /* has no claim if a filter has spoilt the text */
+    const struct ir_doc *fact, *owner;
+};
+
+struct entry {
+    const struct ir_doc *listing;
+    bool supported, looks_around;
+    IR_LIST(struct requirement) requirements;
+};
+
+/* With no list to fill, a hearing ends at the first violation and formats nothing. */
+struct hearing {
+    struct ir_judge *judge;
+    struct ir_subject subject;
+    ir_violation_list *found;
+};
+
+struct ir_judge ir_judge_for(struct ir_arena *arena, const struct ir_graph *graph)
+{
+    const struct ir_doc *target = ir_section(graph, IR_STAGE_TARGET);
+    const struct ir_shape *first = graph->inputs.count > 0 ? &graph->inputs.items[0]->shape : NULL;
+
+    return (struct ir_judge){
+        .arena = arena,
+        .target = target,
+        .name = ir_doc_string(target, "name", "the target"),
+        .batch = first != NULL && first->rank >= 2 ? first->dims[0] : 1,
+        .opset = ir_doc_int(target, "opsets.max", IR_OPSET),
+        .is_cpu = ir_doc_bool(target, "cpu_only", false),
+    };
+}
+
+static void add_requirements(
+    struct ir_arena *arena, struct entry *entry, const struct ir_doc *owner)
+{
+    const struct ir_doc *list = ir_doc_get(owner, "require");
+
+    for (int i = 0; i < ir_doc_count(list); i++) {
+        struct requirement requirement = {.fact = ir_doc_at(list, i), .owner = owner};
+        struct ir_error error = {0};
+
+        if (!ir_condition_parse(arena, ir_doc_string(requirement.fact, "check", ""),
+                &requirement.condition, &error))
+            requirement.condition.claim = NULL;
+        entry->looks_around |= requirement.condition.looks_around;
+        IR_PUSH(arena, entry->requirements, requirement);
+    }
+}
+
+/* In the form of an operator's entry. */
+static const struct ir_doc *limits_of_opset(const struct ir_judge *judge, const char *op)
+{
+    struct ir_doc *limits = ir_doc_new(judge->arena, IR_DOC_MAP);
+    struct ir_doc *list = ir_doc_put_list(limits, "require");
+
+    ir_doc_put_string(limits, "source", "ONNX");
+    for (int i = 0; i < IR_COUNT(older_forms); i++) {
+        if (strcmp(op, older_forms[i].op) != 0 || judge->opset >= older_forms[i].opset)
+            continue;
+        struct ir_doc *fact = ir_doc_put_map(list, NULL);
+        ir_doc_put_string(fact, "check", older_forms[i].check);
+        ir_doc_put_string(fact, "fix",
+            ir_format(judge->arena, "do without it: it came with opset %d, and %s takes %d",
+                older_forms[i].opset, judge->name, (int)judge->opset));
+    }
+    return limits;
+}
+
+static const struct entry *entry_for(struct ir_judge *judge, const char *op)
+{
+    struct entry *entry = ir_names_get(&judge->entries, op);
+
+    if (entry != NULL)
+        return entry;
+    entry = IR_NEW(judge->arena, struct entry, 1);
+    entry->listing = ir_doc_get(ir_doc_get(judge->target, "operators"), op);
+    entry->supported = entry->listing != NULL && ir_doc_bool(entry->listing, "supported", true);
+    if (entry->supported) {
+        add_requirements(judge->arena, entry, entry->listing);
+        add_requirements(judge->arena, entry, ir_doc_get(judge->target, "graph"));
+        add_requirements(judge->arena, entry, limits_of_opset(judge, op));
+    }
+    ir_names_put(judge->arena, &judge->entries, ir_string(judge->arena, op), entry);
+    return entry;
+}
+
+/* An Identity between grids is exported, and so judged, as the conversion that it stands for. */
+static const char *listed_name(const struct ir_node *node)
+{
+    const struct ir_value *input = ir_input(node, 0), *output = ir_output(node, 0);
+
+    if (!ir_is(node, "Identity") || input == NULL || output == NULL
+        || ir_quant_equal(input->quant, output->quant))
+        return node->op_type;
+    return output->quant != NULL ? "QuantizeLinear" : "DequantizeLinear";
+}
+
+static const char *matching_op(const struct ir_node *node, const char *op)
+{
+    IR_EACH (origin, node->origins)
+        if (strcmp(origin->op, op) == 0)
+            return op;
+    return strcmp(node->op_type, op) == 0 ? op : NULL;
+}
+
+static const char *matching_name(const struct ir_node *node, const char *glob)
+{
+    IR_EACH (origin, node->origins)
+        if (strcmp(glob, origin->name) == 0 || fnmatch(glob, origin->name, 0) == 0)
+            return glob;
+    return strcmp(glob, node->name) == 0 || fnmatch(glob, node->name, 0) == 0 ? glob : NULL;
+}
+
+/* The flag's argument, or NULL. */
+static const char *denial(
+    const struct ir_judge *judge, const struct ir_node *node, const char **flag)
+{
+    *flag = "--deny";
+    IR_EACH (op, judge->denied_ops)
+        if (matching_op(node, *op) != NULL)
+            return *op;
+    *flag = "--deny-node";
+    IR_EACH (glob, judge->denied_nodes)
+        if (matching_name(node, *glob) != NULL)
+            return *glob;
+    return NULL;
+}
+
+bool ir_judge_denies(const struct ir_judge *judge, const struct ir_node *node)
+{
+    const char *flag;
+
+    return denial(judge, node, &flag) != NULL;
+}
+
+static void record(struct hearing *h, struct ir_violation violation)
+{
+    IR_PUSH(h->judge->arena, *h->found, violation);
+}
+
+/* Evaluates its arguments only when they will be read, and is false. */
+#define OBJECT(h, ...) \
+    ((h)->found != NULL && (record(h, (struct ir_violation){__VA_ARGS__}), false))
+
+static bool is_not_denied(struct hearing *h)
+{
+    const char *flag, *argument = denial(h->judge, h->subject.node, &flag);
+    struct ir_arena *arena = h->judge->arena;
+
+    return argument == NULL
+        || OBJECT(h, ir_format(arena, "%s %s", flag, argument),
+            ir_format(arena, "denied by %s %s", flag, argument), "drop that flag");
+}
+
+static bool is_portable(struct hearing *h)
+{
+    const char *obstacle = ir_portable_obstacle(h->judge->arena, h->subject.node);
+
+    return obstacle == NULL
+        || OBJECT(h, "ir2c can write it", obstacle,
+            "replace the operator, or run this part in the application");
+}
+
+static bool is_listed(struct hearing *h, const struct entry *entry)
+{
+    const struct ir_node *node = h->subject.node;
+    const struct ir_doc *fact =
+        entry->listing != NULL ? entry->listing : ir_doc_get(h->judge->target, "unlisted");
+
+    return (entry->supported && node->op != NULL)
+        || OBJECT(h, "supported operator",
+            ir_format(h->judge->arena, "%s has no %s%s%s", h->judge->name, node->domain,
+                *node->domain != '\0' ? "." : "", h->subject.op),
+            ir_doc_string(fact, "fix", ir_remedy_for(h->judge->arena, h->judge->target, node)),
+            ir_doc_string(fact, "source", NULL), ir_fact_is_assumed(fact, "supported"));
+}
+
+static bool has_fixed_shapes(struct hearing *h)
+{
+    return ir_has_fixed_shapes(h->subject.node)
+        || OBJECT(h, "fixed shapes", "a tensor is empty, or its shape is known only at run time",
+            "fix the model's inputs with onnx2ir --shape or --const");
+}
+
+static const char *unmet_cause(struct hearing *h, const struct requirement *r)
+{
+    const struct ir_condition *condition = &r->condition;
+    struct ir_arena *arena = h->judge->arena;
+    const char *actual = condition->claim != NULL
+        ? ir_condition_actual(arena, condition, &h->subject)
+        : "the condition cannot be read";
+
+    return ir_format(arena, "%s needs %s%s%s", h->judge->name,
+        ir_doc_string(r->fact, "means", condition->text), *actual != '\0' ? "; here " : "", actual);
+}
+
+static bool meets(struct hearing *h, const struct requirement *r)
+{
+    const struct ir_condition *condition = &r->condition;
+
+    return (condition->claim != NULL && ir_condition_holds(condition, &h->subject))
+        || OBJECT(h, condition->text, unmet_cause(h, r),
+            ir_doc_string(r->fact, "fix", condition->fix != NULL ? condition->fix : LEAVE_IT),
+            ir_doc_string(r->fact, "source", ir_doc_string(r->owner, "source", NULL)),
+            ir_fact_is_assumed(r->fact, "check") || ir_fact_is_assumed(r->owner, "require"));
+}
+
+/* Expands a copy, as the export will, and gives the first operator there that is not allowed. */
+static const char *lowered_obstacle(struct ir_judge *judge, const struct ir_node *node)
+{
+    struct ir_arena scratch = {0};
+    struct ir_error error = {0};
+    struct ir_part part = {0};
+    const char *obstacle = NULL;
+
+    IR_PUSH(&scratch, part.nodes, (struct ir_node *)node);
+    ir_part_find_boundary(&scratch, &part);
+    for (int i = 0; part.outputs.count == 0 && i < node->output_count; i++)
+        if (node->outputs[i] != NULL)
+            IR_PUSH(&scratch, part.outputs, node->outputs[i]);
+    struct ir_graph *copy = ir_part_extract(node->graph, &part);
+    if (node->op->expand == NULL || !ir_expand_node(copy->first, "export", &error))
+        obstacle = node->op_type;
+    IR_EACH_NODE (piece, copy)
+        if (obstacle == NULL && !ir_judge_allows(judge, piece))
+            obstacle = ir_string(judge->arena, piece->op_type);
+    ir_graph_free(copy);
+    ir_arena_clear(&scratch);
+    return obstacle;
+}
+
+static bool survives_export(struct hearing *h)
+{
+    const struct ir_node *node = h->subject.node;
+
+    if (node->op->since_opset <= h->judge->opset)
+        return true;
+    const char *obstacle = lowered_obstacle(h->judge, node);
+    return obstacle == NULL
+        || OBJECT(h, "legal at the target's opset",
+            ir_format(h->judge->arena,
+                "%s came with opset %d; written for %s's opset %d it needs a %s that is not legal",
+                node->op_type, node->op->since_opset, h->judge->name, (int)h->judge->opset,
+                obstacle),
+            LEAVE_IT);
+}
+
+static bool hear(struct ir_judge *judge, const struct ir_node *node, ir_violation_list *found)
+{
+    struct hearing h = {judge, {node, listed_name(node), judge->batch}, found};
+    bool allowed = is_not_denied(&h);
+
+    if (judge->is_cpu)
+        return is_portable(&h) && allowed;
+
+    const struct entry *entry = entry_for(judge, h.subject.op);
+    if (!is_listed(&h, entry) || !has_fixed_shapes(&h))
+        return false;
+    IR_EACH (requirement, entry->requirements)
+        if (allowed || found != NULL)
+            allowed = meets(&h, requirement) && allowed;
+    return allowed && survives_export(&h);
+}
+
+bool ir_judge_allows(struct ir_judge *judge, const struct ir_node *node)
+{
+    return hear(judge, node, NULL);
+}
+
+ir_violation_list ir_judge_node(struct ir_judge *judge, const struct ir_node *node)
+{
+    ir_violation_list found = {0};
+
+    hear(judge, node, &found);
+    return found;
+}
+
+bool ir_judge_looks_around(struct ir_judge *judge, const struct ir_node *node)
+{
+    return !judge->is_cpu && entry_for(judge, listed_name(node))->looks_around;
+}
+
+const char *ir_violation_text(struct ir_arena *arena, const struct ir_violation *violation)
+{
+    return ir_format(arena, "%s%s", violation->cause, violation->assumed ? " (assumed)" : "");
+}
+
+void ir_warn_of_importer(const struct ir_graph *graph, const struct ir_error *error)
+{
+    struct ir_arena arena = {0};
+    struct ir_names told = {0};
+    struct ir_judge judge = ir_judge_for(&arena, graph);
+
+    if (!judge.is_cpu || ir_doc_count(ir_doc_get(judge.target, "operators")) == 0)
+        return;
+    judge.is_cpu = false;
+    IR_EACH_NODE (node, graph) {
+        /* The importer never sees these: an export writes them as standard operators. */
+        if (node->op != NULL && strcmp(node->domain, IR_OWN_DOMAIN) == 0)
+            continue;
+        ir_violation_list found = ir_judge_node(&judge, node);
+        IR_EACH (violation, found) {
+            const char *kind = ir_format(&arena, "%s %s", node->op_type, violation->rule);
+            if (ir_names_get(&told, kind) != NULL)
+                continue;
+            ir_names_put(&arena, &told, kind, node);
+            ir_note(error, IR_WARNING, "the vendor's importer may refuse %s \"%s\": %s",
+                node->op_type, ir_user_name(node), ir_violation_text(&arena, violation));
+        }
+    }
+    ir_arena_clear(&arena);
+}
