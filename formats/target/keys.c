@@ -5,9 +5,6 @@
 
 enum { MAX_OPERATORS = 4096, MAX_NAMES_IN_KEY = 256 };
 
-static const char *const handovers[] = {"float", "qdq", NULL};
-static const char *const activation_types[] = {"int8", "uint8", "float", NULL};
-
 static const struct ir_target_key condition_keys[] = {
     {"check", IR_KEY_TEXT, "the condition", .required = true},
     {"means", IR_KEY_TEXT, "a long condition in words, for messages"},
@@ -54,8 +51,17 @@ static const struct ir_target_key arithmetic_keys[] = {
     {0},
 };
 
+static const struct ir_target_key grid_keys[] = {
+    {"scale", IR_KEY_REAL, "of 8-bit codes", .required = true, .min = 1e-30, .max = 1e30},
+    {"zero_point", IR_KEY_INT, "of 8-bit codes", .min = INT8_MIN, .max = UINT8_MAX},
+    {"scale_16", IR_KEY_REAL, "of 16-bit codes", .min = 1e-30, .max = 1e30},
+    {0},
+};
+
+static const struct ir_target_key any_grid[] = {{"", IR_KEY_MAP, .keys = grid_keys}, {0}};
+
 static const struct ir_target_key quantization_keys[] = {
-    {"activations", IR_KEY_WORD, "the type of activations", .words = activation_types},
+    {"activations", IR_KEY_WORD, "the type of activations", .words = ir_activation_names},
     {"activation_bits", IR_KEY_INT, "their widths", .list = true, .min = 8, .max = 16},
     {"weight_bits", IR_KEY_INT, "the widths of weights", .list = true, .min = 4, .max = 16},
     {"symmetric_activations", IR_KEY_BOOL, "activations have no zero point"},
@@ -63,6 +69,7 @@ static const struct ir_target_key quantization_keys[] = {
     {"per_channel_dense", IR_KEY_BOOL, "so do Gemm and MatMul"},
     {"power_of_two", IR_KEY_BOOL, "scales are powers of two"},
     {"shared_scale", IR_KEY_TEXT, "operators whose tensors share one grid", .list = true},
+    {"fixed_scale", IR_KEY_NAMED, "operators whose result has a set grid", .keys = any_grid},
     {"runs_float", IR_KEY_BOOL, "the accelerator can run a node that is left in float"},
     {"arithmetic", IR_KEY_MAP, "the arithmetic profile", .keys = arithmetic_keys},
     {0},
@@ -78,7 +85,7 @@ const struct ir_target_key ir_target_keys[] = {
     {"opsets", IR_KEY_MAP, "the ONNX opsets that the importer takes", .keys = opset_keys},
     /* Version 3 wants every initializer listed as an input, which no export does. */
     {"ir_version", IR_KEY_INT, "the highest ONNX IR version that it reads", .min = 4, .max = 100},
-    {"handover", IR_KEY_WORD, "the form of exported parts", .words = handovers},
+    {"handover", IR_KEY_WORD, "the form of exported parts", .words = ir_handover_names},
     {"graph", IR_KEY_MAP, "rules for every node and segment", .keys = graph_keys},
     {"operators", IR_KEY_NAMED, "the operators that it runs", .keys = any_operator},
     {"unlisted", IR_KEY_MAP, "how sure it is that there are no others", .keys = unlisted_keys},

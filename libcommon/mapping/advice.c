@@ -1,5 +1,7 @@
 #include "libcommon/mapping/advice.h"
 
+#include "libcommon/target/target.h"
+
 #include <math.h>
 #include <stdio.h>
 #include <string.h>

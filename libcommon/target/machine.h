@@ -2,7 +2,8 @@
 #ifndef IR_TARGET_MACHINE_H
 #define IR_TARGET_MACHINE_H
 
-#include "libcommon/target/target.h"
+#include "libcommon/graph/stage.h"
+#include "libcommon/target/keys.h"
 
 enum ir_machine_kind { IR_MACHINE_CPU, IR_MACHINE_TILED, IR_MACHINE_DATAFLOW, IR_MACHINE_NONE };
 

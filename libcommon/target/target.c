@@ -1,9 +1,138 @@
-/* Small questions about a target's document. */
 #include "libcommon/target/target.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "libcommon/ops/op.h"
+
+const char *const ir_handover_names[] = {"float", "qdq", "tflite", NULL};
+const char *const ir_activation_names[] = {"int8", "uint8", "float", NULL};
+
+static const enum ir_type activation_types[] = {IR_I8, IR_U8, IR_F32};
+
+enum { MAX_WIDTH = 31, MAX_VERSION = 1000 };
+
+static uint32_t width_as_set(int64_t bits)
+{
+    return bits >= 0 && bits <= MAX_WIDTH ? UINT32_C(1) << bits : 0;
+}
+
+static uint32_t widths_of(const struct ir_doc *list)
+{
+    uint32_t widths = list == NULL ? width_as_set(8) : 0;
+
+    for (int i = 0; i < ir_doc_count(list); i++)
+        widths |= width_as_set(ir_doc_int(list->items[i], NULL, -1));
+    return widths;
+}
+
+static struct ir_names shared_scales_of(struct ir_arena *arena, const struct ir_doc *list)
+{
+    struct ir_names operators = {0};
+
+    for (int i = 0; i < ir_doc_count(list); i++)
+        ir_names_put(arena, &operators, ir_doc_string(list->items[i], NULL, ""), list->items[i]);
+    return operators;
+}
+
+static struct ir_names fixed_scales_of(struct ir_arena *arena, const struct ir_doc *map)
+{
+    struct ir_names operators = {0};
+
+    for (int i = 0; i < ir_doc_count(map) && map->kind == IR_DOC_MAP; i++) {
+        struct ir_fixed_grid *grid = IR_NEW(arena, struct ir_fixed_grid, 1);
+        int64_t zero_point = ir_doc_int(map->items[i], "zero_point", 0);
+
+        grid->scale = (float)ir_doc_real(map->items[i], "scale", 0);
+        grid->zero_point = (int32_t)IR_MIN(IR_MAX(zero_point, INT8_MIN), UINT8_MAX);
+        grid->scale_16 = (float)ir_doc_real(map->items[i], "scale_16", 0);
+        if (isnormal(grid->scale) && grid->scale > 0)
+            ir_names_put(arena, &operators, map->keys[i], grid);
+    }
+    return operators;
+}
+
+static struct ir_target_quantization quantization_of(
+    struct ir_arena *arena, const struct ir_doc *map)
+{
+    const struct ir_doc *profile = ir_doc_get(map, "arithmetic");
+
+    return (struct ir_target_quantization){
+        .activations = activation_types[ir_word_index(map, "activations", ir_activation_names, 0)],
+        .activation_widths = widths_of(ir_doc_get(map, "activation_bits")),
+        .weight_widths = widths_of(ir_doc_get(map, "weight_bits")),
+        .symmetric_activations = ir_doc_bool(map, "symmetric_activations", false),
+        .per_channel = ir_doc_bool(map, "per_channel", true),
+        .per_channel_dense = ir_doc_bool(map, "per_channel_dense", true),
+        .power_of_two = ir_doc_bool(map, "power_of_two", false),
+        .runs_float = ir_doc_bool(map, "runs_float", false),
+        .has_arithmetic = profile != NULL,
+        .arithmetic.rescale = ir_word_index(profile, "rescale", ir_rescale_names, 0),
+        .arithmetic.add = ir_word_index(profile, "add", ir_recipe_names, 0),
+        .arithmetic.mean = ir_word_index(profile, "mean", ir_recipe_names, 0),
+        .arithmetic.softmax = ir_word_index(profile, "softmax", ir_recipe_names, 0),
+        .shared_scale = shared_scales_of(arena, ir_doc_get(map, "shared_scale")),
+        .fixed_scale = fixed_scales_of(arena, ir_doc_get(map, "fixed_scale")),
+    };
+}
+
+static int version_of(const struct ir_doc *document, const char *path)
+{
+    int64_t version = ir_doc_int(document, path, 0);
+
+    return (int)IR_MIN(IR_MAX(version, 0), MAX_VERSION);
+}
+
+const struct ir_target *ir_target_read(struct ir_arena *arena, const struct ir_doc *document)
+{
+    struct ir_target *target = IR_NEW(arena, struct ir_target, 1);
+
+    *target = (struct ir_target){
+        .is_given = document != NULL,
+        .name = ir_doc_string(document, "name", "the target"),
+        .title = ir_doc_string(document, "title", NULL),
+        .sdk = ir_doc_string(document, "sdk", NULL),
+        .cpu_only = ir_doc_bool(document, "cpu_only", false),
+        .min_opset = version_of(document, "opsets.min"),
+        .max_opset = version_of(document, "opsets.max"),
+        .ir_version = version_of(document, "ir_version"),
+        .handover = ir_word_index(document, "handover", ir_handover_names, IR_PARTS_QDQ),
+        .quantization = quantization_of(arena, ir_doc_get(document, "quantization")),
+        .rules = ir_rules_read(arena, document),
+        .machine = ir_machine_of(document),
+        .recipe = ir_doc_get(document, "recipe"),
+        .document = document,
+    };
+    return target;
+}
+
+const struct ir_target *ir_target_of(const struct ir_graph *graph)
+{
+    return ir_target_read(graph->arena, ir_section(graph, IR_STAGE_TARGET));
+}
+
+void ir_target_attach(struct ir_graph *graph, const struct ir_doc *document)
+{
+    ir_section_edit(graph, IR_STAGE_TARGET);
+    ir_doc_put(
+        graph->sections, ir_stage_keys[IR_STAGE_TARGET], ir_doc_copy(graph->arena, document));
+}
+
+bool ir_has_width(uint32_t widths, int bits)
+{
+    return (widths & width_as_set(bits)) != 0;
+}
+
+bool ir_target_shares_scale(const struct ir_target *target, const struct ir_node *node)
+{
+    return ir_names_get(&target->quantization.shared_scale, node->op_type) != NULL;
+}
+
+const struct ir_fixed_grid *ir_target_fixed_grid(
+    const struct ir_target *target, const struct ir_node *node)
+{
+    return ir_names_get(&target->quantization.fixed_scale, node->op_type);
+}
 
 bool ir_target_lists(const struct ir_doc *target, const char *path, const char *word)
 {
@@ -26,12 +155,6 @@ bool ir_target_lists_int(const struct ir_doc *target, const char *path, int64_t 
         if (ir_doc_int(ir_doc_at(list, i), NULL, ~number) == number)
             return true;
     return false;
-}
-
-bool ir_fact_is_assumed(const struct ir_doc *map, const char *key)
-{
-    return ir_doc_bool(map, "assumed", false)
-        || (key != NULL && ir_target_lists(map, "assumed", key));
 }
 
 bool ir_operator_is_known(const char *name, const char **nearest)

@@ -1,73 +1,75 @@
 /*
- * The target: a document that ircrop embeds as `ir_section(graph, IR_STAGE_TARGET)`.
- * irpipe-target(5) describes it. The loader has checked every key, and turned sizes with units into
- * plain numbers.
- *
- *     name, title, sdk       strings
- *     cpu_only               the device is a CPU, and "accelerator" means the device
- *     opsets {min, max}      what the vendor's importer takes; parts are exported at `max`
- *     ir_version             the highest ONNX IR version that it reads
- *     handover               "float" or "qdq"
- *     graph, operators       rules; see verdict.h
- *     quantization           see below
- *     hardware, recipe       for the mapper, and for the hand-over folder
- *
- * Any map may also hold `source` (a string) and `assumed` (true, or a list of its keys).
- *
- * The keys of `quantization`, with their defaults:
- *
- *     activations: int8              or uint8, or float (only weights are quantized)
- *     activation_bits: [8]           the widths that it has
- *     weight_bits: [8]
- *     symmetric_activations: false   weights are always symmetric
- *     per_channel: true              weight scales of convolutions
- *     per_channel_dense: true        those of Gemm and MatMul
- *     power_of_two: false            scales
- *     shared_scale: []               operators whose inputs and outputs must be on one grid
- *     runs_float: false              the accelerator can run a node that is left in float
- *     arithmetic {rescale, add, mean, softmax}   the names of quantization.h
+ * The target, as every stage sees it. ircrop embeds a checked document in the IR, whose keys
+ * irpipe-target(5) describes; this is the one place where that document is read.
  */
 #ifndef IR_TARGET_TARGET_H
 #define IR_TARGET_TARGET_H
 
 #include "libcommon/graph/stage.h"
+#include "libcommon/target/machine.h"
+#include "libcommon/target/rules.h"
 
-enum ir_key_kind {
-    IR_KEY_TEXT,
-    IR_KEY_WORD, /* one of `words` */
-    IR_KEY_BOOL,
-    IR_KEY_INT,
-    IR_KEY_REAL,
-    IR_KEY_BYTES, /* "512 KiB", "2 MB" or a number; stored as an integer */
-    IR_KEY_MAP, /* holds `keys` */
-    IR_KEY_NAMED, /* a map whose keys the user chooses; each value is described by `keys[0]` */
-    IR_KEY_ANY, /* not checked */
+/* The form in which the vendor's compiler takes a part. */
+enum ir_part_form {
+    IR_PARTS_FLOAT, /* ONNX in float, all of which the vendor quantizes */
+    IR_PARTS_QDQ, /* ONNX with irpipe's scales */
+    IR_PARTS_TFLITE, /* TFLite with irpipe's scales; written as ONNX, such a part is QDQ */
 };
 
-/* One key that a target file may hold. A table ends with `{0}`. */
-struct ir_target_key {
-    const char *name;
-    enum ir_key_kind kind;
-    const char *help;
-    bool required;
-    bool list; /* a list of such values; a lone one becomes a list of one */
-    double min, max; /* of a number; both 0 means any that is not negative */
-    const char *const *words; /* NULL-terminated */
-    const struct ir_target_key *keys;
+/* NULL-terminated. The first is in the order of the enum. */
+extern const char *const ir_handover_names[];
+extern const char *const ir_activation_names[];
+
+/* The grid that an operator's result must have. */
+struct ir_fixed_grid {
+    float scale;
+    int32_t zero_point; /* with `scale`, for 8-bit codes */
+    float scale_16; /* for 16-bit codes, which have no zero point; 0 leaves it free */
 };
 
-/* The cost model and the hand-over writer each define the table of their own section. */
-extern const struct ir_target_key ir_hardware_keys[];
-extern const struct ir_target_key ir_recipe_keys[];
+struct ir_target_quantization {
+    enum ir_type activations; /* IR_I8, IR_U8, or IR_F32 where only weights are quantized */
+    uint32_t activation_widths, weight_widths; /* sets, for ir_has_width */
+    bool symmetric_activations, per_channel, per_channel_dense, power_of_two;
+    bool runs_float; /* the accelerator can run a node that is left in float */
+    bool has_arithmetic; /* the target states it; otherwise `arithmetic` is ONNX's */
+    struct ir_arithmetic arithmetic;
+    struct ir_names shared_scale, fixed_scale; /* see the two questions below */
+};
 
-/* Whether the list at `path` holds that word, or that number. */
-bool ir_target_lists(const struct ir_doc *target, const char *path, const char *word);
-bool ir_target_lists_int(const struct ir_doc *target, const char *path, int64_t number);
+struct ir_target {
+    bool is_given; /* false for a graph that is not cropped: the rest then holds the defaults */
+    const char *name; /* "the target" if it has none */
+    const char *title, *sdk; /* may be NULL */
+    bool cpu_only; /* the device is a CPU, and "accelerator" means the device */
+    int min_opset, max_opset, ir_version; /* what the vendor's importer takes; 0: no limit */
+    enum ir_part_form handover;
+    struct ir_target_quantization quantization;
+    struct ir_rules rules;
+    struct ir_machine machine;
+    const struct ir_doc *recipe; /* the hand-over folder's templates; may be NULL */
+    const struct ir_doc *document; /* all of the above as it was written; may be NULL */
+};
 
-/* Whether `key` of this map, or with NULL the whole map, is marked as assumed. */
-bool ir_fact_is_assumed(const struct ir_doc *map, const char *key);
+/* Never NULL. It lives as long as the graph, and holds until the graph gets another target. */
+const struct ir_target *ir_target_of(const struct ir_graph *graph);
+/* Gives the graph a copy of a checked document as its target. */
+void ir_target_attach(struct ir_graph *graph, const struct ir_doc *document);
+/* For a document that is in no graph. It may be NULL, and is borrowed. */
+const struct ir_target *ir_target_read(struct ir_arena *arena, const struct ir_doc *document);
+
+bool ir_has_width(uint32_t widths, int bits);
+/* Whether the node's inputs and outputs must be on one grid. */
+bool ir_target_shares_scale(const struct ir_target *target, const struct ir_node *node);
+/* NULL when the node's result may be on any grid. */
+const struct ir_fixed_grid *ir_target_fixed_grid(
+    const struct ir_target *target, const struct ir_node *node);
 
 /* Whether a target or a flag may name this operator. If not, `nearest` is a guess or NULL. */
 bool ir_operator_is_known(const char *name, const char **nearest);
+
+/* Going away, with their last callers. */
+bool ir_target_lists(const struct ir_doc *target, const char *path, const char *word);
+bool ir_target_lists_int(const struct ir_doc *target, const char *path, int64_t number);
 
 #endif
