@@ -3,9 +3,7 @@
 #define IR_FORMATS_DATA_IMAGE_H
 
 #include "formats/file/file.h"
-#include "libcommon/graph/tensor.h"
-
-enum { IR_MAX_IMAGE_CHANNELS = 16 };
+#include "libcommon/graph/preprocessing.h"
 
 /* What the last channel is, where it is not a colour. */
 enum ir_alpha { IR_ALPHA_NONE, IR_ALPHA_UNSPECIFIED, IR_ALPHA_STRAIGHT, IR_ALPHA_PREMULTIPLIED };
