@@ -95,6 +95,8 @@ static void print_progress(void *context, const char *task, int64_t done, int64_
 
 static void end_on_signal(int number)
 {
+    if (ir_outputs_delay_signal(number))
+        return;
     ir_outputs_abandon();
     signal(number, SIG_DFL);
     raise(number);

@@ -22,6 +22,10 @@ bool ir_file_load(
 /* From here on ir_file_load refuses this file, under any name, since `flag` will replace it. */
 void ir_file_will_replace(const char *flag, const char *path);
 
+/* What irpipe's own files start with. */
+#define IR_MAGIC "irpipe-ir"
+#define IR_STATISTICS_MAGIC "irpipe-stats"
+
 enum ir_file_kind {
     IR_FILE_UNKNOWN,
     IR_FILE_IR,
@@ -50,6 +54,11 @@ struct ir_output {
 bool ir_output_open(struct ir_output *output, const char *path, struct ir_error *error);
 /* With `keep`, reports any failed write and puts the file in place; without, drops it. */
 bool ir_output_close(struct ir_output *output, bool keep, struct ir_error *error);
+/*
+ * The same for files that belong together, of which the last names the others. Whatever ends the
+ * process, that one is never found beside files of another run.
+ */
+bool ir_outputs_close(struct ir_output *outputs, int count, bool keep, struct ir_error *error);
 
 /* Files are written beside the folder and moved in together. Other files in it are left alone. */
 struct ir_folder {
@@ -71,5 +80,7 @@ bool ir_folder_close(struct ir_folder *folder, bool keep, struct ir_error *error
 const char *ir_remove_if_abandoned(const char *path);
 /* Removes unfinished files and folders. A signal handler may call it. */
 void ir_outputs_abandon(void);
+/* For that handler. True while files are being put in place: the signal is raised again after. */
+bool ir_outputs_delay_signal(int number);
 
 #endif

@@ -92,6 +92,31 @@ static bool write_inventory(struct ir_folder *folder, entry_list old, struct ir_
     return ir_output_close(&output, true, error);
 }
 
+static bool move_file(struct ir_folder *folder, const char *name, struct ir_error *error)
+{
+    const char *path = inside(folder, folder->path, name);
+
+    return rename(inside(folder, folder->staging, name), path) == 0 || ir_cannot_write(error, path);
+}
+
+/*
+ * The old files go first, and the inventory comes ahead of the new ones. So even SIGKILL leaves the
+ * files of one run only, and none that the next run would take for the user's.
+ */
+static bool replace_files(struct ir_folder *folder, entry_list old, struct ir_error *error)
+{
+    IR_EACH (entry, old)
+        if ((strcmp(entry->owner, folder->owner) == 0 || is_new(folder, entry->name))
+            && strcmp(entry->name, inventory_name) != 0)
+            unlink(inside(folder, folder->path, entry->name));
+    if (!move_file(folder, inventory_name, error))
+        return false;
+    IR_EACH (name, folder->names)
+        if (strcmp(*name, inventory_name) != 0 && !move_file(folder, *name, error))
+            return false;
+    return true;
+}
+
 static bool move_in(struct ir_folder *folder, entry_list old, struct ir_error *error)
 {
     struct ir_names ours = {0};
@@ -106,14 +131,12 @@ static bool move_in(struct ir_folder *folder, entry_list old, struct ir_error *e
             return ir_fail_at(error, inside(folder, folder->path, *name),
                 "move that file away, or choose another folder",
                 "irpipe did not write this file, so it will not replace it");
-    IR_EACH (name, folder->names)
-        if (rename(inside(folder, folder->staging, *name), inside(folder, folder->path, *name))
-            != 0)
-            return ir_cannot_write(error, inside(folder, folder->path, *name));
-    IR_EACH (entry, old)
-        if (strcmp(entry->owner, folder->owner) == 0 && !is_new(folder, entry->name))
-            unlink(inside(folder, folder->path, entry->name));
-    return true;
+    ir_hold_signals();
+
+    bool ok = replace_files(folder, old, error);
+
+    ir_release_signals();
+    return ok;
 }
 
 /* The user never sees the staging folder, so a failure in it names the file's real place. */

@@ -2,6 +2,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <signal.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -33,6 +35,30 @@ void ir_outputs_abandon(void)
     for (const struct unfinished *entry = unfinished; entry != NULL; entry = entry->earlier)
         if (unlink(entry->path) != 0)
             rmdir(entry->path);
+}
+
+/* A mask would not do: any of the process's threads may get the signal. */
+enum { NOT_HELD = -1, HELD = 0 };
+static atomic_int waiting_signal = NOT_HELD;
+
+void ir_hold_signals(void)
+{
+    waiting_signal = HELD;
+}
+
+void ir_release_signals(void)
+{
+    int number = atomic_exchange(&waiting_signal, NOT_HELD);
+
+    if (number > HELD)
+        raise(number);
+}
+
+bool ir_outputs_delay_signal(int number)
+{
+    int state = HELD;
+
+    return atomic_compare_exchange_strong(&waiting_signal, &state, number) || state != NOT_HELD;
 }
 
 bool ir_cannot_write(struct ir_error *error, const char *path)
@@ -92,6 +118,7 @@ bool ir_output_open(struct ir_output *output, const char *path, struct ir_error 
     if (output->stream == NULL) {
         ir_cannot_write(error, path);
         ir_arena_clear(&output->arena);
+        *output = (struct ir_output){0};
         return false;
     }
     if (exists && output->temporary != NULL)
@@ -99,21 +126,39 @@ bool ir_output_open(struct ir_output *output, const char *path, struct ir_error 
     return true;
 }
 
-bool ir_output_close(struct ir_output *output, bool keep, struct ir_error *error)
+static bool finish_writing(const struct ir_output *output)
 {
-    if (output->stream == NULL)
-        return false;
     bool written = fflush(output->stream) == 0 && !ferror(output->stream);
 
-    if (output->stream != stdout)
-        written = fclose(output->stream) == 0 && written;
-    if (keep && written && output->temporary != NULL)
-        written = rename(output->temporary, output->path) == 0;
-    if (keep && !written)
-        ir_cannot_write(error, output->path);
-    if (!(keep && written) && output->temporary != NULL)
-        unlink(output->temporary);
-    ir_arena_clear(&output->arena);
-    *output = (struct ir_output){0};
-    return keep && written;
+    return (output->stream == stdout || fclose(output->stream) == 0) && written;
+}
+
+bool ir_outputs_close(struct ir_output *outputs, int count, bool keep, struct ir_error *error)
+{
+    struct ir_output *last = outputs + count - 1;
+
+    for (const struct ir_output *output = outputs; output <= last; output++)
+        keep &= output->stream != NULL;
+    for (const struct ir_output *output = outputs; output <= last; output++)
+        if (output->stream != NULL && !finish_writing(output) && keep)
+            keep = ir_cannot_write(error, output->path);
+    ir_hold_signals();
+    /* SIGKILL does not wait, so the old file goes before those that it names are replaced. */
+    if (keep && count > 1 && last->temporary != NULL)
+        unlink(last->path);
+    for (struct ir_output *output = outputs; output <= last; output++) {
+        if (keep && output->temporary != NULL && rename(output->temporary, output->path) != 0)
+            keep = ir_cannot_write(error, output->path);
+        if (!keep && output->temporary != NULL)
+            unlink(output->temporary);
+        ir_arena_clear(&output->arena);
+        *output = (struct ir_output){0};
+    }
+    ir_release_signals();
+    return keep;
+}
+
+bool ir_output_close(struct ir_output *output, bool keep, struct ir_error *error)
+{
+    return ir_outputs_close(output, 1, keep, error);
 }

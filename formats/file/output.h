@@ -6,6 +6,9 @@
 
 /* A fresh name beside `path`, which ir_outputs_abandon removes. */
 const char *ir_temporary_beside(struct ir_arena *arena, const char *path);
+/* Between these two, a signal that would end the process waits. */
+void ir_hold_signals(void);
+void ir_release_signals(void);
 /* Reports errno. A NULL path is standard output. Returns false. */
 bool ir_cannot_write(struct ir_error *error, const char *path);
 

@@ -3,7 +3,6 @@
 
 #include "formats/file/file.h"
 #include "formats/file/text.h"
-#include "formats/ir/ir.h"
 
 #define AT(offset, text) offset, offset, text, sizeof(text) - 1
 #define WITHIN(last, text) 0, last, text, sizeof(text) - 1
@@ -52,6 +51,7 @@ static const struct signature {
     {AT(0, "\xff\xd8\xff"), IR_FILE_DATA, "a JPEG image", AS_DATA},
     {AT(0, "II*\0"), IR_FILE_DATA, "a TIFF image", AS_DATA},
     {AT(0, "MM\0*"), IR_FILE_DATA, "a TIFF image", AS_DATA},
+    {AT(8, "WEBPVP8"), IR_FILE_DATA, "a WebP image", AS_DATA},
     {AT(0, "\xfd\x37zXZ\0"), IR_FILE_OTHER, "compressed with xz", "xzcat", true},
     {AT(0, "BZh9"), IR_FILE_OTHER, "compressed with bzip2", "bzcat", true},
     {AT(0, "\x28\xb5\x2f\xfd"), IR_FILE_OTHER, "compressed with zstd", "zstdcat", true},

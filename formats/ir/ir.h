@@ -12,9 +12,6 @@ bool ir_graph_decode(const struct ir_bytes *bytes, struct ir_graph *graph, struc
 /* A failed write shows in the stream's error flag. */
 void ir_graph_write(const struct ir_graph *graph, FILE *stream);
 
-#define IR_MAGIC "irpipe-ir"
-#define IR_STATISTICS_MAGIC "irpipe-stats"
-
 /* A map that starts with `magic` and `version`, then the keys of `body`; then the checksum. */
 void ir_envelope_write(FILE *stream, const char *magic, int version, const struct ir_doc *body);
 /* The map without those two keys. Its byte strings point into `bytes`. NULL on failure. */
