@@ -6,7 +6,8 @@ CFLAGS ?= -O2 -g1
 PKG_CONFIG ?= pkg-config
 # msgpack-c changed its package's name at version 6.
 MSGPACK := $(shell $(PKG_CONFIG) --exists msgpack-c && echo msgpack-c || echo msgpack)
-PACKAGES := libprotobuf-c $(MSGPACK) yaml-0.1 libpng libjpeg libtiff-4 libexif libzip jansson libxxhash
+PACKAGES := libprotobuf-c $(MSGPACK) yaml-0.1 libpng libjpeg libtiff-4 libwebpdemux libexif libzip \
+	jansson libxxhash
 MACHINE := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
 
 # Contraction is off so that results do not depend on the compiler; kernels ask for FMA by name.
@@ -15,7 +16,7 @@ LANGUAGE := -std=c11 -D_GNU_SOURCE -I. -I$(BUILD)/generated -DIR_VERSION='"$(VER
 ALL_CFLAGS = $(LANGUAGE) -Wall -Wextra -Wno-missing-field-initializers $(if $(WERROR),-Werror) \
 	-fPIC -fopenmp -fno-strict-aliasing -fno-semantic-interposition -ffp-contract=off \
 	-fno-math-errno $(CPPFLAGS) $(CFLAGS) $(FILE_FLAGS)
-LIBRARIES := -Wl,--as-needed $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -lcsv -lm
+LIBRARIES := -Wl,--as-needed $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -lcsv -lstb -lm
 LINK = $(CC) -fopenmp $(CFLAGS) $(LDFLAGS)
 USE_LIBRARY = -L$(BUILD)/lib -lirpipe -Wl,-rpath,'$$ORIGIN/../lib:$$ORIGIN/../lib/irpipe' $(LIBRARIES)
 
