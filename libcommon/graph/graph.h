@@ -11,6 +11,7 @@
 enum { IR_OPSET = 26, IR_MAX_NESTING = 32 };
 
 struct ir_op;
+struct ir_target;
 
 /* One input of one node, linked into its value's list of readers. */
 struct ir_use {
@@ -88,6 +89,7 @@ struct ir_graph {
     int node_count, node_limit, value_limit;
     struct ir_arithmetic arithmetic;
     struct ir_doc *sections; /* a map; see stage.h */
+    const struct ir_target *target; /* its section of that name, once ir_target_of has read it */
     struct ir_names values_by_name, nodes_by_name;
     int next_suffix;
 };

@@ -144,25 +144,35 @@ static bool expand_swish(
     return ir_expands_to(results, IR_OP(b, "Mul", x, IR_OP(b, "Sigmoid", steeper)));
 }
 
-#define REAL(op, opset, name, ...) \
-    IR_UNARY_ROW(op, opset, "f", {name##_f32, name##_f64}, __VA_ARGS__)
+#define REAL(op, opset, traits, name, ...) \
+    IR_UNARY_ROW(op, opset, traits, "f", {name##_f32, name##_f64}, __VA_ARGS__)
 
 const struct ir_op ir_activation_ops[] = {
-    {REAL("Celu", 12, celu, {{"alpha", 1}}), .expand = expand_celu},
-    {REAL("Elu", 1, elu, {{"alpha", 1}})},
-    {"Gelu", NULL, 20, {1, 1}, IR_UNARY, infer_gelu, run_gelu, expand_gelu},
-    {REAL("HardSigmoid", 1, hard_sigmoid, {{"alpha", 0.2F}, {"beta", 0.5F}}),
-        .expand = expand_hard_sigmoid},
-    {REAL("HardSwish", 14, hard_swish), .expand = expand_hard_swish},
-    {REAL("LeakyRelu", 1, leaky_relu, {{"alpha", 0.01F}})},
-    {REAL("Mish", 18, mish), .expand = expand_mish},
-    {IR_UNARY_ROW("Relu", 1, "n", {relu_f32, relu_f64, relu_i64})},
-    {REAL("Selu", 1, selu, {{"alpha", SELU_ALPHA}, {"gamma", SELU_GAMMA}}), .expand = expand_selu},
-    {IR_UNARY_ROW("Shrink", 9, "n", {shrink_f32, shrink_f64}, {{"lambd", 0.5F}, {"bias", 0}})},
-    {REAL("Sigmoid", 1, sigmoid)},
-    {REAL("Softplus", 1, softplus)},
-    {REAL("Softsign", 1, softsign), .expand = expand_softsign},
-    {REAL("Swish", 24, swish, {{"alpha", 1}}), .expand = expand_swish},
-    {REAL("ThresholdedRelu", 10, thresholded_relu, {{"alpha", 1}})},
+    {REAL("Celu", 12, IR_ACTIVATES, celu, {{"alpha", 1}}), .expand = expand_celu,
+        IR_TAKES(IR_FLOAT_OR("alpha", 1))},
+    {REAL("Elu", 1, IR_ACTIVATES, elu, {{"alpha", 1}}), IR_TAKES(IR_FLOAT_OR("alpha", 1))},
+    {"Gelu", NULL, 20, {1, 1}, IR_UNARY | IR_ACTIVATES, infer_gelu, run_gelu, expand_gelu,
+        IR_TAKES(IR_ONE_OF("approximate", "none", "tanh"))},
+    {REAL("HardSigmoid", 1, IR_ACTIVATES, hard_sigmoid, {{"alpha", 0.2F}, {"beta", 0.5F}}),
+        .expand = expand_hard_sigmoid, .bounds = {0, 1},
+        IR_TAKES(IR_FLOAT_OR("alpha", 0.2F), IR_FLOAT_OR("beta", 0.5F))},
+    {REAL("HardSwish", 14, IR_ACTIVATES, hard_swish), .expand = expand_hard_swish},
+    {REAL("LeakyRelu", 1, IR_ACTIVATES | IR_HOMOGENEOUS, leaky_relu, {{"alpha", 0.01F}}),
+        IR_TAKES(IR_FLOAT_OR("alpha", 0.01F))},
+    {REAL("Mish", 18, IR_ACTIVATES, mish), .expand = expand_mish},
+    {IR_UNARY_ROW(
+        "Relu", 1, IR_ACTIVATES | IR_CLAMPS | IR_HOMOGENEOUS, "n", {relu_f32, relu_f64, relu_i64})},
+    {REAL("Selu", 1, IR_ACTIVATES, selu, {{"alpha", SELU_ALPHA}, {"gamma", SELU_GAMMA}}),
+        .expand = expand_selu,
+        IR_TAKES(IR_FLOAT_OR("alpha", SELU_ALPHA), IR_FLOAT_OR("gamma", SELU_GAMMA))},
+    {IR_UNARY_ROW("Shrink", 9, 0, "n", {shrink_f32, shrink_f64}, {{"lambd", 0.5F}, {"bias", 0}}),
+        IR_TAKES(IR_FLOAT_OR("bias", 0), IR_FLOAT_OR("lambd", 0.5F))},
+    {REAL("Sigmoid", 1, IR_ACTIVATES, sigmoid), .bounds = {0, 1}},
+    {REAL("Softplus", 1, IR_ACTIVATES, softplus)},
+    {REAL("Softsign", 1, IR_ACTIVATES, softsign), .expand = expand_softsign, .bounds = {-1, 1}},
+    {REAL("Swish", 24, IR_ACTIVATES, swish, {{"alpha", 1}}), .expand = expand_swish,
+        IR_TAKES(IR_FLOAT_OR("alpha", 1))},
+    {REAL("ThresholdedRelu", 10, IR_ACTIVATES, thresholded_relu, {{"alpha", 1}}),
+        IR_TAKES(IR_FLOAT_OR("alpha", 1))},
     {NULL},
 };

@@ -255,8 +255,16 @@ static bool expand_rotary(
     return ir_expands_to(results, ir_build_reshape(b, y, shape));
 }
 
+static const struct ir_attribute_spec attention_attributes[] = {IR_INT_OR("is_causal", 0),
+    IR_INT_OR("kv_num_heads", 0), IR_INT_OR("q_num_heads", 0),
+    IR_INT_OR("qk_matmul_output_mode", 0), IR_FLOAT_OR("scale", 0), IR_FLOAT_OR("softcap", 0),
+    IR_INT_OR("softmax_precision", 0), {NULL}};
+
 const struct ir_op ir_attention_ops[] = {
-    {IR_COMPOSITE("Attention", NULL, 23, 3, 7, expand_attention)},
-    {IR_COMPOSITE("RotaryEmbedding", NULL, 23, 3, 4, expand_rotary)},
+    {IR_COMPOSITE("Attention", NULL, 23, 3, 7, expand_attention),
+        .attributes = attention_attributes},
+    {IR_COMPOSITE("RotaryEmbedding", NULL, 23, 3, 4, expand_rotary),
+        IR_TAKES(IR_INT_OR("interleaved", 0), IR_INT_OR("num_heads", 0),
+            IR_INT_OR("rotary_embedding_dim", 0))},
     {NULL},
 };

@@ -286,24 +286,31 @@ static bool run_clip(struct ir_call *call)
 }
 
 #define PAIR(op, opset, traits) op, NULL, opset, {2, 2}, IR_BROADCASTS | (traits)
-#define MANY(op) op, NULL, 1, {1, IR_MANY}, IR_BROADCASTS | IR_COMMUTES
+#define MANY(op, traits) op, NULL, 1, {1, IR_MANY}, IR_BROADCASTS | IR_COMMUTES | (traits)
 
 const struct ir_op ir_binary_ops[] = {
-    {PAIR("Add", 1, IR_COMMUTES), infer_binary, run_binary, .detail = &addition},
-    {PAIR("BitShift", 11, 0), infer_shift, run_shift, .detail = &shift_left},
+    {PAIR("Add", 1, IR_COMMUTES | IR_ADDS | IR_HOMOGENEOUS), infer_binary, run_binary,
+        .detail = &addition},
+    {PAIR("BitShift", 11, 0), infer_shift, run_shift, .detail = &shift_left,
+        IR_TAKES(IR_ONE_OF("direction", "LEFT", "RIGHT"))},
     {PAIR("BitwiseAnd", 18, IR_COMMUTES), infer_binary, run_binary, .detail = &bit_and},
     {PAIR("BitwiseOr", 18, IR_COMMUTES), infer_binary, run_binary, .detail = &bit_or},
     {PAIR("BitwiseXor", 18, IR_COMMUTES), infer_binary, run_binary, .detail = &bit_xor},
-    {"Clip", NULL, 1, {1, 3}, IR_UNARY, infer_clip, run_clip},
+    {"Clip", NULL, 1, {1, 3}, IR_UNARY | IR_ACTIVATES | IR_CLAMPS, infer_clip, run_clip,
+        .roles = "dl"},
     {PAIR("Div", 1, 0), infer_binary, run_div, .detail = &division},
-    {MANY("Max"), infer_binary, run_binary, .detail = &maximum},
-    {MANY("Mean"), infer_binary, run_mean, expand_sum, .detail = &real_addition},
-    {MANY("Min"), infer_binary, run_binary, .detail = &minimum},
-    {PAIR("Mod", 10, 0), infer_mod, run_mod, .detail = &floored},
+    {MANY("Max", IR_TAKES_LARGEST | IR_HOMOGENEOUS), infer_binary, run_binary, .detail = &maximum},
+    {MANY("Mean", IR_ADDS | IR_AVERAGES | IR_HOMOGENEOUS), infer_binary, run_mean, expand_sum,
+        .detail = &real_addition},
+    {MANY("Min", IR_TAKES_SMALLEST | IR_HOMOGENEOUS), infer_binary, run_binary, .detail = &minimum},
+    {PAIR("Mod", 10, IR_DISCRETE), infer_mod, run_mod, .detail = &floored,
+        IR_TAKES(IR_INT_OR("fmod", 0))},
     {PAIR("Mul", 1, IR_COMMUTES), infer_binary, run_binary, .detail = &multiplication},
-    {PAIR("PRelu", 1, 0), infer_binary, run_binary, .detail = &leak},
+    {PAIR("PRelu", 1, IR_ACTIVATES | IR_HOMOGENEOUS), infer_binary, run_binary, .detail = &leak,
+        .roles = "dw"},
     {PAIR("Pow", 1, 0), infer_binary, run_pow, .detail = &power},
-    {PAIR("Sub", 1, 0), infer_binary, run_binary, .detail = &subtraction},
-    {MANY("Sum"), infer_binary, run_binary, expand_sum, .detail = &addition},
+    {PAIR("Sub", 1, IR_ADDS | IR_HOMOGENEOUS), infer_binary, run_binary, .detail = &subtraction},
+    {MANY("Sum", IR_ADDS | IR_HOMOGENEOUS), infer_binary, run_binary, expand_sum,
+        .detail = &addition},
     {NULL},
 };

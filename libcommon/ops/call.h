@@ -11,7 +11,6 @@
 /* The `max` of an operator that takes any number of inputs. */
 #define IR_MANY INT32_MAX
 #define IR_ANY_SHAPE ((struct ir_shape){.rank = IR_UNKNOWN})
-#define IR_WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 /* Status 2, for a node that breaks its operator's rules. Returns false. */
 #define IR_INVALID(call, ...) \

@@ -102,12 +102,28 @@ static bool run_multinomial(struct ir_call *call)
     return true;
 }
 
+static const struct ir_attribute_spec random_normal_attributes[] = {IR_INT_OR("dtype", IR_F32),
+    IR_FLOAT_OR("mean", 0), IR_FLOAT_OR("scale", 1), IR_FLOAT_OR("seed", NAN),
+    {"shape", IR_ATTR_INTS}, {NULL}};
+static const struct ir_attribute_spec random_uniform_attributes[] = {IR_INT_OR("dtype", IR_F32),
+    IR_FLOAT_OR("high", 1), IR_FLOAT_OR("low", 0), IR_FLOAT_OR("seed", NAN),
+    {"shape", IR_ATTR_INTS}, {NULL}};
+
 const struct ir_op ir_chance_ops[] = {
-    {"Bernoulli", NULL, 15, {1, 1}, IR_RANDOM, infer_random, run_bernoulli},
-    {"Multinomial", NULL, 7, {1, 1}, IR_RANDOM, infer_multinomial, run_multinomial},
-    {"RandomNormal", NULL, 1, {0, 0}, IR_RANDOM, infer_random, run_normal},
-    {"RandomNormalLike", NULL, 1, {1, 1}, IR_RANDOM, infer_random, run_normal},
-    {"RandomUniform", NULL, 1, {0, 0}, IR_RANDOM, infer_random, run_uniform},
-    {"RandomUniformLike", NULL, 1, {1, 1}, IR_RANDOM, infer_random, run_uniform},
+    {"Bernoulli", NULL, 15, {1, 1}, IR_RANDOM, infer_random, run_bernoulli,
+        IR_TAKES(IR_INT_OR("dtype", 0), IR_FLOAT_OR("seed", NAN))},
+    {"Multinomial", NULL, 7, {1, 1}, IR_RANDOM, infer_multinomial, run_multinomial,
+        IR_TAKES(
+            IR_INT_OR("dtype", IR_I32), IR_INT_OR("sample_size", 1), IR_FLOAT_OR("seed", NAN))},
+    {"RandomNormal", NULL, 1, {0, 0}, IR_RANDOM, infer_random, run_normal,
+        .attributes = random_normal_attributes},
+    {"RandomNormalLike", NULL, 1, {1, 1}, IR_RANDOM, infer_random, run_normal,
+        IR_TAKES(IR_INT_OR("dtype", 0), IR_FLOAT_OR("mean", 0), IR_FLOAT_OR("scale", 1),
+            IR_FLOAT_OR("seed", NAN))},
+    {"RandomUniform", NULL, 1, {0, 0}, IR_RANDOM, infer_random, run_uniform,
+        .attributes = random_uniform_attributes},
+    {"RandomUniformLike", NULL, 1, {1, 1}, IR_RANDOM, infer_random, run_uniform,
+        IR_TAKES(IR_INT_OR("dtype", 0), IR_FLOAT_OR("high", 1), IR_FLOAT_OR("low", 0),
+            IR_FLOAT_OR("seed", NAN))},
     {NULL},
 };

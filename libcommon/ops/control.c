@@ -481,10 +481,19 @@ static bool run_loop(struct ir_call *call)
     return ok;
 }
 
+static const struct ir_attribute_spec scan_attributes[] = {{"body", IR_ATTR_GRAPH},
+    IR_INT_OR("num_scan_inputs", 0), {"scan_input_axes", IR_ATTR_INTS},
+    {"scan_input_directions", IR_ATTR_INTS}, {"scan_output_axes", IR_ATTR_INTS},
+    {"scan_output_directions", IR_ATTR_INTS}, {NULL}};
+
 const struct ir_op ir_control_ops[] = {
-    {"If", NULL, 1, {1, 1}, 0, infer_if, run_if},
-    {"Loop", NULL, 1, {0, IR_MANY}, 0, infer_loop, run_loop, .detail = &loop_kinds[LOOP]},
-    {"Scan", NULL, 8, {1, IR_MANY}, 0, infer_loop, run_loop, .detail = &loop_kinds[SCAN]},
-    {"SequenceMap", NULL, 17, {1, IR_MANY}, 0, infer_loop, run_loop, .detail = &loop_kinds[MAP]},
+    {"If", NULL, 1, {1, 1}, IR_CONTROLS, infer_if, run_if, .roles = "i",
+        IR_TAKES({"else_branch", IR_ATTR_GRAPH}, {"then_branch", IR_ATTR_GRAPH})},
+    {"Loop", NULL, 1, {0, IR_MANY}, IR_CONTROLS, infer_loop, run_loop, .detail = &loop_kinds[LOOP],
+        .roles = "gid", IR_TAKES({"body", IR_ATTR_GRAPH})},
+    {"Scan", NULL, 8, {1, IR_MANY}, IR_CONTROLS, infer_loop, run_loop, .detail = &loop_kinds[SCAN],
+        .attributes = scan_attributes},
+    {"SequenceMap", NULL, 17, {1, IR_MANY}, IR_CONTROLS, infer_loop, run_loop,
+        .detail = &loop_kinds[MAP], IR_TAKES({"body", IR_ATTR_GRAPH})},
     {NULL},
 };

@@ -263,9 +263,24 @@ static bool run_col2im(struct ir_call *call)
     return ir_run_in_lane(call, col2im_in_lane);
 }
 
+static const struct ir_attribute_spec conv_attributes[] = {
+    IR_ONE_OF("auto_pad", "NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"),
+    {"dilations", IR_ATTR_INTS}, IR_INT_OR("group", 1), {"kernel_shape", IR_ATTR_INTS},
+    {"pads", IR_ATTR_INTS}, {"strides", IR_ATTR_INTS}, {NULL}};
+static const struct ir_attribute_spec conv_transpose_attributes[] = {
+    IR_ONE_OF("auto_pad", "NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"),
+    {"dilations", IR_ATTR_INTS}, IR_INT_OR("group", 1), {"kernel_shape", IR_ATTR_INTS},
+    {"output_padding", IR_ATTR_INTS}, {"output_shape", IR_ATTR_INTS}, {"pads", IR_ATTR_INTS},
+    {"strides", IR_ATTR_INTS}, {NULL}};
+
 const struct ir_op ir_conv_ops[] = {
-    {"Col2Im", NULL, 18, {3, 3}, 0, infer_col2im, run_col2im},
-    {"Conv", NULL, 1, {2, 3}, 0, infer_conv, run_conv, .macs = ir_conv_macs},
-    {"ConvTranspose", NULL, 1, {2, 3}, 0, infer_conv, run_conv_transpose, .macs = ir_conv_macs},
+    {"Col2Im", NULL, 18, {3, 3}, IR_TRANSPOSED, infer_col2im, run_col2im, .roles = "dg",
+        IR_TAKES({"dilations", IR_ATTR_INTS}, {"pads", IR_ATTR_INTS}, {"strides", IR_ATTR_INTS})},
+    {"Conv", NULL, 1, {2, 3}, IR_CONVOLVES | IR_WINDOWED | IR_CHANNELS_FIRST, infer_conv, run_conv,
+        .macs = ir_conv_macs, .roles = "dwb", .attributes = conv_attributes},
+    {"ConvTranspose", NULL, 1, {2, 3},
+        IR_CONVOLVES | IR_WINDOWED | IR_TRANSPOSED | IR_CHANNELS_FIRST, infer_conv,
+        run_conv_transpose, .macs = ir_conv_macs, .roles = "dwb",
+        .attributes = conv_transpose_attributes},
     {NULL},
 };

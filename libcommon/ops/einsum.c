@@ -399,6 +399,6 @@ static bool expand_einsum(
 
 const struct ir_op ir_einsum_ops[] = {
     {"Einsum", NULL, 12, {1, MOST_OPERANDS}, 0, infer_einsum, run_einsum, expand_einsum,
-        einsum_macs},
+        einsum_macs, IR_TAKES(IR_TEXT_OR("equation", ""))},
     {NULL},
 };

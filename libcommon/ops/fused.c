@@ -454,24 +454,41 @@ static bool expand_packed_matmul(
 #define FUSED(op, least, most, expansion) \
     IR_COMPOSITE(op, "com.microsoft", 1, least, most, expansion)
 
+static const struct ir_attribute_spec attention_attributes[] = {IR_INT_OR("do_rotary", 0),
+    IR_FLOAT_OR("mask_filter_value", -10000), IR_INT_OR("num_heads", 0),
+    {"qkv_hidden_sizes", IR_ATTR_INTS}, IR_FLOAT_OR("scale", 0), IR_INT_OR("unidirectional", 0),
+    {NULL}};
+static const struct ir_attribute_spec fused_mat_mul_attributes[] = {IR_FLOAT_OR("alpha", 1),
+    IR_INT_OR("transA", 0), IR_INT_OR("transB", 0), IR_INT_OR("transBatchA", 0),
+    IR_INT_OR("transBatchB", 0), {NULL}};
+
 const struct ir_op ir_fused_ops[] = {
-    {FUSED("Attention", 2, 7, expand_attention)},
+    {FUSED("Attention", 2, 7, expand_attention), .attributes = attention_attributes},
     {FUSED("BiasGelu", 2, 2, expand_gelu)},
     {FUSED("DynamicQuantizeMatMul", 3, 5, expand_dynamic_matmul)},
-    {FUSED("EmbedLayerNormalization", 1, 9, expand_embedding)},
+    {FUSED("EmbedLayerNormalization", 1, 9, expand_embedding),
+        IR_TAKES(IR_FLOAT_OR("epsilon", 1e-12F))},
     {FUSED("FastGelu", 1, 2, expand_gelu)},
-    {FUSED("FusedConv", 2, 4, expand_conv)},
-    {FUSED("FusedGemm", 2, 3, expand_gemm)},
-    {FUSED("FusedMatMul", 2, 2, expand_matmul)},
+    {FUSED("FusedConv", 2, 4, expand_conv),
+        IR_TAKES(IR_TEXT_OR("activation", ""), {"activation_params", IR_ATTR_FLOATS})},
+    {FUSED("FusedGemm", 2, 3, expand_gemm),
+        IR_TAKES(IR_TEXT_OR("activation", ""), IR_FLOAT_OR("activation_alpha", 0),
+            IR_FLOAT_OR("activation_beta", 0))},
+    {FUSED("FusedMatMul", 2, 2, expand_matmul), .attributes = fused_mat_mul_attributes},
     {FUSED("Gelu", 1, 1, expand_gelu)},
     {FUSED("MatMulIntegerToFloat", 4, 7, expand_integer_matmul)},
-    {FUSED("MatMulNBits", 3, 6, expand_packed_matmul)},
-    {FUSED("MultiHeadAttention", 1, 10, expand_multi_head)},
-    {FUSED("QAttention", 5, 9, expand_integer_attention)},
-    {FUSED("QuickGelu", 1, 1, expand_quick_gelu)},
-    {FUSED("SkipLayerNormalization", 3, 5, expand_skip_norm)},
-    {FUSED("SkipSimplifiedLayerNormalization", 3, 4, expand_skip_norm)},
+    {FUSED("MatMulNBits", 3, 6, expand_packed_matmul),
+        IR_TAKES(IR_INT_OR("K", 0), IR_INT_OR("N", 0), IR_INT_OR("bits", 4),
+            IR_INT_OR("block_size", 0))},
+    {FUSED("MultiHeadAttention", 1, 10, expand_multi_head), .attributes = attention_attributes},
+    {FUSED("QAttention", 5, 9, expand_integer_attention), .attributes = attention_attributes},
+    {FUSED("QuickGelu", 1, 1, expand_quick_gelu), IR_TAKES(IR_FLOAT_OR("alpha", 1.702F))},
+    {FUSED("SkipLayerNormalization", 3, 5, expand_skip_norm),
+        IR_TAKES(IR_FLOAT_OR("epsilon", 1e-12F))},
+    {FUSED("SkipSimplifiedLayerNormalization", 3, 4, expand_skip_norm),
+        IR_TAKES(IR_FLOAT_OR("epsilon", 1e-12F))},
     /* onnxruntime writes this one into the standard domain. */
-    {IR_COMPOSITE("SimplifiedLayerNormalization", NULL, 1, 2, 2, expand_simplified_norm)},
+    {IR_COMPOSITE("SimplifiedLayerNormalization", NULL, 1, 2, 2, expand_simplified_norm),
+        IR_TAKES(IR_INT_OR("axis", -1), IR_FLOAT_OR("epsilon", 1e-5F))},
     {NULL},
 };

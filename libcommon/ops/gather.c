@@ -313,11 +313,17 @@ static bool run_tensor_scatter(struct ir_call *call)
 }
 
 const struct ir_op ir_gather_ops[] = {
-    {"Gather", NULL, 1, {2, 2}, IR_MOVES, infer_gather, run_gather},
-    {"GatherElements", NULL, 11, {2, 2}, IR_MOVES, infer_gather_elements, run_gather_elements},
-    {"GatherND", NULL, 11, {2, 2}, IR_MOVES, infer_gather_nd, run_gather_nd},
-    {"ScatterElements", NULL, 11, {3, 3}, 0, infer_scatter, run_scatter},
-    {"ScatterND", NULL, 11, {3, 3}, 0, infer_scatter, run_scatter},
-    {"TensorScatter", NULL, 24, {2, 3}, 0, infer_tensor_scatter, run_tensor_scatter},
+    {"Gather", NULL, 1, {2, 2}, IR_MOVES | IR_GATHERS, infer_gather, run_gather, .roles = "di",
+        IR_TAKES(IR_INT_OR("axis", 0))},
+    {"GatherElements", NULL, 11, {2, 2}, IR_MOVES | IR_GATHERS, infer_gather_elements,
+        run_gather_elements, .roles = "di", IR_TAKES(IR_INT_OR("axis", 0))},
+    {"GatherND", NULL, 11, {2, 2}, IR_MOVES | IR_GATHERS, infer_gather_nd, run_gather_nd,
+        .roles = "di", IR_TAKES(IR_INT_OR("batch_dims", 0))},
+    {"ScatterElements", NULL, 11, {3, 3}, IR_SCATTERS, infer_scatter, run_scatter, .roles = "did",
+        IR_TAKES(IR_INT_OR("axis", 0), IR_ONE_OF("reduction", "none", "add", "mul", "max", "min"))},
+    {"ScatterND", NULL, 11, {3, 3}, IR_SCATTERS, infer_scatter, run_scatter, .roles = "did",
+        IR_TAKES(IR_ONE_OF("reduction", "none", "add", "mul", "max", "min"))},
+    {"TensorScatter", NULL, 24, {2, 3}, 0, infer_tensor_scatter, run_tensor_scatter, .roles = "ddi",
+        IR_TAKES(IR_INT_OR("axis", -2), IR_ONE_OF("mode", "linear", "circular"))},
     {NULL},
 };

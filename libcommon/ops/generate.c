@@ -182,11 +182,15 @@ static bool run_one_hot(struct ir_call *call)
 }
 
 const struct ir_op ir_generate_ops[] = {
-    {"ConstantOfShape", NULL, 9, {1, 1}, 0, infer_constant_of_shape, run_constant_of_shape},
-    {"EyeLike", NULL, 9, {1, 1}, IR_READS_ONLY_SHAPE, infer_eye, run_eye},
-    {"OneHot", NULL, 9, {3, 3}, 0, infer_one_hot, run_one_hot},
-    {"Range", NULL, 11, {3, 3}, 0, infer_range, run_range},
-    {"Shape", NULL, 1, {1, 1}, IR_READS_ONLY_SHAPE, infer_shape, run_shape},
+    {"ConstantOfShape", NULL, 9, {1, 1}, 0, infer_constant_of_shape, run_constant_of_shape,
+        .roles = "g", IR_TAKES({"value", IR_ATTR_TENSOR})},
+    {"EyeLike", NULL, 9, {1, 1}, IR_READS_ONLY_SHAPE, infer_eye, run_eye,
+        IR_TAKES(IR_INT_OR("dtype", 0), IR_INT_OR("k", 0))},
+    {"OneHot", NULL, 9, {3, 3}, IR_DISCRETE, infer_one_hot, run_one_hot, .roles = "igl",
+        IR_TAKES(IR_INT_OR("axis", -1))},
+    {"Range", NULL, 11, {3, 3}, IR_DISCRETE, infer_range, run_range, .roles = "g"},
+    {"Shape", NULL, 1, {1, 1}, IR_READS_ONLY_SHAPE, infer_shape, run_shape,
+        IR_TAKES(IR_INT_OR("end", INT64_MAX), IR_INT_OR("start", 0))},
     {"Size", NULL, 1, {1, 1}, IR_READS_ONLY_SHAPE, infer_size, run_size},
     {NULL},
 };

@@ -27,8 +27,9 @@ bool ir_check_input_count(const struct ir_node *node, struct ir_error *error)
         if (node->inputs[i] == NULL)
             return ir_reject(error, node, "export the model again",
                 "input %d is empty, and %s needs it", i, node->op_type);
-    return node->output_count > 0
-        || ir_reject(error, node, "export the model again", "it has no output");
+    if (node->output_count == 0)
+        return ir_reject(error, node, "export the model again", "it has no output");
+    return ir_check_attributes(node, error);
 }
 
 bool ir_infer_call(struct ir_call *call)

@@ -266,12 +266,18 @@ static bool run_reverse_sequence(struct ir_call *call)
 }
 
 const struct ir_op ir_layout_ops[] = {
-    {"DepthToSpace", NULL, 1, {1, 1}, IR_MOVES, infer_shuffle, run_shuffle, expand_shuffle},
-    {"Expand", NULL, 8, {2, 2}, IR_MOVES, infer_expand, run_expand},
-    {"ReverseSequence", NULL, 10, {2, 2}, IR_MOVES, infer_reverse_sequence, run_reverse_sequence},
-    {"SpaceToDepth", NULL, 1, {1, 1}, IR_MOVES, infer_shuffle, run_shuffle, expand_shuffle},
-    {"Tile", NULL, 1, {2, 2}, IR_MOVES, infer_tile, run_tile},
-    {"Transpose", NULL, 1, {1, 1}, IR_MOVES, infer_transpose, run_transpose},
-    {"Trilu", NULL, 14, {1, 2}, 0, infer_trilu, run_trilu, expand_trilu},
+    {"DepthToSpace", NULL, 1, {1, 1}, IR_MOVES | IR_SHUFFLES | IR_CHANNELS_FIRST, infer_shuffle,
+        run_shuffle, expand_shuffle,
+        IR_TAKES(IR_INT_OR("blocksize", 0), IR_ONE_OF("mode", "DCR", "CRD"))},
+    {"Expand", NULL, 8, {2, 2}, IR_MOVES | IR_REPEATS, infer_expand, run_expand, .roles = "dg"},
+    {"ReverseSequence", NULL, 10, {2, 2}, IR_MOVES, infer_reverse_sequence, run_reverse_sequence,
+        .roles = "dg", IR_TAKES(IR_INT_OR("batch_axis", 1), IR_INT_OR("time_axis", 0))},
+    {"SpaceToDepth", NULL, 1, {1, 1}, IR_MOVES | IR_SHUFFLES | IR_CHANNELS_FIRST, infer_shuffle,
+        run_shuffle, expand_shuffle, IR_TAKES(IR_INT_OR("blocksize", 0))},
+    {"Tile", NULL, 1, {2, 2}, IR_MOVES | IR_REPEATS, infer_tile, run_tile, .roles = "dg"},
+    {"Transpose", NULL, 1, {1, 1}, IR_MOVES, infer_transpose, run_transpose,
+        IR_TAKES({"perm", IR_ATTR_INTS})},
+    {"Trilu", NULL, 14, {1, 2}, 0, infer_trilu, run_trilu, expand_trilu, .roles = "dg",
+        IR_TAKES(IR_INT_OR("upper", 1))},
     {NULL},
 };

@@ -121,14 +121,16 @@ static bool run_where(struct ir_call *call)
 
 const struct ir_op ir_logic_ops[] = {
     {PREDICATE("And", 1, IR_COMMUTES), run_boolean, .detail = &conjunction},
-    {PREDICATE("Equal", 1, IR_COMMUTES), run_comparison, .detail = &equal},
-    {PREDICATE("Greater", 1, 0), run_comparison, .detail = &greater},
-    {PREDICATE("GreaterOrEqual", 12, 0), run_comparison, expand_or_equal,
+    {PREDICATE("Equal", 1, IR_COMMUTES | IR_COMPARES | IR_DISCRETE), run_comparison,
+        .detail = &equal},
+    {PREDICATE("Greater", 1, IR_COMPARES | IR_DISCRETE), run_comparison, .detail = &greater},
+    {PREDICATE("GreaterOrEqual", 12, IR_COMPARES | IR_DISCRETE), run_comparison, expand_or_equal,
         .detail = &greater_or_equal},
-    {PREDICATE("Less", 1, 0), run_comparison, .detail = &less},
-    {PREDICATE("LessOrEqual", 12, 0), run_comparison, expand_or_equal, .detail = &less_or_equal},
+    {PREDICATE("Less", 1, IR_COMPARES | IR_DISCRETE), run_comparison, .detail = &less},
+    {PREDICATE("LessOrEqual", 12, IR_COMPARES | IR_DISCRETE), run_comparison, expand_or_equal,
+        .detail = &less_or_equal},
     {PREDICATE("Or", 1, IR_COMMUTES), run_boolean, .detail = &disjunction},
-    {"Where", NULL, 9, {3, 3}, IR_BROADCASTS, infer_where, run_where},
+    {"Where", NULL, 9, {3, 3}, IR_BROADCASTS, infer_where, run_where, .roles = "id"},
     {PREDICATE("Xor", 1, IR_COMMUTES), run_boolean, .detail = &exclusion},
     {NULL},
 };

@@ -259,10 +259,30 @@ static bool run_grams(struct ir_call *call)
     return true;
 }
 
+static const struct ir_attribute_spec label_encoder_attributes[] = {
+    {"classes_strings", IR_ATTR_STRINGS}, IR_FLOAT_OR("default_float", -0.0F),
+    IR_INT_OR("default_int64", -1), IR_TEXT_OR("default_string", "_Unused"),
+    {"default_tensor", IR_ATTR_TENSOR}, {"keys_floats", IR_ATTR_FLOATS},
+    {"keys_int64s", IR_ATTR_INTS}, {"keys_strings", IR_ATTR_STRINGS},
+    {"keys_tensor", IR_ATTR_TENSOR}, {"values_floats", IR_ATTR_FLOATS},
+    {"values_int64s", IR_ATTR_INTS}, {"values_strings", IR_ATTR_STRINGS},
+    {"values_tensor", IR_ATTR_TENSOR}, {NULL}};
+static const struct ir_attribute_spec tf_idf_vectorizer_attributes[] = {
+    IR_INT_OR("max_gram_length", 0), IR_INT_OR("max_skip_count", 0),
+    IR_INT_OR("min_gram_length", 0), IR_ONE_OF("mode", "TF", "IDF", "TFIDF"),
+    {"ngram_counts", IR_ATTR_INTS}, {"ngram_indexes", IR_ATTR_INTS}, {"pool_int64s", IR_ATTR_INTS},
+    {"pool_strings", IR_ATTR_STRINGS}, {"weights", IR_ATTR_FLOATS}, {NULL}};
+
 const struct ir_op ir_lookup_ops[] = {
-    {"CategoryMapper", IR_ML, 1, {1, 1}, 0, infer_mapping, run_mapping},
-    {"LabelEncoder", IR_ML, 1, {1, 1}, 0, infer_mapping, run_mapping},
-    {"OneHotEncoder", IR_ML, 1, {1, 1}, 0, infer_one_hot, run_one_hot},
-    {"TfIdfVectorizer", NULL, 9, {1, 1}, 0, infer_grams, run_grams},
+    {"CategoryMapper", IR_ML, 1, {1, 1}, IR_DISCRETE, infer_mapping, run_mapping,
+        IR_TAKES({"cats_int64s", IR_ATTR_INTS}, {"cats_strings", IR_ATTR_STRINGS},
+            IR_INT_OR("default_int64", -1), IR_TEXT_OR("default_string", "_Unused"))},
+    {"LabelEncoder", IR_ML, 1, {1, 1}, IR_DISCRETE, infer_mapping, run_mapping,
+        .attributes = label_encoder_attributes},
+    {"OneHotEncoder", IR_ML, 1, {1, 1}, IR_DISCRETE, infer_one_hot, run_one_hot,
+        IR_TAKES({"cats_int64s", IR_ATTR_INTS}, {"cats_strings", IR_ATTR_STRINGS},
+            IR_INT_OR("zeros", 1))},
+    {"TfIdfVectorizer", NULL, 9, {1, 1}, IR_DISCRETE, infer_grams, run_grams,
+        .attributes = tf_idf_vectorizer_attributes},
     {NULL},
 };

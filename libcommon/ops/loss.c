@@ -61,8 +61,13 @@ static bool expand_cross_entropy(
     return ir_expands_to(results, build_loss(b, node, results[1]));
 }
 
+static const struct ir_attribute_spec negative_log_likelihood_loss_attributes[] = {
+    IR_INT_OR("ignore_index", 0), IR_ONE_OF("reduction", "mean", "sum", "none"), {NULL}};
+
 const struct ir_op ir_loss_ops[] = {
-    {IR_COMPOSITE("NegativeLogLikelihoodLoss", NULL, 12, 2, 3, expand_likelihood)},
-    {IR_COMPOSITE("SoftmaxCrossEntropyLoss", NULL, 12, 2, 3, expand_cross_entropy)},
+    {IR_COMPOSITE("NegativeLogLikelihoodLoss", NULL, 12, 2, 3, expand_likelihood),
+        .attributes = negative_log_likelihood_loss_attributes},
+    {IR_COMPOSITE("SoftmaxCrossEntropyLoss", NULL, 12, 2, 3, expand_cross_entropy),
+        .attributes = negative_log_likelihood_loss_attributes},
     {NULL},
 };

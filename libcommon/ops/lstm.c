@@ -271,7 +271,14 @@ static int64_t lstm_macs(const struct ir_node *node)
     return ir_macs_of((double)ir_shape_product(&lstm.x->shape, 0, 2) * weights);
 }
 
+static const struct ir_attribute_spec full_lstm_attributes[] = {IR_INT_OR("cell_bits", 0),
+    IR_FLOAT_OR("cell_clip", 0), {"gate_scales", IR_ATTR_FLOATS}, IR_FLOAT_OR("hidden_scale", 0),
+    IR_INT_OR("hidden_zero_point", 0), IR_FLOAT_OR("output_scale", 0),
+    IR_INT_OR("output_zero_point", 0), IR_FLOAT_OR("projection_max", INFINITY),
+    IR_FLOAT_OR("projection_min", -INFINITY), {NULL}};
+
 const struct ir_op ir_lstm_ops[] = {
-    {"FullLSTM", IR_OWN_DOMAIN, 1, {1, INPUTS}, 0, infer_lstm, NULL, expand_lstm, lstm_macs},
+    {"FullLSTM", IR_OWN_DOMAIN, 1, {1, INPUTS}, IR_RECURRENT, infer_lstm, NULL, expand_lstm,
+        lstm_macs, .roles = "dw", .attributes = full_lstm_attributes},
     {NULL},
 };

@@ -358,15 +358,28 @@ static bool infer_zip_map(struct ir_call *call)
 
 #define STEP(op, least, most, expansion) IR_COMPOSITE(op, IR_ML, 1, least, most, expansion)
 
+static const struct ir_attribute_spec linear_classifier_attributes[] = {
+    {"classlabels_ints", IR_ATTR_INTS}, {"classlabels_strings", IR_ATTR_STRINGS},
+    {"coefficients", IR_ATTR_FLOATS}, {"intercepts", IR_ATTR_FLOATS}, IR_INT_OR("multi_class", 0),
+    IR_ONE_OF("post_transform", "NONE", "SOFTMAX", "LOGISTIC", "SOFTMAX_ZERO", "PROBIT"), {NULL}};
+
 const struct ir_op ir_ml_ops[] = {
-    {STEP("ArrayFeatureExtractor", 2, 2, expand_extractor)},
-    {STEP("Binarizer", 1, 1, expand_binarizer)},
-    {STEP("FeatureVectorizer", 1, IR_MANY, expand_vectorizer)},
-    {STEP("Imputer", 1, 1, expand_imputer)},
-    {STEP("LinearClassifier", 1, 1, expand_classifier)},
-    {STEP("LinearRegressor", 1, 1, expand_regressor)},
-    {STEP("Normalizer", 1, 1, expand_normalizer)},
-    {STEP("Scaler", 1, 1, expand_scaler)},
-    {"ZipMap", IR_ML, 1, {1, 1}, 0, infer_zip_map, ir_run_copy},
+    {STEP("ArrayFeatureExtractor", 2, 2, expand_extractor), .roles = "di"},
+    {STEP("Binarizer", 1, 1, expand_binarizer), IR_TAKES(IR_FLOAT_OR("threshold", 0))},
+    {STEP("FeatureVectorizer", 1, IR_MANY, expand_vectorizer),
+        IR_TAKES({"inputdimensions", IR_ATTR_INTS})},
+    {STEP("Imputer", 1, 1, expand_imputer),
+        IR_TAKES({"imputed_value_floats", IR_ATTR_FLOATS}, {"imputed_value_int64s", IR_ATTR_INTS},
+            IR_FLOAT_OR("replaced_value_float", 0), IR_INT_OR("replaced_value_int64", 0))},
+    {STEP("LinearClassifier", 1, 1, expand_classifier), .attributes = linear_classifier_attributes},
+    {STEP("LinearRegressor", 1, 1, expand_regressor),
+        IR_TAKES({"coefficients", IR_ATTR_FLOATS}, {"intercepts", IR_ATTR_FLOATS},
+            IR_ONE_OF("post_transform", "NONE", "SOFTMAX", "LOGISTIC", "SOFTMAX_ZERO", "PROBIT"),
+            IR_INT_OR("targets", 1))},
+    {STEP("Normalizer", 1, 1, expand_normalizer), IR_TAKES(IR_ONE_OF("norm", "MAX", "L1", "L2"))},
+    {STEP("Scaler", 1, 1, expand_scaler),
+        IR_TAKES({"offset", IR_ATTR_FLOATS}, {"scale", IR_ATTR_FLOATS})},
+    {"ZipMap", IR_ML, 1, {1, 1}, 0, infer_zip_map, ir_run_copy,
+        IR_TAKES({"classlabels_int64s", IR_ATTR_INTS}, {"classlabels_strings", IR_ATTR_STRINGS})},
     {NULL},
 };

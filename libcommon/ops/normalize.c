@@ -401,13 +401,28 @@ static bool run_lrn(struct ir_call *call)
     return true;
 }
 
+static const struct ir_attribute_spec layer_normalization_attributes[] = {
+    IR_INT_OR("axis", -1), IR_FLOAT_OR("epsilon", 1e-5F), IR_INT_OR("stash_type", IR_F32), {NULL}};
+
 const struct ir_op ir_normalize_ops[] = {
-    {"BatchNormalization", NULL, 1, {5, 5}, 0, infer_batch, run_batch, expand_batch},
-    {"GroupNormalization", NULL, 18, {3, 3}, 0, infer_groups, run_groups, expand_group},
-    {"InstanceNormalization", NULL, 1, {3, 3}, 0, infer_groups, run_groups, expand_instance},
-    {"LRN", NULL, 1, {1, 1}, 0, infer_lrn, run_lrn},
-    {"LayerNormalization", NULL, 17, {2, 3}, 0, infer_layer, run_layer, expand_layer},
-    {"MeanVarianceNormalization", NULL, 9, {1, 1}, 0, infer_floats, NULL, expand_mean_variance},
-    {"RMSNormalization", NULL, 23, {2, 2}, 0, infer_layer, run_layer, expand_layer},
+    {"BatchNormalization", NULL, 1, {5, 5}, IR_NORMALIZES | IR_CHANNELS_FIRST, infer_batch,
+        run_batch, expand_batch, .roles = "dwbw",
+        IR_TAKES(IR_FLOAT_OR("epsilon", 1e-5F), IR_FLOAT_OR("momentum", 0.9F),
+            IR_INT_OR("training_mode", 0))},
+    {"GroupNormalization", NULL, 18, {3, 3}, IR_NORMALIZES | IR_CHANNELS_FIRST, infer_groups,
+        run_groups, expand_group, .roles = "dwb",
+        IR_TAKES(IR_FLOAT_OR("epsilon", 1e-5F), IR_INT_OR("num_groups", 0),
+            IR_INT_OR("stash_type", IR_F32))},
+    {"InstanceNormalization", NULL, 1, {3, 3}, IR_NORMALIZES | IR_CHANNELS_FIRST, infer_groups,
+        run_groups, expand_instance, .roles = "dwb", IR_TAKES(IR_FLOAT_OR("epsilon", 1e-5F))},
+    {"LRN", NULL, 1, {1, 1}, IR_CHANNELS_FIRST, infer_lrn, run_lrn,
+        IR_TAKES(IR_FLOAT_OR("alpha", 0.0001F), IR_FLOAT_OR("beta", 0.75F), IR_FLOAT_OR("bias", 1),
+            IR_INT_OR("size", 0))},
+    {"LayerNormalization", NULL, 17, {2, 3}, IR_NORMALIZES, infer_layer, run_layer, expand_layer,
+        .roles = "dwb", .attributes = layer_normalization_attributes},
+    {"MeanVarianceNormalization", NULL, 9, {1, 1}, 0, infer_floats, NULL, expand_mean_variance,
+        IR_TAKES({"axes", IR_ATTR_INTS})},
+    {"RMSNormalization", NULL, 23, {2, 2}, IR_NORMALIZES, infer_layer, run_layer, expand_layer,
+        .roles = "dw", .attributes = layer_normalization_attributes},
     {NULL},
 };

@@ -3,17 +3,8 @@
 #define IR_OPS_OP_H
 
 #include "libcommon/graph/build.h"
-
-enum ir_trait {
-    IR_UNARY = 1 << 0, /* each output element depends on that of input 0, and on scalars */
-    IR_BROADCASTS = 1 << 1, /* elementwise over all inputs, with numpy's broadcasting */
-    IR_RESHAPES = 1 << 2, /* the output has the bytes of input 0 */
-    IR_MOVES = 1 << 3, /* outputs only copy input elements, so a grid passes through */
-    IR_REDUCES = 1 << 4, /* takes `axes` as input 1, and `keepdims` */
-    IR_COMMUTES = 1 << 5,
-    IR_RANDOM = 1 << 6, /* never folded or merged */
-    IR_READS_ONLY_SHAPE = 1 << 7, /* runs on inputs that have no data */
-};
+#include "libcommon/ops/attributes.h"
+#include "libcommon/ops/traits.h"
 
 /* One node applied to tensors. */
 struct ir_call {
@@ -33,7 +24,7 @@ struct ir_op {
     struct {
         int min, max;
     } inputs;
-    unsigned traits;
+    ir_traits traits;
     /*
      * Checks the inputs and sets each output's type and shape. Before a run only constants have
      * data, and ranks and dimensions may be unknown; it is called again with the real tensors.
@@ -49,6 +40,11 @@ struct ir_op {
     /* Only convolutions and matrix products have any. */
     int64_t (*macs)(const struct ir_node *node);
     const void *detail; /* for functions that several rows share */
+    const struct ir_attribute_spec *attributes; /* ended by one with no name; NULL for none */
+    const char *roles; /* see enum ir_input_role; NULL when all inputs are data */
+    struct {
+        float low, high;
+    } bounds; /* of its results, where it has any */
 };
 
 /* Ended by NULL; each is an array of rows, ended by one with no name. */
@@ -58,9 +54,6 @@ const struct ir_op *ir_op_find(const char *domain, const char *name);
 /* The whole table, by domain and name. NULL past the end. */
 const struct ir_op *ir_op_at(int index);
 
-bool ir_has_trait(const struct ir_node *node, enum ir_trait trait);
-/* Every output element is a copy of one of input 0, so the node works as well on its codes. */
-bool ir_moves_first_input(const struct ir_node *node);
 /* 0 where shapes are not static. */
 int64_t ir_node_macs(const struct ir_node *node);
 

@@ -200,7 +200,9 @@ static bool expand_center(
 }
 
 const struct ir_op ir_pad_ops[] = {
-    {"CenterCropPad", NULL, 18, {2, 2}, 0, infer_center, run_center, expand_center},
-    {"Pad", NULL, 1, {2, 4}, 0, infer_pad, run_pad},
+    {"CenterCropPad", NULL, 18, {2, 2}, 0, infer_center, run_center, expand_center, .roles = "dg",
+        IR_TAKES({"axes", IR_ATTR_INTS})},
+    {"Pad", NULL, 1, {2, 4}, IR_PADS, infer_pad, run_pad, .roles = "dglg",
+        IR_TAKES(IR_ONE_OF("mode", "constant", "reflect", "edge", "wrap"))},
     {NULL},
 };

@@ -2,26 +2,14 @@
 
 #include "libcommon/ops/op.h"
 
-static const struct {
-    const char *op;
-    int64_t axis;
-} default_axes[] = {
-    {"ArgMax", 0},
-    {"ArgMin", 0},
-    {"Concat", 0},
-    {"Flatten", 1},
-    {"Gather", 0},
-    {"GatherElements", 0},
-    {"Hardmax", -1},
-    {"LayerNormalization", -1},
-    {"LogSoftmax", -1},
-    {"LpNormalization", -1},
-    {"RMSNormalization", -1},
-    {"ScatterElements", 0},
-    {"Softmax", -1},
-    {"Split", 0},
-    {"TopK", -1},
-};
+struct ir_product_form ir_product_form(const struct ir_node *node)
+{
+    bool scales = ir_attribute_spec(node, "beta") != NULL;
+
+    return (struct ir_product_form){{ir_get_flag(node, "transA"), ir_get_flag(node, "transB")},
+        scales ? ir_get_float(node, "alpha") : 1, scales ? ir_get_float(node, "beta") : 1,
+        ir_attribute_spec(node, "group") != NULL ? ir_get_int(node, "group") : 1};
+}
 
 bool ir_is_variable(const struct ir_value *value)
 {
@@ -133,6 +121,13 @@ void ir_perm_of(const struct ir_node *node, int64_t *order)
         order[axis] = count == rank ? perm[axis] + (perm[axis] < 0 ? rank : 0) : rank - 1 - axis;
 }
 
+/* Others have an `axis` too, but of their scales, their result or a sequence's items. */
+static bool works_along_axis(const struct ir_node *node)
+{
+    return ir_attribute_spec(node, "axis") != NULL
+        && ir_has_trait(node, IR_MOVES | IR_SCATTERS | IR_RANKS | IR_ALONG_ROWS | IR_NORMALIZES);
+}
+
 static void mark_axes(const struct ir_node *node, bool *marked)
 {
     const struct ir_shape *shape = ir_input_shape(node, 0);
@@ -154,10 +149,8 @@ static void mark_axes(const struct ir_node *node, bool *marked)
         for (int axis = 0; axis < shape->rank; axis++)
             marked[axis] = scales[axis] != 1;
     }
-    for (int i = 0; i < IR_COUNT(default_axes); i++) {
-        if (!ir_is(node, default_axes[i].op))
-            continue;
-        int64_t axis = ir_attr_int(node, "axis", default_axes[i].axis);
+    if (works_along_axis(node)) {
+        int64_t axis = ir_get_int(node, "axis");
         if (normalize(&axis, 1, shape->rank))
             marked[axis] = true;
     }

@@ -26,6 +26,16 @@ bool ir_scales_by_axis(const struct ir_node *node, double *scales);
 /* A Transpose's perm. */
 void ir_perm_of(const struct ir_node *node, int64_t *order);
 
+/* What a convolution or matrix product makes of its operands. Neutral where it has no such setting.
+ */
+struct ir_product_form {
+    bool transposes[2];
+    float alpha, beta; /* the factors of the product and of the bias */
+    int64_t groups;
+};
+
+struct ir_product_form ir_product_form(const struct ir_node *node);
+
 /* Whether the value is there and is not a constant. */
 bool ir_is_variable(const struct ir_value *value);
 /* Whether the node has static shapes, none of them empty, on all variable inputs and outputs. */

@@ -221,15 +221,34 @@ static bool run_unpool(struct ir_call *call)
     return true;
 }
 
-#define POOL(op, kind) op, NULL, 1, {1, 1}, 0, infer_pool, run_pool, .detail = &(kind)
+#define POOL(op, traits, kind) \
+    op, NULL, 1, {1, 1}, IR_POOLS | IR_HOMOGENEOUS | IR_CHANNELS_FIRST | (traits), infer_pool, \
+        run_pool, .detail = &(kind)
+
+static const struct ir_attribute_spec average_pool_attributes[] = {
+    IR_ONE_OF("auto_pad", "NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"), IR_INT_OR("ceil_mode", 0),
+    IR_INT_OR("count_include_pad", 0), {"dilations", IR_ATTR_INTS}, {"kernel_shape", IR_ATTR_INTS},
+    {"pads", IR_ATTR_INTS}, {"strides", IR_ATTR_INTS}, {NULL}};
+static const struct ir_attribute_spec lp_pool_attributes[] = {
+    IR_ONE_OF("auto_pad", "NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"), IR_INT_OR("ceil_mode", 0),
+    {"dilations", IR_ATTR_INTS}, {"kernel_shape", IR_ATTR_INTS}, IR_INT_OR("p", 2),
+    {"pads", IR_ATTR_INTS}, {"strides", IR_ATTR_INTS}, {NULL}};
+static const struct ir_attribute_spec max_pool_attributes[] = {
+    IR_ONE_OF("auto_pad", "NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"), IR_INT_OR("ceil_mode", 0),
+    {"dilations", IR_ATTR_INTS}, {"kernel_shape", IR_ATTR_INTS}, {"pads", IR_ATTR_INTS},
+    IR_INT_OR("storage_order", 0), {"strides", IR_ATTR_INTS}, {NULL}};
 
 const struct ir_op ir_pool_ops[] = {
-    {POOL("AveragePool", average)},
-    {POOL("GlobalAveragePool", average)},
-    {POOL("GlobalLpPool", norm)},
-    {POOL("GlobalMaxPool", largest)},
-    {POOL("LpPool", norm)},
-    {POOL("MaxPool", largest)},
-    {"MaxUnpool", NULL, 9, {2, 3}, 0, infer_unpool, run_unpool},
+    {POOL("AveragePool", IR_WINDOWED | IR_AVERAGES, average),
+        .attributes = average_pool_attributes},
+    {POOL("GlobalAveragePool", IR_GLOBAL | IR_AVERAGES, average)},
+    {POOL("GlobalLpPool", IR_GLOBAL, norm), IR_TAKES(IR_INT_OR("p", 2))},
+    {POOL("GlobalMaxPool", IR_GLOBAL | IR_TAKES_LARGEST, largest)},
+    {POOL("LpPool", IR_WINDOWED, norm), .attributes = lp_pool_attributes},
+    {POOL("MaxPool", IR_WINDOWED | IR_TAKES_LARGEST, largest), .attributes = max_pool_attributes},
+    {"MaxUnpool", NULL, 9, {2, 3}, IR_TRANSPOSED | IR_CHANNELS_FIRST, infer_unpool, run_unpool,
+        .roles = "dig",
+        IR_TAKES(
+            {"kernel_shape", IR_ATTR_INTS}, {"pads", IR_ATTR_INTS}, {"strides", IR_ATTR_INTS})},
     {NULL},
 };

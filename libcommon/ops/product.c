@@ -283,7 +283,11 @@ static bool run_det(struct ir_call *call)
 
 const struct ir_op ir_product_ops[] = {
     {"Det", NULL, 11, {1, 1}, 0, infer_det, run_det},
-    {"Gemm", NULL, 1, {2, 3}, 0, infer_gemm, run_gemm, .macs = gemm_macs},
-    {"MatMul", NULL, 1, {2, 2}, 0, infer_matmul, run_matmul, .macs = ir_matmul_macs},
+    {"Gemm", NULL, 1, {2, 3}, IR_MULTIPLIES_MATRICES, infer_gemm, run_gemm, .macs = gemm_macs,
+        .roles = "dwb",
+        IR_TAKES(IR_FLOAT_OR("alpha", 1), IR_FLOAT_OR("beta", 1), IR_INT_OR("transA", 0),
+            IR_INT_OR("transB", 0))},
+    {"MatMul", NULL, 1, {2, 2}, IR_MULTIPLIES_MATRICES, infer_matmul, run_matmul,
+        .macs = ir_matmul_macs, .roles = "dw"},
     {NULL},
 };

@@ -354,16 +354,31 @@ static bool run_integer_product(struct ir_call *call)
 static const struct integer_product conv_integer = TO_INT32(true), matmul_integer = TO_INT32(false);
 static const struct integer_product linear_conv = TO_CODES(true), linear_matmul = TO_CODES(false);
 
-#define PRODUCT(op, least, most) \
-    op, NULL, 10, {least, most}, 0, infer_integer_product, run_integer_product
+#define PRODUCT(op, traits, least, most) \
+    op, NULL, 10, {least, most}, traits, infer_integer_product, run_integer_product
+
+static const struct ir_attribute_spec conv_integer_attributes[] = {
+    IR_ONE_OF("auto_pad", "NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"),
+    {"dilations", IR_ATTR_INTS}, IR_INT_OR("group", 1), {"kernel_shape", IR_ATTR_INTS},
+    {"pads", IR_ATTR_INTS}, {"strides", IR_ATTR_INTS}, {NULL}};
+static const struct ir_attribute_spec quantize_linear_attributes[] = {IR_INT_OR("axis", 1),
+    IR_INT_OR("block_size", 0), IR_INT_OR("output_dtype", 0), IR_INT_OR("precision", 0),
+    IR_INT_OR("saturate", 1), {NULL}};
 
 const struct ir_op ir_quantize_ops[] = {
-    {PRODUCT("ConvInteger", 2, 4), NULL, ir_conv_macs, &conv_integer},
-    {"DequantizeLinear", NULL, 10, {2, 3}, 0, infer_dequantize, run_linear},
-    {"DynamicQuantizeLinear", NULL, 11, {1, 1}, 0, infer_dynamic, run_dynamic},
-    {PRODUCT("MatMulInteger", 2, 4), NULL, ir_matmul_macs, &matmul_integer},
-    {PRODUCT("QLinearConv", 8, 9), NULL, ir_conv_macs, &linear_conv},
-    {PRODUCT("QLinearMatMul", 8, 8), NULL, ir_matmul_macs, &linear_matmul},
-    {"QuantizeLinear", NULL, 10, {2, 3}, 0, infer_quantize, run_linear},
+    {PRODUCT("ConvInteger", IR_MULTIPLIES_CODES | IR_WINDOWED | IR_CHANNELS_FIRST, 2, 4), NULL,
+        ir_conv_macs, &conv_integer, .roles = "dwq", .attributes = conv_integer_attributes},
+    {"DequantizeLinear", NULL, 10, {2, 3}, IR_CONVERTS_CODES, infer_dequantize, run_linear,
+        .roles = "dq",
+        IR_TAKES(IR_INT_OR("axis", 1), IR_INT_OR("block_size", 0), IR_INT_OR("output_dtype", 0))},
+    {"DynamicQuantizeLinear", NULL, 11, {1, 1}, IR_CONVERTS_CODES, infer_dynamic, run_dynamic},
+    {PRODUCT("MatMulInteger", IR_MULTIPLIES_CODES, 2, 4), NULL, ir_matmul_macs, &matmul_integer,
+        .roles = "dwq"},
+    {PRODUCT("QLinearConv", IR_MULTIPLIES_CODES | IR_WINDOWED | IR_CHANNELS_FIRST, 8, 9), NULL,
+        ir_conv_macs, &linear_conv, .roles = "dqqwqqqqb", .attributes = conv_integer_attributes},
+    {PRODUCT("QLinearMatMul", IR_MULTIPLIES_CODES, 8, 8), NULL, ir_matmul_macs, &linear_matmul,
+        .roles = "dqqwq"},
+    {"QuantizeLinear", NULL, 10, {2, 3}, IR_CONVERTS_CODES, infer_quantize, run_linear,
+        .roles = "dq", .attributes = quantize_linear_attributes},
     {NULL},
 };

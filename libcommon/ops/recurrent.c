@@ -435,13 +435,29 @@ static int64_t recurrent_macs(const struct ir_node *node)
 }
 
 #define CELL(op, inputs) \
-    op, NULL, 1, {3, inputs}, 0, infer_recurrent, run_recurrent, NULL, recurrent_macs
+    op, NULL, 1, {3, inputs}, IR_RECURRENT, infer_recurrent, run_recurrent, NULL, recurrent_macs
+
+static const struct ir_attribute_spec dynamic_quantize_lstm_attributes[] = {
+    {"activation_alpha", IR_ATTR_FLOATS}, {"activation_beta", IR_ATTR_FLOATS},
+    {"activations", IR_ATTR_STRINGS}, IR_FLOAT_OR("clip", INFINITY),
+    IR_ONE_OF("direction", "forward", "reverse", "bidirectional"), IR_INT_OR("hidden_size", 0),
+    IR_INT_OR("input_forget", 0), IR_INT_OR("layout", 0), {NULL}};
+static const struct ir_attribute_spec gru_attributes[] = {{"activation_alpha", IR_ATTR_FLOATS},
+    {"activation_beta", IR_ATTR_FLOATS}, {"activations", IR_ATTR_STRINGS},
+    IR_FLOAT_OR("clip", INFINITY), IR_ONE_OF("direction", "forward", "reverse", "bidirectional"),
+    IR_INT_OR("hidden_size", 0), IR_INT_OR("layout", 0), IR_INT_OR("linear_before_reset", 0),
+    {NULL}};
+static const struct ir_attribute_spec rnn_attributes[] = {{"activation_alpha", IR_ATTR_FLOATS},
+    {"activation_beta", IR_ATTR_FLOATS}, {"activations", IR_ATTR_STRINGS},
+    IR_FLOAT_OR("clip", INFINITY), IR_ONE_OF("direction", "forward", "reverse", "bidirectional"),
+    IR_INT_OR("hidden_size", 0), IR_INT_OR("layout", 0), {NULL}};
 
 const struct ir_op ir_recurrent_ops[] = {
-    {"DynamicQuantizeLSTM", "com.microsoft", 1, {3, DYNAMIC_INPUTS}, 0, infer_dynamic, run_dynamic,
-        NULL, recurrent_macs, &dynamic_lstm},
-    {CELL("GRU", 6), &gru},
-    {CELL("LSTM", 8), &lstm},
-    {CELL("RNN", 6), &rnn},
+    {"DynamicQuantizeLSTM", "com.microsoft", 1, {3, DYNAMIC_INPUTS}, IR_RECURRENT, infer_dynamic,
+        run_dynamic, NULL, recurrent_macs, &dynamic_lstm, .roles = "dwwbgddwq",
+        .attributes = dynamic_quantize_lstm_attributes},
+    {CELL("GRU", 6), &gru, .roles = "dwwbgd", .attributes = gru_attributes},
+    {CELL("LSTM", 8), &lstm, .roles = "dwwbgddw", .attributes = dynamic_quantize_lstm_attributes},
+    {CELL("RNN", 6), &rnn, .roles = "dwwbgd", .attributes = rnn_attributes},
     {NULL},
 };

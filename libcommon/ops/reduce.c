@@ -191,24 +191,31 @@ static bool expand_reduce(
     return ir_expands_to(results, x);
 }
 
-#define REDUCE(op, expansion, ...) \
-    op, NULL, 1, {1, 2}, IR_REDUCES, infer_reduce, run_reduce, expansion, \
-        .detail = &(const struct reduction) \
+static const struct ir_attribute_spec reduction_attributes[] = {
+    IR_INT_OR("keepdims", 1), IR_INT_OR("noop_with_empty_axes", 0), {NULL}};
+
+#define REDUCE(op, traits, expansion, ...) \
+    op, NULL, 1, {1, 2}, IR_REDUCES | (traits), infer_reduce, run_reduce, expansion, \
+        .attributes = reduction_attributes, .roles = "dg", .detail = &(const struct reduction) \
     { \
         __VA_ARGS__ \
     }
 
 const struct ir_op ir_reduce_ops[] = {
-    {REDUCE("ReduceL1", expand_reduce, "ni", 0, magnitude_reals, magnitude_signed, sum_bits,
-        .before = "Abs")},
-    {REDUCE("ReduceL2", expand_reduce, "ni", 0, square_reals, .finish = sqrt, .after = "Sqrt")},
-    {REDUCE("ReduceLogSum", expand_reduce, "ni", 0, sum_reals, .finish = log, .after = "Log")},
-    {REDUCE("ReduceLogSumExp", NULL, "ni", -INFINITY, exponential_reals)},
-    {REDUCE("ReduceMax", NULL, "vi", -INFINITY, max_reals, max_signed, max_unsigned)},
-    {REDUCE("ReduceMean", NULL, "ni", 0, sum_reals, sum_bits, sum_bits, .averages = true)},
-    {REDUCE("ReduceMin", NULL, "vi", INFINITY, min_reals, min_signed, min_unsigned)},
-    {REDUCE("ReduceProd", NULL, "ni", 1, product_reals, product_bits, product_bits)},
-    {REDUCE("ReduceSum", NULL, "ni", 0, sum_reals, sum_bits, sum_bits)},
-    {REDUCE("ReduceSumSquare", expand_reduce, "ni", 0, square_reals, square_bits, square_bits)},
+    {REDUCE("ReduceL1", IR_HOMOGENEOUS, expand_reduce, "ni", 0, magnitude_reals, magnitude_signed,
+        sum_bits, .before = "Abs")},
+    {REDUCE("ReduceL2", IR_HOMOGENEOUS, expand_reduce, "ni", 0, square_reals, .finish = sqrt,
+        .after = "Sqrt")},
+    {REDUCE("ReduceLogSum", 0, expand_reduce, "ni", 0, sum_reals, .finish = log, .after = "Log")},
+    {REDUCE("ReduceLogSumExp", 0, NULL, "ni", -INFINITY, exponential_reals)},
+    {REDUCE("ReduceMax", IR_TAKES_LARGEST | IR_HOMOGENEOUS, NULL, "vi", -INFINITY, max_reals,
+        max_signed, max_unsigned)},
+    {REDUCE("ReduceMean", IR_AVERAGES | IR_HOMOGENEOUS, NULL, "ni", 0, sum_reals, sum_bits,
+        sum_bits, .averages = true)},
+    {REDUCE("ReduceMin", IR_TAKES_SMALLEST | IR_HOMOGENEOUS, NULL, "vi", INFINITY, min_reals,
+        min_signed, min_unsigned)},
+    {REDUCE("ReduceProd", 0, NULL, "ni", 1, product_reals, product_bits, product_bits)},
+    {REDUCE("ReduceSum", IR_SUMS | IR_HOMOGENEOUS, NULL, "ni", 0, sum_reals, sum_bits, sum_bits)},
+    {REDUCE("ReduceSumSquare", 0, expand_reduce, "ni", 0, square_reals, square_bits, square_bits)},
     {NULL},
 };

@@ -220,8 +220,15 @@ static bool run_max_pool(struct ir_call *call)
     return true;
 }
 
+static const struct ir_attribute_spec roi_align_attributes[] = {
+    IR_ONE_OF("coordinate_transformation_mode", "half_pixel", "output_half_pixel"),
+    IR_ONE_OF("mode", "avg", "max"), IR_INT_OR("output_height", 1), IR_INT_OR("output_width", 1),
+    IR_INT_OR("sampling_ratio", 0), IR_FLOAT_OR("spatial_scale", 1), {NULL}};
+
 const struct ir_op ir_region_ops[] = {
-    {"MaxRoiPool", NULL, 1, {2, 2}, 0, infer_max_pool, run_max_pool},
-    {"RoiAlign", NULL, 10, {3, 3}, 0, infer_align, run_align},
+    {"MaxRoiPool", NULL, 1, {2, 2}, IR_CHANNELS_FIRST, infer_max_pool, run_max_pool,
+        IR_TAKES({"pooled_shape", IR_ATTR_INTS}, IR_FLOAT_OR("spatial_scale", 1))},
+    {"RoiAlign", NULL, 10, {3, 3}, IR_CHANNELS_FIRST, infer_align, run_align, .roles = "ddi",
+        .attributes = roi_align_attributes},
     {NULL},
 };

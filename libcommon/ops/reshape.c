@@ -200,17 +200,22 @@ static bool infer_bit_cast(struct ir_call *call)
     return ir_yield(call, 0, to, call->inputs[0]->shape);
 }
 
-enum { RESHAPES = IR_RESHAPES | IR_MOVES };
+#define RESHAPES (IR_RESHAPES | IR_MOVES)
 
 const struct ir_op ir_reshape_ops[] = {
-    {"BitCast", NULL, 26, {1, 1}, 0, infer_bit_cast, ir_run_copy},
-    {"Cast", NULL, 1, {1, 1}, IR_UNARY, infer_cast, run_cast},
-    {"CastLike", NULL, 15, {2, 2}, 0, infer_cast, run_cast, expand_cast_like},
-    {"Dropout", NULL, 1, {1, 3}, 0, infer_dropout, run_dropout},
-    {"Flatten", NULL, 1, {1, 1}, RESHAPES, infer_flatten, ir_run_copy},
+    {"BitCast", NULL, 26, {1, 1}, IR_DISCRETE, infer_bit_cast, ir_run_copy,
+        IR_TAKES(IR_INT_OR("to", 0))},
+    {"Cast", NULL, 1, {1, 1}, IR_UNARY, infer_cast, run_cast,
+        IR_TAKES(IR_TEXT_OR("round_mode", "up"), IR_INT_OR("saturate", 1), IR_INT_OR("to", 0))},
+    {"CastLike", NULL, 15, {2, 2}, 0, infer_cast, run_cast, expand_cast_like,
+        IR_TAKES(IR_TEXT_OR("round_mode", "up"), IR_INT_OR("saturate", 1))},
+    {"Dropout", NULL, 1, {1, 3}, 0, infer_dropout, run_dropout, IR_TAKES(IR_INT_OR("seed", 0))},
+    {"Flatten", NULL, 1, {1, 1}, RESHAPES, infer_flatten, ir_run_copy,
+        IR_TAKES(IR_INT_OR("axis", 1))},
     {"Identity", NULL, 1, {1, 1}, RESHAPES, ir_yield_same, run_identity},
-    {"Reshape", NULL, 1, {2, 2}, RESHAPES, infer_reshape, ir_run_copy},
-    {"Squeeze", NULL, 1, {1, 2}, RESHAPES, infer_squeeze, ir_run_copy},
-    {"Unsqueeze", NULL, 1, {2, 2}, RESHAPES, infer_unsqueeze, ir_run_copy},
+    {"Reshape", NULL, 1, {2, 2}, RESHAPES, infer_reshape, ir_run_copy, .roles = "dg",
+        IR_TAKES(IR_INT_OR("allowzero", 0))},
+    {"Squeeze", NULL, 1, {1, 2}, RESHAPES, infer_squeeze, ir_run_copy, .roles = "dg"},
+    {"Unsqueeze", NULL, 1, {2, 2}, RESHAPES, infer_unsqueeze, ir_run_copy, .roles = "dg"},
     {NULL},
 };

@@ -1,5 +1,7 @@
 /* Resize, one axis after another. Coordinates are float32, as in the runtimes that models come
  * from. */
+#include "libcommon/ops/resize.h"
+
 #include <inttypes.h>
 #include <math.h>
 
@@ -7,14 +9,10 @@
 #include "libcommon/ops/sample.h"
 #include "libcommon/ops/walk.h"
 
-enum mode { NEAREST, LINEAR, CUBIC };
-enum rounding { PREFER_FLOOR, PREFER_CEIL, FLOOR, CEIL };
-enum policy { STRETCH, NOT_LARGER, NOT_SMALLER };
-enum transform { HALF_PIXEL, SYMMETRIC, PYTORCH, CORNERS, ASYMMETRIC, CROP, HALF_PIXEL_FOR_NN };
 enum input { ROI = 1, SCALES, SIZES };
 
 struct resize {
-    int mode, rounding, policy, transform;
+    struct ir_resize_form form;
     struct ir_shape input, output;
     float scale[IR_MAX_RANK], roi_begin[IR_MAX_RANK], roi_end[IR_MAX_RANK];
 };
@@ -24,17 +22,16 @@ static bool is_given(const struct ir_call *call, int index)
     return ir_arg(call, index) != NULL && ir_tensor_elements(call->inputs[index]) != 0;
 }
 
-static bool read_modes(const struct ir_call *call, struct resize *plan)
+struct ir_resize_form ir_resize_form(const struct ir_node *node)
 {
-    return ir_choose(call, "mode", IR_WORDS("nearest", "linear", "cubic"), &plan->mode)
-        && ir_choose(call, "nearest_mode",
-            IR_WORDS("round_prefer_floor", "round_prefer_ceil", "floor", "ceil"), &plan->rounding)
-        && ir_choose(call, "keep_aspect_ratio_policy",
-            IR_WORDS("stretch", "not_larger", "not_smaller"), &plan->policy)
-        && ir_choose(call, "coordinate_transformation_mode",
-            IR_WORDS("half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners",
-                "asymmetric", "tf_crop_and_resize", "tf_half_pixel_for_nn"),
-            &plan->transform);
+    return (struct ir_resize_form){.mode = ir_get_choice(node, "mode"),
+        .rounding = ir_get_choice(node, "nearest_mode"),
+        .policy = ir_get_choice(node, "keep_aspect_ratio_policy"),
+        .transform = ir_get_choice(node, "coordinate_transformation_mode"),
+        .antialias = ir_get_flag(node, "antialias"),
+        .excludes_outside = ir_get_flag(node, "exclude_outside"),
+        .cubic_coefficient = ir_get_float(node, "cubic_coeff_a"),
+        .extrapolation = ir_get_float(node, "extrapolation_value")};
 }
 
 static bool scale_axis(const struct ir_call *call, struct resize *plan, int64_t axis, float scale)
@@ -46,13 +43,14 @@ static bool scale_axis(const struct ir_call *call, struct resize *plan, int64_t 
     plan->scale[axis] = scale;
     plan->output.dims[axis] = plan->input.dims[axis];
     if (plan->input.dims[axis] > 0 && scale != 1)
-        plan->output.dims[axis] = (int64_t)(plan->policy == STRETCH ? length : roundf(length));
+        plan->output.dims[axis] =
+            (int64_t)(plan->form.policy == IR_RESIZE_STRETCH ? length : roundf(length));
     return true;
 }
 
 static bool apply_sizes(const struct ir_call *call, struct resize *plan, const struct ir_ints *axes)
 {
-    float common = plan->policy == NOT_LARGER ? INFINITY : 0;
+    float common = plan->form.policy == IR_RESIZE_NOT_LARGER ? INFINITY : 0;
     bool known = true;
 
     for (int i = 0; i < axes->count; i++) {
@@ -61,12 +59,13 @@ static bool apply_sizes(const struct ir_call *call, struct resize *plan, const s
 
         if (!ir_check_range(call, "a size", size, 0, dim == 0 ? 0 : IR_MAX_ELEMENTS))
             return false;
-        plan->output.dims[axis] = plan->policy == STRETCH ? size : IR_UNKNOWN;
+        plan->output.dims[axis] = plan->form.policy == IR_RESIZE_STRETCH ? size : IR_UNKNOWN;
         plan->scale[axis] = dim > 0 ? (float)size / (float)dim : 1;
-        common = (plan->policy == NOT_LARGER ? fminf : fmaxf)(common, plan->scale[axis]);
+        common =
+            (plan->form.policy == IR_RESIZE_NOT_LARGER ? fminf : fmaxf)(common, plan->scale[axis]);
         known = known && dim != IR_UNKNOWN;
     }
-    for (int i = 0; known && plan->policy != STRETCH && i < axes->count; i++)
+    for (int i = 0; known && plan->form.policy != IR_RESIZE_STRETCH && i < axes->count; i++)
         if (!scale_axis(call, plan, axes->at[i], common))
             return false;
     return true;
@@ -78,13 +77,14 @@ static bool plan_resize(const struct ir_call *call, struct resize *plan)
     struct ir_ints axes;
 
     *plan = (struct resize){.input = call->inputs[0]->shape, .output = call->inputs[0]->shape};
-    if (!read_modes(call, plan) || !ir_attribute_ints(call, "axes", &axes))
+    plan->form = ir_resize_form(call->node);
+    if (!ir_attribute_ints(call, "axes", &axes))
         return false;
     if (!is_given(call, source))
         return IR_INVALID(call, "it has neither scales nor sizes");
     if (rank == IR_UNKNOWN)
         return true;
-    bool crops = plan->transform == CROP && is_given(call, ROI);
+    bool crops = plan->form.transform == IR_RESIZE_CROP && is_given(call, ROI);
 
     if (!ir_resolve_axes_or_first(call, &axes, rank, rank)
         || !ir_check_shape(call, source, IR_SHAPE(axes.count))
@@ -103,7 +103,7 @@ static bool plan_resize(const struct ir_call *call, struct resize *plan)
         return true;
     if (source == SIZES)
         return apply_sizes(call, plan, &axes);
-    plan->policy = STRETCH;
+    plan->form.policy = IR_RESIZE_STRETCH;
     for (int i = 0; i < axes.count; i++)
         if (!scale_axis(call, plan, axes.at[i], (float)ir_tensor_real(call->inputs[SCALES], i)))
             return false;
@@ -131,18 +131,18 @@ static float coordinate(const struct resize *plan, int axis, int64_t index)
     float from = (float)plan->input.dims[axis], to = (float)plan->output.dims[axis];
     float begin = plan->roi_begin[axis], end = plan->roi_end[axis];
 
-    switch (plan->transform) {
-    case SYMMETRIC:
+    switch (plan->form.transform) {
+    case IR_RESIZE_HALF_PIXEL_SYMMETRIC:
         return from / 2 * (1 - to / (scale * from)) + (x + 0.5F) / scale - 0.5F;
-    case PYTORCH:
+    case IR_RESIZE_PYTORCH_HALF_PIXEL:
         return to > 1 ? (x + 0.5F) / scale - 0.5F : 0;
-    case CORNERS:
+    case IR_RESIZE_ALIGN_CORNERS:
         return to > 1 ? x * (from - 1) / (to - 1) : 0;
-    case ASYMMETRIC:
+    case IR_RESIZE_ASYMMETRIC:
         return x / scale;
-    case HALF_PIXEL_FOR_NN:
+    case IR_RESIZE_HALF_PIXEL_FOR_NN:
         return (x + 0.5F) / scale;
-    case CROP:
+    case IR_RESIZE_CROP:
         x = to > 1 ? begin * (from - 1) + x * (end - begin) * (from - 1) / (to - 1)
                    : (begin + end) * (from - 1) / 2;
         return x >= 0 && x <= from - 1 ? x : NAN;
@@ -158,7 +158,7 @@ static int64_t nearest_source(const struct resize *plan, int axis, int64_t index
 
     if (isnan(x))
         return -1;
-    return (int64_t)fmax(fmin(rounded[plan->rounding], (double)plan->input.dims[axis] - 1), 0);
+    return (int64_t)fmax(fmin(rounded[plan->form.rounding], (double)plan->input.dims[axis] - 1), 0);
 }
 
 static bool resize_nearest(struct ir_call *call, const struct resize *plan)
@@ -176,7 +176,7 @@ static bool resize_nearest(struct ir_call *call, const struct resize *plan)
         for (int64_t i = 0; i < y->shape.dims[axis]; i++)
             sources[axis][i] = nearest_source(plan, axis, i);
     }
-    if (plan->transform == CROP) {
+    if (plan->form.transform == IR_RESIZE_CROP) {
         ir_tensor_set_real(&(struct ir_tensor){y->type, .data = &outside}, 0,
             ir_attr_float(call->node, "extrapolation_value", 0));
         ir_fill(y, &outside);
@@ -201,7 +201,7 @@ static bool make_filter(
     bool excludes = ir_attr_int(call->node, "exclude_outside", 0) != 0;
     double a = ir_attr_float(call->node, "cubic_coeff_a", -0.75F);
     double squeeze = ir_attr_int(call->node, "antialias", 0) != 0 ? fmin(plan->scale[axis], 1) : 1;
-    int64_t radius = (int64_t)ceil((plan->mode == CUBIC ? 2 : 1) / squeeze);
+    int64_t radius = (int64_t)ceil((plan->form.mode == IR_RESIZE_CUBIC ? 2 : 1) / squeeze);
     int64_t length = plan->input.dims[axis];
 
     filter->width = 2 * radius;
@@ -217,7 +217,8 @@ static bool make_filter(
             double distance = ((double)at - x) * squeeze;
 
             taps[k] = (struct tap){IR_MAX(IR_MIN(at, length - 1), 0),
-                plan->mode == CUBIC ? ir_cubic_weight(distance, a) : fmax(1 - fabs(distance), 0)};
+                plan->form.mode == IR_RESIZE_CUBIC ? ir_cubic_weight(distance, a)
+                                                   : fmax(1 - fabs(distance), 0)};
             if (excludes && taps[k].source != at)
                 taps[k].weight = 0;
             sum += taps[k].weight;
@@ -301,10 +302,22 @@ static bool run_resize(struct ir_call *call)
     struct resize plan;
 
     return plan_resize(call, &plan)
-        && (plan.mode == NEAREST ? resize_nearest : resize_smoothly)(call, &plan);
+        && (plan.form.mode == IR_RESIZE_NEAREST ? resize_nearest : resize_smoothly)(call, &plan);
 }
 
+static const struct ir_attribute_spec resize_attributes[] = {IR_INT_OR("antialias", 0),
+    {"axes", IR_ATTR_INTS},
+    IR_ONE_OF("coordinate_transformation_mode", "half_pixel", "half_pixel_symmetric",
+        "pytorch_half_pixel", "align_corners", "asymmetric", "tf_crop_and_resize",
+        "tf_half_pixel_for_nn"),
+    IR_FLOAT_OR("cubic_coeff_a", -0.75F), IR_INT_OR("exclude_outside", 0),
+    IR_FLOAT_OR("extrapolation_value", 0),
+    IR_ONE_OF("keep_aspect_ratio_policy", "stretch", "not_larger", "not_smaller"),
+    IR_ONE_OF("mode", "nearest", "linear", "cubic"),
+    IR_ONE_OF("nearest_mode", "round_prefer_floor", "round_prefer_ceil", "floor", "ceil"), {NULL}};
+
 const struct ir_op ir_resize_ops[] = {
-    {"Resize", NULL, 10, {1, 4}, 0, infer_resize, run_resize},
+    {"Resize", NULL, 10, {1, 4}, IR_RESIZES, infer_resize, run_resize, .roles = "dg",
+        .attributes = resize_attributes},
     {NULL},
 };

@@ -317,9 +317,17 @@ static bool run_deform(struct ir_call *call)
     return true;
 }
 
+static const struct ir_attribute_spec deform_conv_attributes[] = {{"dilations", IR_ATTR_INTS},
+    IR_INT_OR("group", 1), {"kernel_shape", IR_ATTR_INTS}, IR_INT_OR("offset_group", 1),
+    {"pads", IR_ATTR_INTS}, {"strides", IR_ATTR_INTS}, {NULL}};
+
 const struct ir_op ir_sample_ops[] = {
-    {"AffineGrid", NULL, 20, {2, 2}, 0, infer_affine_grid, run_affine_grid},
-    {"DeformConv", NULL, 19, {3, 5}, 0, infer_deform, run_deform, .macs = ir_conv_macs},
-    {"GridSample", NULL, 16, {2, 2}, 0, infer_grid_sample, run_grid_sample},
+    {"AffineGrid", NULL, 20, {2, 2}, 0, infer_affine_grid, run_affine_grid, .roles = "dg",
+        IR_TAKES(IR_INT_OR("align_corners", 0))},
+    {"DeformConv", NULL, 19, {3, 5}, IR_WINDOWED | IR_CHANNELS_FIRST, infer_deform, run_deform,
+        .macs = ir_conv_macs, .roles = "dwdbd", .attributes = deform_conv_attributes},
+    {"GridSample", NULL, 16, {2, 2}, IR_CHANNELS_FIRST, infer_grid_sample, run_grid_sample,
+        IR_TAKES(IR_INT_OR("align_corners", 0), IR_ONE_OF("mode", "linear", "nearest", "cubic"),
+            IR_ONE_OF("padding_mode", "zeros", "border", "reflection"))},
     {NULL},
 };

@@ -427,13 +427,22 @@ static bool run_suppression(struct ir_call *call)
     return true;
 }
 
+static const struct ir_attribute_spec arg_max_attributes[] = {
+    IR_INT_OR("axis", 0), IR_INT_OR("keepdims", 1), IR_INT_OR("select_last_index", 0), {NULL}};
+
 const struct ir_op ir_select_ops[] = {
-    {"ArgMax", NULL, 1, {1, 1}, 0, infer_arg, run_arg},
-    {"ArgMin", NULL, 1, {1, 1}, 0, infer_arg, run_arg},
-    {"Compress", NULL, 9, {2, 2}, 0, infer_compress, run_compress},
-    {"NonMaxSuppression", NULL, 10, {2, 5}, 0, infer_suppression, run_suppression},
-    {"NonZero", NULL, 9, {1, 1}, 0, infer_non_zero, run_non_zero},
-    {"TopK", NULL, 1, {2, 2}, 0, infer_top, run_top},
-    {"Unique", NULL, 11, {1, 1}, 0, infer_unique, run_unique},
+    {"ArgMax", NULL, 1, {1, 1}, IR_RANKS | IR_DISCRETE, infer_arg, run_arg,
+        .attributes = arg_max_attributes},
+    {"ArgMin", NULL, 1, {1, 1}, IR_RANKS | IR_DISCRETE, infer_arg, run_arg,
+        .attributes = arg_max_attributes},
+    {"Compress", NULL, 9, {2, 2}, 0, infer_compress, run_compress, .roles = "di",
+        IR_TAKES(IR_INT_OR("axis", 0))},
+    {"NonMaxSuppression", NULL, 10, {2, 5}, IR_DISCRETE, infer_suppression, run_suppression,
+        .roles = "ddgl", IR_TAKES(IR_INT_OR("center_point_box", 0))},
+    {"NonZero", NULL, 9, {1, 1}, IR_DISCRETE, infer_non_zero, run_non_zero, .roles = "i"},
+    {"TopK", NULL, 1, {2, 2}, IR_RANKS | IR_DISCRETE, infer_top, run_top, .roles = "dg",
+        IR_TAKES(IR_INT_OR("axis", -1), IR_INT_OR("largest", 1), IR_INT_OR("sorted", 1))},
+    {"Unique", NULL, 11, {1, 1}, IR_DISCRETE, infer_unique, run_unique,
+        IR_TAKES(IR_INT_OR("axis", 0), IR_INT_OR("sorted", 1))},
     {NULL},
 };

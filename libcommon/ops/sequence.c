@@ -207,15 +207,18 @@ static bool run_has_element(struct ir_call *call)
 }
 
 const struct ir_op ir_sequence_ops[] = {
-    {"ConcatFromSequence", NULL, 11, {1, 1}, 0, infer_concat, run_concat},
+    {"ConcatFromSequence", NULL, 11, {1, 1}, 0, infer_concat, run_concat,
+        IR_TAKES(IR_INT_OR("axis", 0), IR_INT_OR("new_axis", 0))},
     {"OptionalGetElement", NULL, 15, {1, 1}, 0, ir_yield_same, ir_run_copy},
     {"OptionalHasElement", NULL, 15, {0, 1}, 0, infer_has_element, run_has_element},
-    {"SequenceAt", NULL, 11, {2, 2}, 0, infer_at, run_at},
+    {"SequenceAt", NULL, 11, {2, 2}, 0, infer_at, run_at, .roles = "di"},
     {"SequenceConstruct", NULL, 11, {1, IR_MANY}, 0, infer_construct, run_construct},
-    {"SequenceEmpty", NULL, 11, {0, 0}, 0, infer_empty, run_construct},
-    {"SequenceErase", NULL, 11, {1, 2}, 0, infer_erase, run_erase},
-    {"SequenceInsert", NULL, 11, {2, 3}, 0, infer_insert, run_insert},
+    {"SequenceEmpty", NULL, 11, {0, 0}, 0, infer_empty, run_construct,
+        IR_TAKES(IR_INT_OR("dtype", IR_F32))},
+    {"SequenceErase", NULL, 11, {1, 2}, 0, infer_erase, run_erase, .roles = "di"},
+    {"SequenceInsert", NULL, 11, {2, 3}, 0, infer_insert, run_insert, .roles = "ddi"},
     {"SequenceLength", NULL, 11, {1, 1}, 0, infer_length, run_length},
-    {"SplitToSequence", NULL, 11, {1, 2}, 0, infer_split, run_split},
+    {"SplitToSequence", NULL, 11, {1, 2}, 0, infer_split, run_split, .roles = "dg",
+        IR_TAKES(IR_INT_OR("axis", 0), IR_INT_OR("keepdims", 1))},
     {NULL},
 };

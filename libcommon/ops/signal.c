@@ -322,12 +322,20 @@ static bool run_mel(struct ir_call *call)
         __VA_ARGS__ \
     }
 
+static const struct ir_attribute_spec blackman_window_attributes[] = {
+    IR_INT_OR("output_datatype", IR_F32), IR_INT_OR("periodic", 1), {NULL}};
+
 const struct ir_op ir_signal_ops[] = {
-    {WINDOW_ROW("BlackmanWindow", 0.42, 0.5, 0.08)},
-    {"DFT", NULL, 17, {1, 3}, 0, infer_dft, run_dft},
-    {WINDOW_ROW("HammingWindow", 25.0 / 46, 21.0 / 46, 0)},
-    {WINDOW_ROW("HannWindow", 0.5, 0.5, 0)},
-    {"MelWeightMatrix", NULL, 17, {5, 5}, 0, infer_mel, run_mel},
-    {"STFT", NULL, 17, {2, 4}, 0, infer_stft, run_stft},
+    {WINDOW_ROW("BlackmanWindow", 0.42, 0.5, 0.08), .roles = "g",
+        .attributes = blackman_window_attributes},
+    {"DFT", NULL, 17, {1, 3}, 0, infer_dft, run_dft, .roles = "dg",
+        IR_TAKES(IR_INT_OR("inverse", 0), IR_INT_OR("onesided", 0))},
+    {WINDOW_ROW("HammingWindow", 25.0 / 46, 21.0 / 46, 0), .roles = "g",
+        .attributes = blackman_window_attributes},
+    {WINDOW_ROW("HannWindow", 0.5, 0.5, 0), .roles = "g", .attributes = blackman_window_attributes},
+    {"MelWeightMatrix", NULL, 17, {5, 5}, 0, infer_mel, run_mel, .roles = "g",
+        IR_TAKES(IR_INT_OR("output_datatype", IR_F32))},
+    {"STFT", NULL, 17, {2, 4}, 0, infer_stft, run_stft, .roles = "dgwg",
+        IR_TAKES(IR_INT_OR("onesided", 1))},
     {NULL},
 };

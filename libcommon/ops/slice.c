@@ -286,8 +286,10 @@ static bool run_slice(struct ir_call *call)
 }
 
 const struct ir_op ir_slice_ops[] = {
-    {"Concat", NULL, 1, {1, IR_MANY}, IR_MOVES, infer_concat, run_concat},
-    {"Slice", NULL, 1, {3, 5}, IR_MOVES, infer_slice, run_slice},
-    {"Split", NULL, 1, {1, 2}, IR_MOVES, infer_split, run_split},
+    {"Concat", NULL, 1, {1, IR_MANY}, IR_MOVES | IR_JOINS, infer_concat, run_concat,
+        IR_TAKES(IR_INT_OR("axis", 0))},
+    {"Slice", NULL, 1, {3, 5}, IR_MOVES | IR_CUTS, infer_slice, run_slice, .roles = "dg"},
+    {"Split", NULL, 1, {1, 2}, IR_MOVES | IR_CUTS, infer_split, run_split, .roles = "dg",
+        IR_TAKES(IR_INT_OR("axis", 0), IR_INT_OR("num_outputs", 0))},
     {NULL},
 };

@@ -152,18 +152,26 @@ static bool run_cumulative(struct ir_call *call)
     return ir_run_in_lane(call, cumulative_in_lane);
 }
 
-#define LINES(op, function) \
-    op, NULL, 1, {1, 1}, 0, infer_lines, run_lines, .detail = &(const struct line_map) \
+#define LINES(op, traits, function) \
+    op, NULL, 1, {1, 1}, IR_ALONG_ROWS | (traits), infer_lines, run_lines, \
+        .detail = &(const struct line_map) \
     { \
         function \
     }
 
+static const struct ir_attribute_spec cum_prod_attributes[] = {
+    IR_INT_OR("exclusive", 0), IR_INT_OR("reverse", 0), {NULL}};
+
 const struct ir_op ir_softmax_ops[] = {
-    {"CumProd", NULL, 26, {2, 2}, 0, infer_cumulative, run_cumulative},
-    {"CumSum", NULL, 11, {2, 2}, 0, infer_cumulative, run_cumulative},
-    {LINES("Hardmax", hardmax)},
-    {LINES("LogSoftmax", log_softmax), .expand = expand_log_softmax},
-    {LINES("LpNormalization", unit_norm)},
-    {LINES("Softmax", softmax)},
+    {"CumProd", NULL, 26, {2, 2}, 0, infer_cumulative, run_cumulative, .roles = "dg",
+        .attributes = cum_prod_attributes},
+    {"CumSum", NULL, 11, {2, 2}, IR_HOMOGENEOUS, infer_cumulative, run_cumulative, .roles = "dg",
+        .attributes = cum_prod_attributes},
+    {LINES("Hardmax", IR_DISCRETE, hardmax), .bounds = {0, 1}, IR_TAKES(IR_INT_OR("axis", -1))},
+    {LINES("LogSoftmax", IR_SOFTMAX_LIKE, log_softmax), .expand = expand_log_softmax,
+        IR_TAKES(IR_INT_OR("axis", -1))},
+    {LINES("LpNormalization", 0, unit_norm), .bounds = {-1, 1},
+        IR_TAKES(IR_INT_OR("axis", -1), IR_INT_OR("p", 2))},
+    {LINES("Softmax", IR_SOFTMAX_LIKE, softmax), .bounds = {0, 1}, IR_TAKES(IR_INT_OR("axis", -1))},
     {NULL},
 };

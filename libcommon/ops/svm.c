@@ -267,8 +267,24 @@ static bool run_svm(struct ir_call *call)
     return true;
 }
 
+static const struct ir_attribute_spec svm_classifier_attributes[] = {
+    {"classlabels_ints", IR_ATTR_INTS}, {"classlabels_strings", IR_ATTR_STRINGS},
+    {"coefficients", IR_ATTR_FLOATS}, {"kernel_params", IR_ATTR_FLOATS},
+    IR_ONE_OF("kernel_type", "LINEAR", "POLY", "RBF", "SIGMOID"),
+    IR_ONE_OF("post_transform", "NONE", "SOFTMAX", "LOGISTIC", "SOFTMAX_ZERO", "PROBIT"),
+    {"prob_a", IR_ATTR_FLOATS}, {"prob_b", IR_ATTR_FLOATS}, {"rho", IR_ATTR_FLOATS},
+    {"support_vectors", IR_ATTR_FLOATS}, {"vectors_per_class", IR_ATTR_INTS}, {NULL}};
+static const struct ir_attribute_spec svm_regressor_attributes[] = {
+    {"coefficients", IR_ATTR_FLOATS}, {"kernel_params", IR_ATTR_FLOATS},
+    IR_ONE_OF("kernel_type", "LINEAR", "POLY", "RBF", "SIGMOID"), IR_INT_OR("n_supports", 0),
+    IR_INT_OR("one_class", 0),
+    IR_ONE_OF("post_transform", "NONE", "SOFTMAX", "LOGISTIC", "SOFTMAX_ZERO", "PROBIT"),
+    {"rho", IR_ATTR_FLOATS}, {"support_vectors", IR_ATTR_FLOATS}, {NULL}};
+
 const struct ir_op ir_svm_ops[] = {
-    {"SVMClassifier", IR_ML, 1, {1, 1}, 0, infer_svm, run_svm},
-    {"SVMRegressor", IR_ML, 1, {1, 1}, 0, infer_svm, run_svm},
+    {"SVMClassifier", IR_ML, 1, {1, 1}, IR_DISCRETE, infer_svm, run_svm,
+        .attributes = svm_classifier_attributes},
+    {"SVMRegressor", IR_ML, 1, {1, 1}, 0, infer_svm, run_svm,
+        .attributes = svm_regressor_attributes},
     {NULL},
 };

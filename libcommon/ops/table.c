@@ -44,23 +44,6 @@ const struct ir_op *ir_op_find(const char *domain, const char *name)
     return found != NULL ? *found : NULL;
 }
 
-bool ir_has_trait(const struct ir_node *node, enum ir_trait trait)
-{
-    return node != NULL && node->op != NULL && (node->op->traits & trait) != 0;
-}
-
-bool ir_moves_first_input(const struct ir_node *node)
-{
-    /* Pad and Trilu also write zeros, and a zero is not a code. */
-    if (!ir_has_trait(node, IR_MOVES | IR_RESHAPES) || ir_is(node, "Pad") || ir_is(node, "Trilu")
-        || ir_is(node, "CenterCropPad") || ir_is(node, "Resize") || ir_is(node, "MaxPool"))
-        return false;
-    for (int i = 1; i < node->input_count; i++)
-        if (node->inputs[i] != NULL && ir_type_is_float(node->inputs[i]->type))
-            return false;
-    return ir_input(node, 0) != NULL;
-}
-
 int64_t ir_node_macs(const struct ir_node *node)
 {
     if (node->op == NULL || node->op->macs == NULL)

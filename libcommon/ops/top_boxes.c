@@ -64,6 +64,8 @@ static bool expand_top_boxes(
 }
 
 const struct ir_op ir_top_boxes_ops[] = {
-    {"TopBoxes", IR_OWN_DOMAIN, 1, {2, 2}, 0, infer_top_boxes, NULL, expand_top_boxes},
+    {"TopBoxes", IR_OWN_DOMAIN, 1, {2, 2}, IR_DISCRETE, infer_top_boxes, NULL, expand_top_boxes,
+        IR_TAKES(IR_FLOAT_OR("iou_threshold", 0), IR_INT_OR("most", 0),
+            IR_INT_OR("most_of_a_list", 0), IR_FLOAT_OR("score_threshold", 0))},
     {NULL},
 };

@@ -125,9 +125,47 @@ static bool run_trees(struct ir_call *call)
         && ir_run_forest(call, &forest);
 }
 
+static const struct ir_attribute_spec tree_ensemble_attributes[] = {
+    IR_INT_OR("aggregate_function", 1), {"leaf_targetids", IR_ATTR_INTS},
+    {"leaf_weights", IR_ATTR_TENSOR}, {"membership_values", IR_ATTR_TENSOR},
+    IR_INT_OR("n_targets", 1), {"nodes_falseleafs", IR_ATTR_INTS},
+    {"nodes_falsenodeids", IR_ATTR_INTS}, {"nodes_featureids", IR_ATTR_INTS},
+    {"nodes_hitrates", IR_ATTR_TENSOR}, {"nodes_missing_value_tracks_true", IR_ATTR_INTS},
+    {"nodes_modes", IR_ATTR_TENSOR}, {"nodes_splits", IR_ATTR_TENSOR},
+    {"nodes_trueleafs", IR_ATTR_INTS}, {"nodes_truenodeids", IR_ATTR_INTS},
+    IR_INT_OR("post_transform", 0), {"tree_roots", IR_ATTR_INTS}, {NULL}};
+static const struct ir_attribute_spec tree_ensemble_classifier_attributes[] = {
+    {"base_values", IR_ATTR_FLOATS}, {"base_values_as_tensor", IR_ATTR_TENSOR},
+    {"class_ids", IR_ATTR_INTS}, {"class_nodeids", IR_ATTR_INTS}, {"class_treeids", IR_ATTR_INTS},
+    {"class_weights", IR_ATTR_FLOATS}, {"class_weights_as_tensor", IR_ATTR_TENSOR},
+    {"classlabels_int64s", IR_ATTR_INTS}, {"classlabels_strings", IR_ATTR_STRINGS},
+    {"nodes_falsenodeids", IR_ATTR_INTS}, {"nodes_featureids", IR_ATTR_INTS},
+    {"nodes_hitrates", IR_ATTR_FLOATS}, {"nodes_hitrates_as_tensor", IR_ATTR_TENSOR},
+    {"nodes_missing_value_tracks_true", IR_ATTR_INTS}, {"nodes_modes", IR_ATTR_STRINGS},
+    {"nodes_nodeids", IR_ATTR_INTS}, {"nodes_treeids", IR_ATTR_INTS},
+    {"nodes_truenodeids", IR_ATTR_INTS}, {"nodes_values", IR_ATTR_FLOATS},
+    {"nodes_values_as_tensor", IR_ATTR_TENSOR},
+    IR_ONE_OF("post_transform", "NONE", "SOFTMAX", "LOGISTIC", "SOFTMAX_ZERO", "PROBIT"), {NULL}};
+static const struct ir_attribute_spec tree_ensemble_regressor_attributes[] = {
+    IR_ONE_OF("aggregate_function", "SUM", "AVERAGE", "MIN", "MAX"),
+    {"base_values", IR_ATTR_FLOATS}, {"base_values_as_tensor", IR_ATTR_TENSOR},
+    IR_INT_OR("n_targets", 1), {"nodes_falsenodeids", IR_ATTR_INTS},
+    {"nodes_featureids", IR_ATTR_INTS}, {"nodes_hitrates", IR_ATTR_FLOATS},
+    {"nodes_hitrates_as_tensor", IR_ATTR_TENSOR}, {"nodes_missing_value_tracks_true", IR_ATTR_INTS},
+    {"nodes_modes", IR_ATTR_STRINGS}, {"nodes_nodeids", IR_ATTR_INTS},
+    {"nodes_treeids", IR_ATTR_INTS}, {"nodes_truenodeids", IR_ATTR_INTS},
+    {"nodes_values", IR_ATTR_FLOATS}, {"nodes_values_as_tensor", IR_ATTR_TENSOR},
+    IR_ONE_OF("post_transform", "NONE", "SOFTMAX", "LOGISTIC", "SOFTMAX_ZERO", "PROBIT"),
+    {"target_ids", IR_ATTR_INTS}, {"target_nodeids", IR_ATTR_INTS},
+    {"target_treeids", IR_ATTR_INTS}, {"target_weights", IR_ATTR_FLOATS},
+    {"target_weights_as_tensor", IR_ATTR_TENSOR}, {NULL}};
+
 const struct ir_op ir_tree_ops[] = {
-    {"TreeEnsemble", IR_ML, 5, {1, 1}, 0, infer_trees, run_trees},
-    {"TreeEnsembleClassifier", IR_ML, 1, {1, 1}, 0, infer_trees, run_trees},
-    {"TreeEnsembleRegressor", IR_ML, 1, {1, 1}, 0, infer_trees, run_trees},
+    {"TreeEnsemble", IR_ML, 5, {1, 1}, IR_DISCRETE, infer_trees, run_trees,
+        .attributes = tree_ensemble_attributes},
+    {"TreeEnsembleClassifier", IR_ML, 1, {1, 1}, IR_DISCRETE, infer_trees, run_trees,
+        .attributes = tree_ensemble_classifier_attributes},
+    {"TreeEnsembleRegressor", IR_ML, 1, {1, 1}, IR_DISCRETE, infer_trees, run_trees,
+        .attributes = tree_ensemble_regressor_attributes},
     {NULL},
 };

@@ -31,8 +31,8 @@ struct ir_unary {
     IR_UNARY_LOOP(name##_f32, float, formula) IR_UNARY_LOOP(name##_f64, double, formula)
 
 /* The fields of a row. What follows `kinds` lists the loops, then any parameters. */
-#define IR_UNARY_ROW(op, opset, kinds, ...) \
-    op, NULL, opset, {1, 1}, IR_UNARY, ir_infer_unary, ir_run_unary, \
+#define IR_UNARY_ROW(op, opset, traits, kinds, ...) \
+    op, NULL, opset, {1, 1}, IR_UNARY | (traits), ir_infer_unary, ir_run_unary, \
         .detail = &(const struct ir_unary) \
     { \
         kinds, __VA_ARGS__ \
