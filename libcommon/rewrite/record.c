@@ -1,7 +1,8 @@
 /* What rewrites leave in the crop section, and what a cut teaches about them. */
 #include <string.h>
 
-#include "libcommon/rewrite/rules.h"
+#include "libcommon/graph/stage.h"
+#include "libcommon/rewrite/rewrite.h"
 
 struct ir_doc *ir_rewrite_record(
     struct ir_graph *graph, const struct ir_rule *rule, const char *node_name)

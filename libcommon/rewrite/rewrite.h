@@ -1,7 +1,8 @@
-/* Rebuilding the nodes that a target cannot run from ones that it can. */
+/* Which nodes are worth decomposing for a target, and the record of what was done. */
 #ifndef IR_REWRITE_REWRITE_H
 #define IR_REWRITE_REWRITE_H
 
+#include "libcommon/decompose/legalize.h"
 #include "libcommon/simplify/rule.h"
 #include "libcommon/target/verdict.h"
 
@@ -40,7 +41,6 @@ bool ir_rewrite_review(const struct ir_graph *graph, const bool *refused,
 
 /* Every rule, in the order in which they are tried; NULL past the end. */
 const struct ir_rule *ir_rewrite_rule_at(int index);
-bool ir_was_rewritten(const struct ir_node *node);
 /* Counts a use of the rule in the crop section, and gives its entry there. */
 struct ir_doc *ir_rewrite_record(
     struct ir_graph *graph, const struct ir_rule *rule, const char *node_name);
@@ -49,8 +49,5 @@ struct ir_doc *ir_rewrite_record(
 void ir_mark_stand_in(struct ir_node *node, double microseconds);
 /* Negative for other nodes. */
 double ir_stand_in_microseconds(const struct ir_node *node);
-
-/* A 1x1 convolution that gives `x` itself, code for code. NULL unless `x` is real and of rank 4. */
-struct ir_value *ir_build_identity_conv(struct ir_builder *b, struct ir_value *x);
 
 #endif

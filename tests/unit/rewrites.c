@@ -2,7 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "libcommon/rewrite/layout.h"
+#include "libcommon/decompose/layout.h"
 #include "libcommon/rewrite/rewrite.h"
 #include "tests/support/cropped.h"
 

@@ -1,5 +1,5 @@
 /* Reductions as pools, convolutions and trees. */
-#include "libcommon/rewrite/rules.h"
+#include "libcommon/decompose/rules.h"
 
 struct reduction {
     bool reduced[IR_MAX_RANK];
@@ -30,7 +30,7 @@ static struct ir_layout arranged(
 
     for (int axis = 0; axis < shape->rank; axis++) {
         if (axis == 0 && !r->reduced[0]
-            && (shape->dims[0] == a->judge->batch || shape->dims[0] == 1))
+            && (shape->dims[0] == ir_batch_of(a) || shape->dims[0] == 1))
             slots[axis] = 0;
         else
             slots[axis] = r->reduced[axis] == as_channels ? 1 : 2 + (axis == last);
@@ -139,18 +139,14 @@ static struct ir_value *minimum_by_maximum(struct ir_attempt *a)
         -1, 0);
 }
 
-const struct ir_rewrite ir_reduction_rewrites[] = {
-    {{"reduce-as-conv", "a sum or mean along one axis becomes a 1x1 convolution",
-         "ReduceMean ReduceSum", false, ir_gives_reals},
-        as_convolution},
-    {{"reduce-as-tree", "an extreme along the channels becomes a tree of Max or Min",
-         "ReduceMax ReduceMin", true, ir_gives_reals},
-        as_tree},
-    {{"reduce-as-pool", "a sum, mean or maximum becomes a pool", "ReduceMean ReduceSum ReduceMax",
-         true, ir_gives_reals},
-        as_pool},
-    {{"min-by-max", "ReduceMin becomes the negated ReduceMax of the negation", "ReduceMin", false,
-         ir_gives_reals},
-        minimum_by_maximum},
-    {{0}},
+const struct ir_decomposition ir_reduction_forms[] = {
+    {"reduce-as-conv", "a sum or mean along one axis becomes a 1x1 convolution",
+        "ReduceMean ReduceSum", as_convolution, IR_FITTING | IR_ON_REALS},
+    {"reduce-as-tree", "an extreme along the channels becomes a tree of Max or Min",
+        "ReduceMax ReduceMin", as_tree, IR_FITTING | IR_ON_REALS | IR_ON_CODES},
+    {"reduce-as-pool", "a sum, mean or maximum becomes a pool", "ReduceMean ReduceSum ReduceMax",
+        as_pool, IR_FITTING | IR_ON_REALS | IR_ON_CODES},
+    {"min-by-max", "ReduceMin becomes the negated ReduceMax of the negation", "ReduceMin",
+        minimum_by_maximum, IR_FITTING | IR_ON_REALS},
+    {0},
 };

@@ -1,7 +1,7 @@
 /* Convolutions whose weights are laid out anew: padded, filled in, cut up or made dense. */
 #include <string.h>
 
-#include "libcommon/rewrite/rules.h"
+#include "libcommon/decompose/rules.h"
 
 enum { MAX_PIECES = 36, MAX_GROWTH = 8 };
 
@@ -300,24 +300,22 @@ static struct ir_value *convolve_by_phases(struct ir_attempt *a)
     return y;
 }
 
-const struct ir_rewrite ir_kernel_rewrites[] = {
-    {{"untranspose-conv", "a ConvTranspose of stride 1 becomes a convolution", "ConvTranspose"},
-        untranspose},
-    {{"balance-pads", "a ConvTranspose gets taps of zeros, so that its pads are equal",
-         "ConvTranspose"},
-        balance_pads},
-    {{"widen-kernel", "an even or oblong kernel is padded with zeros to a larger square", "Conv",
-         true},
-        widen_kernel, 3},
-    {{"fill-dilation", "a dilated kernel is filled in with zeros", "Conv", true}, fill_dilation},
-    {{"fold-stride", "SpaceToDepth takes over a part of a large stride", "Conv", true},
-        fold_stride},
-    {{"split-kernel", "an oversized kernel becomes a sum of smaller ones", "Conv"}, split_kernel,
-        IR_COUNT(piece_sizes)},
-    {{"merge-groups", "a grouped convolution becomes a dense one", "Conv ConvTranspose", true},
-        merge_groups},
-    {{"conv-by-phases", "a ConvTranspose becomes a convolution and a DepthToSpace",
-         "ConvTranspose"},
-        convolve_by_phases},
-    {{0}},
+const struct ir_decomposition ir_kernel_forms[] = {
+    {"untranspose-conv", "a ConvTranspose of stride 1 becomes a convolution", "ConvTranspose",
+        untranspose, IR_FITTING},
+    {"balance-pads", "a ConvTranspose gets taps of zeros, so that its pads are equal",
+        "ConvTranspose", balance_pads, IR_FITTING},
+    {"widen-kernel", "an even or oblong kernel is padded with zeros to a larger square", "Conv",
+        widen_kernel, IR_FITTING | IR_ON_CODES, 3},
+    {"fill-dilation", "a dilated kernel is filled in with zeros", "Conv", fill_dilation,
+        IR_FITTING | IR_ON_CODES},
+    {"fold-stride", "SpaceToDepth takes over a part of a large stride", "Conv", fold_stride,
+        IR_FITTING | IR_ON_CODES},
+    {"split-kernel", "an oversized kernel becomes a sum of smaller ones", "Conv", split_kernel,
+        IR_FITTING, IR_COUNT(piece_sizes)},
+    {"merge-groups", "a grouped convolution becomes a dense one", "Conv ConvTranspose",
+        merge_groups, IR_FITTING | IR_ON_CODES},
+    {"conv-by-phases", "a ConvTranspose becomes a convolution and a DepthToSpace", "ConvTranspose",
+        convolve_by_phases, IR_FITTING},
+    {0},
 };

@@ -1,8 +1,8 @@
 /* Composing Reshapes and Transposes as strides over their source, and spelling the result. */
 #include <string.h>
 
+#include "libcommon/decompose/layout.h"
 #include "libcommon/ops/parameters.h"
-#include "libcommon/rewrite/layout.h"
 
 enum { MAX_RUNS = 2 * IR_MAX_RANK, READERS_SEARCHED = 16 };
 

@@ -2,8 +2,8 @@
  * Rearranging a tensor's axes. Chains of Reshapes and Transposes are composed before any node is
  * built, so a rewrite that undoes its neighbour's rearrangement leaves nothing between the two.
  */
-#ifndef IR_REWRITE_LAYOUT_H
-#define IR_REWRITE_LAYOUT_H
+#ifndef IR_DECOMPOSE_LAYOUT_H
+#define IR_DECOMPOSE_LAYOUT_H
 
 #include "libcommon/ops/op.h"
 

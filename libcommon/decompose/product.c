@@ -2,7 +2,7 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "libcommon/rewrite/rules.h"
+#include "libcommon/decompose/rules.h"
 
 /* A label names an index: a letter, or a small number for an axis that has none. */
 enum { ROW = IR_MAX_RANK, COLUMN, INNER, LONE, LABELS = 128 };
@@ -140,7 +140,7 @@ static bool read_contraction(const struct ir_attempt *a, bool swap, struct contr
             memcpy(c->labels[side], old.labels[RIGHT - side], sizeof c->labels[side]);
         }
     }
-    return assign_roles(c, a->judge->batch);
+    return assign_roles(c, ir_batch_of(a));
 }
 
 /* Where each role's axes go. */
@@ -267,7 +267,7 @@ static bool is_dense(const struct ir_node *node)
         && ir_input_constant(node, 1) != NULL && ir_output(node, 0) != NULL;
 }
 
-bool ir_must_give_image(struct ir_judge *judge, const struct ir_node *node)
+bool ir_must_give_image(const struct ir_legalizer *legalizer, const struct ir_node *node)
 {
     if (!is_dense(node))
         return false;
@@ -281,7 +281,7 @@ bool ir_must_give_image(struct ir_judge *judge, const struct ir_node *node)
         const struct ir_shape *to = &node->outputs[0]->shape;
         if (to->rank == IR_IMAGE_RANK)
             return ir_is_view(node) && to->dims[2] * to->dims[3] == 1 && from->rank < IR_IMAGE_RANK
-                && !ir_judge_allows(judge, node);
+                && !ir_is_accepted(legalizer, node);
     }
     return false;
 }
@@ -290,21 +290,19 @@ static struct ir_value *as_gemm(struct ir_attempt *a)
 {
     if (a->x->shape.rank != 2 || ir_input_shape(a->node, 1)->rank != 2
         || !ir_is_constant(a->node->inputs[1])
-        || (!a->on_codes && ir_must_give_image(a->judge, a->node)))
+        || (!a->on_codes && ir_must_give_image(a->legalizer, a->node)))
         return NULL;
 
     struct ir_value *y = IR_OP(a->b, "Gemm", a->x, a->node->inputs[1]);
     return ir_keep_if_legal(a, y) ? y : NULL;
 }
 
-const struct ir_rewrite ir_product_rewrites[] = {
-    {{"matmul-as-gemm", "a MatMul of two matrices becomes a Gemm", "MatMul", true, ir_gives_reals},
-        as_gemm},
-    {{"product-as-conv", "a product with a constant becomes a 1x1 convolution",
-         "Einsum Gemm MatMul", true, ir_gives_reals},
-        as_convolution},
-    {{"product-as-matmul", "a product becomes a MatMul that keeps the batch first",
-         "Einsum Gemm MatMul", true, ir_gives_reals},
-        as_matmul, 4},
-    {{0}},
+const struct ir_decomposition ir_product_forms[] = {
+    {"matmul-as-gemm", "a MatMul of two matrices becomes a Gemm", "MatMul", as_gemm,
+        IR_FITTING | IR_ON_REALS | IR_ON_CODES},
+    {"product-as-conv", "a product with a constant becomes a 1x1 convolution", "Einsum Gemm MatMul",
+        as_convolution, IR_FITTING | IR_ON_REALS | IR_ON_CODES},
+    {"product-as-matmul", "a product becomes a MatMul that keeps the batch first",
+        "Einsum Gemm MatMul", as_matmul, IR_FITTING | IR_ON_REALS | IR_ON_CODES, 4},
+    {0},
 };

@@ -1,7 +1,7 @@
 /* Operators that only move data, in each other's terms. */
 #include <string.h>
 
-#include "libcommon/rewrite/rules.h"
+#include "libcommon/decompose/rules.h"
 
 enum { MAX_COPIES = 64 };
 
@@ -172,29 +172,30 @@ static struct ir_value *concat_in_pairs(struct ir_attempt *a)
     return x;
 }
 
-const struct ir_rewrite ir_movement_rewrites[] = {
-    {{"drop-copy", "a node that changes nothing is dropped",
-         "Identity Dropout Cast Concat Expand Tile Pad Resize Slice", true},
-        drop_copy},
-    {{"split-as-slices", "a Split becomes Slices", "Split", true}, split_as_slices},
-    {{"select-by-conv", "strided slices and picked channels become a convolution of zeros and ones",
-         "Slice Gather SpaceToDepth Pad", true},
-        ir_select_by_convolution, IR_SELECTION_SOURCES},
-    {{"slice-by-axis", "a Slice becomes one for each axis", "Slice", true}, slice_by_axis},
-    {{"gather-as-slice", "a Gather of evenly spaced indices becomes a Slice", "Gather", true},
-        gather_as_slice},
-    {{"pad-as-conv", "a Pad with zeros becomes a padded identity convolution", "Pad", true,
-         ir_gives_reals},
-        pad_as_convolution},
-    {{"depth-to-space-as-conv", "DepthToSpace becomes a ConvTranspose", "DepthToSpace", false,
-         ir_gives_reals},
-        depth_to_space_as_convolution},
-    {{"blocks-as-transpose", "DepthToSpace and SpaceToDepth become a Transpose between Reshapes",
-         "DepthToSpace SpaceToDepth", true},
-        blocks_as_transpose},
-    {{"repeat-as-concat", "Expand and Tile become Concats", "Expand Tile", true}, repeat_as_concat},
-    {{"concat-in-pairs", "a Concat of many becomes a chain", "Concat", true}, concat_in_pairs},
-    {{0}},
+const struct ir_decomposition ir_movement_forms[] = {
+    {"drop-copy", "a node that changes nothing is dropped",
+        "Identity Dropout Cast Concat Expand Tile Pad Resize Slice", drop_copy,
+        IR_FITTING | IR_ON_CODES},
+    {"split-as-slices", "a Split becomes Slices", "Split", split_as_slices,
+        IR_FITTING | IR_ON_CODES},
+    {"select-by-conv", "strided slices and picked channels become a convolution of zeros and ones",
+        "Slice Gather SpaceToDepth Pad", ir_select_by_convolution, IR_FITTING | IR_ON_CODES,
+        IR_SELECTION_SOURCES},
+    {"slice-by-axis", "a Slice becomes one for each axis", "Slice", slice_by_axis,
+        IR_FITTING | IR_ON_CODES},
+    {"gather-as-slice", "a Gather of evenly spaced indices becomes a Slice", "Gather",
+        gather_as_slice, IR_FITTING | IR_ON_CODES},
+    {"pad-as-conv", "a Pad with zeros becomes a padded identity convolution", "Pad",
+        pad_as_convolution, IR_FITTING | IR_ON_REALS | IR_ON_CODES},
+    {"depth-to-space-as-conv", "DepthToSpace becomes a ConvTranspose", "DepthToSpace",
+        depth_to_space_as_convolution, IR_FITTING | IR_ON_REALS},
+    {"blocks-as-transpose", "DepthToSpace and SpaceToDepth become a Transpose between Reshapes",
+        "DepthToSpace SpaceToDepth", blocks_as_transpose, IR_FITTING | IR_ON_CODES},
+    {"repeat-as-concat", "Expand and Tile become Concats", "Expand Tile", repeat_as_concat,
+        IR_FITTING | IR_ON_CODES},
+    {"concat-in-pairs", "a Concat of many becomes a chain", "Concat", concat_in_pairs,
+        IR_FITTING | IR_ON_CODES},
+    {0},
 };
 
 /* Gives up unless fewer nodes result, counting only those that would go. */
@@ -230,16 +231,14 @@ static struct ir_value *reshape_as_flatten(struct ir_attempt *a)
     return NULL;
 }
 
-const struct ir_rewrite ir_view_rewrites[] = {
-    {{"merge-views", "Reshapes and Transposes in a row are merged, or cancel", NULL, true},
-        merge_views},
-    {{"respell-views", "Reshapes and Transposes take another form, which keeps the batch first",
-         NULL, true},
-        respell_views, IR_TRANSPOSE_BETWEEN + 1},
-    {{"reshape-as-flatten", "a Reshape to rank 2 becomes a Flatten", NULL, true},
-        reshape_as_flatten},
-    {{"shuffle-by-conv", "Reshapes and Transposes that shuffle channels become a convolution", NULL,
-         true},
-        ir_select_by_convolution, IR_SELECTION_SOURCES},
-    {{0}},
+const struct ir_decomposition ir_view_forms[] = {
+    {"merge-views", "Reshapes and Transposes in a row are merged, or cancel", NULL, merge_views,
+        IR_FITTING | IR_ON_CODES},
+    {"respell-views", "Reshapes and Transposes take another form, which keeps the batch first",
+        NULL, respell_views, IR_FITTING | IR_ON_CODES, IR_TRANSPOSE_BETWEEN + 1},
+    {"reshape-as-flatten", "a Reshape to rank 2 becomes a Flatten", NULL, reshape_as_flatten,
+        IR_FITTING | IR_ON_CODES},
+    {"shuffle-by-conv", "Reshapes and Transposes that shuffle channels become a convolution", NULL,
+        ir_select_by_convolution, IR_FITTING | IR_ON_CODES, IR_SELECTION_SOURCES},
+    {0},
 };

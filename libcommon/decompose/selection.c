@@ -2,7 +2,7 @@
  * Moving data with a convolution of zeros and ones. The operators are run on the elements' own
  * indices, which shows whether each output channel is a strided copy of an input channel.
  */
-#include "libcommon/rewrite/rules.h"
+#include "libcommon/decompose/rules.h"
 
 /* float32 counts exactly up to MAX_INDEX. */
 enum { MAX_INDEX = 1 << 24, MAX_KERNEL = 8 };

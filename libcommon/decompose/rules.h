@@ -1,19 +1,22 @@
-/* What a rewrite is, and what the files of rewrites share. */
-#ifndef IR_REWRITE_RULES_H
-#define IR_REWRITE_RULES_H
+/* What a decomposition works with, and the builders that the files of decompositions share. */
+#ifndef IR_DECOMPOSE_RULES_H
+#define IR_DECOMPOSE_RULES_H
 
+#include "libcommon/decompose/layout.h"
+#include "libcommon/decompose/legalize.h"
+#include "libcommon/ops/expand.h"
 #include "libcommon/ops/parameters.h"
 #include "libcommon/ops/window.h"
-#include "libcommon/rewrite/layout.h"
-#include "libcommon/rewrite/rewrite.h"
 
-/* No rewrite makes a constant with more elements, unless it had that many before. */
+/* No fitting makes a constant with more elements, unless it had that many before. */
 enum { IR_MAX_NEW_WEIGHTS = 1 << 22 };
+/* A decomposition may fill this many results beyond the node's outputs. */
+enum { IR_SPARE_RESULTS = 8 };
 
-/* One variant of one rewrite at one node, which has fixed shapes. */
+/* One variant of one decomposition at one node. */
 struct ir_attempt {
     struct ir_builder *b;
-    struct ir_judge *judge;
+    const struct ir_legalizer *legalizer;
     struct ir_node *node;
     struct ir_value *x, *y; /* its first input and output */
     int variant;
@@ -21,34 +24,21 @@ struct ir_attempt {
     struct ir_value **results; /* for outputs after the first */
 };
 
-/*
- * A rewrite does not ask what the target has. It builds, and is undone unless all that it built is
- * legal or can be rewritten in turn. Reshapes and Transposes are let off, as they may yet cancel.
- */
-struct ir_rewrite {
-    struct ir_rule rule; /* `bit_exact`: it may touch a quantized node; `apply` is not used */
-    /* The node's first output anew. NULL when it does not apply. */
-    struct ir_value *(*build)(struct ir_attempt *a);
-    int variants; /* 0 means 1 */
-    bool approximates;
-};
+/* Each family is ended by a NULL name, and their list by NULL. */
+extern const struct ir_decomposition *const ir_decomposition_families[];
+extern const struct ir_decomposition ir_product_forms[], ir_axis_forms[], ir_window_forms[],
+    ir_kernel_forms[], ir_stride_forms[], ir_reduction_forms[], ir_movement_forms[],
+    ir_resize_forms[], ir_arithmetic_forms[], ir_activation_forms[], ir_view_forms[];
+/* Also tried on accepted nodes. */
+extern const struct ir_decomposition ir_follow_layout_rule;
 
-/* Each is ended by a NULL name. */
-extern const struct ir_rewrite ir_product_rewrites[], ir_axis_rewrites[], ir_window_rewrites[],
-    ir_kernel_rewrites[], ir_stride_rewrites[], ir_reduction_rewrites[], ir_movement_rewrites[],
-    ir_resize_rewrites[], ir_arithmetic_rewrites[], ir_activation_rewrites[], ir_view_rewrites[];
-/* Also tried on legal nodes. */
-extern const struct ir_rewrite ir_follow_layout;
-
+bool ir_is_accepted(const struct ir_legalizer *legalizer, const struct ir_node *node);
+/* The first dimension of the model's first input, which layouts keep in front. */
+int64_t ir_batch_of(const struct ir_attempt *a);
 bool ir_is_elementwise(const struct ir_node *node);
-bool ir_gives_reals(const struct ir_node *node);
-/* Whether the views that lead to `value` include an illegal one or, with `or_made`, a rewrite's. */
-bool ir_views_are_unwanted(struct ir_judge *judge, const struct ir_value *value, bool or_made);
-/*
- * Whether the node is a dense layer whose result an illegal view turns into an image of one pixel,
- * as in squeeze-and-excitation. As a convolution it needs no such view.
- */
-bool ir_must_give_image(struct ir_judge *judge, const struct ir_node *node);
+/* Whether the views that lead to `value` include an illegal one or, with `or_made`, a new one. */
+bool ir_views_are_unwanted(
+    const struct ir_legalizer *legalizer, const struct ir_value *value, bool or_made);
 
 /* A scalar constant of the type of the node's output. */
 struct ir_value *ir_number(struct ir_attempt *a, double value);
@@ -64,7 +54,7 @@ struct ir_value *ir_back_from(struct ir_attempt *a, struct ir_value *inner,
 struct ir_value *ir_rebuild(
     struct ir_attempt *a, int count, struct ir_value *const *inputs, struct ir_attribute changed);
 #define IR_UNCHANGED ((struct ir_attribute){0})
-/* Keeps the newest node if the target takes it; otherwise removes it. */
+/* Keeps the newest node if the caller accepts it; otherwise removes it. */
 bool ir_keep_if_legal(struct ir_attempt *a, struct ir_value *value);
 /* Gives weights of zeros and ones the codes that leave a quantized `x` as it is. */
 struct ir_value *ir_exact_weights(
@@ -75,6 +65,8 @@ struct ir_value *ir_build_window(struct ir_attempt *a, const char *op,
     struct ir_value *const *inputs, const struct ir_window *window, bool counts_pads);
 /* The node's window, with ceil_mode turned into padding. False if that would change the result. */
 bool ir_plain_window(const struct ir_node *node, struct ir_window *window, bool *counts_pads);
+/* How far the last window reaches past the input's end; negative if it stops short. */
+int64_t ir_window_overhang(const struct ir_window *window, int axis);
 /* Two axes, with no padding and all else 1. */
 struct ir_window ir_unit_window(void);
 

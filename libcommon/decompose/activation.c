@@ -1,7 +1,7 @@
 /* Activations through the fixed ones that a target has, and composite operators taken apart. */
 #include <math.h>
 
-#include "libcommon/rewrite/rules.h"
+#include "libcommon/decompose/rules.h"
 
 /* Shifting by a bound, or scaling by a range, beyond these would cost the data its precision. */
 #define LARGEST_BOUND 256.0
@@ -93,14 +93,11 @@ static struct ir_value *by_two_relus(struct ir_attempt *a)
     return IR_OP(a->b, "Add", IR_OP(a->b, "Relu", a->x), below);
 }
 
-/* An expansion would trade the integer recipe of an operator of our own for float steps. */
-static bool has_expansion(const struct ir_node *node)
-{
-    return node->op != NULL && node->op->expand != NULL && !ir_is(node, "FullLSTM");
-}
-
 static struct ir_value *decompose(struct ir_attempt *a)
 {
+    /* That would trade the integer arithmetic of an operator of our own for float steps. */
+    if (a->node->op->expand == NULL || (a->legalizer->keeps_codes && ir_is(a->node, "FullLSTM")))
+        return NULL;
     return a->node->op->expand(a->b, a->node, a->results) ? a->results[0] : NULL;
 }
 
@@ -114,25 +111,21 @@ static struct ir_value *gelu_in_erf_form(struct ir_attempt *a)
     return ir_rebuild(a, 1, &a->x, IR_TEXT("approximate", "none"));
 }
 
-const struct ir_rewrite ir_activation_rewrites[] = {
-    {{"clip-as-relu", "a Clip from 0 up becomes a Relu", "Clip", true, ir_gives_reals},
-        clip_as_relu},
-    {{"clip-through-fixed", "any Clip goes through Clip(0, 6), Clip(-1, 1) or Relus", "Clip", false,
-         ir_gives_reals},
-        clip_through_fixed, 3},
-    {{"hard-sigmoid-through-fixed", "any HardSigmoid goes through the one with a slope of 1/6",
-         "HardSigmoid"},
-        hard_sigmoid_through_fixed},
-    {{"leaky-as-prelu", "LeakyRelu becomes a PRelu", "LeakyRelu"}, leaky_as_prelu},
-    {{"by-two-relus", "PRelu and Abs become a sum of two Relus", "PRelu Abs", false,
-         ir_gives_reals},
-        by_two_relus},
-    {{"decompose", "LayerNormalization, HardSwish and their like become their definitions", NULL,
-         false, has_expansion},
-        decompose},
-    {{"gelu-in-erf-form", "Gelu's tanh form becomes its Erf form (approximate)", "Gelu"},
-        gelu_in_erf_form, .approximates = true},
-    {{"gelu-by-sigmoid", "Gelu becomes x * Sigmoid(1.702 x) (approximate)", "Gelu"},
-        gelu_by_sigmoid, .approximates = true},
-    {{0}},
+const struct ir_decomposition ir_activation_forms[] = {
+    {"clip-as-relu", "a Clip from 0 up becomes a Relu", "Clip", clip_as_relu,
+        IR_FITTING | IR_ON_REALS | IR_ON_CODES},
+    {"clip-through-fixed", "any Clip goes through Clip(0, 6), Clip(-1, 1) or Relus", "Clip",
+        clip_through_fixed, IR_FITTING | IR_ON_REALS, 3},
+    {"hard-sigmoid-through-fixed", "any HardSigmoid goes through the one with a slope of 1/6",
+        "HardSigmoid", hard_sigmoid_through_fixed, IR_FITTING},
+    {"leaky-as-prelu", "LeakyRelu becomes a PRelu", "LeakyRelu", leaky_as_prelu, IR_FITTING},
+    {"by-two-relus", "PRelu and Abs become a sum of two Relus", "PRelu Abs", by_two_relus,
+        IR_FITTING | IR_ON_REALS},
+    {"decompose", "LayerNormalization, HardSwish and their like become their definitions", NULL,
+        decompose, IR_FITTING | IR_GENERAL | IR_ANY_SHAPES},
+    {"gelu-in-erf-form", "Gelu's tanh form becomes its Erf form (approximate)", "Gelu",
+        gelu_in_erf_form, IR_FITTING | IR_APPROXIMATES},
+    {"gelu-by-sigmoid", "Gelu becomes x * Sigmoid(1.702 x) (approximate)", "Gelu", gelu_by_sigmoid,
+        IR_FITTING | IR_APPROXIMATES},
+    {0},
 };

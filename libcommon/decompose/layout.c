@@ -1,5 +1,5 @@
 /* Layouts as descriptions. */
-#include "libcommon/rewrite/layout.h"
+#include "libcommon/decompose/layout.h"
 
 struct ir_layout ir_layout_reshape(struct ir_shape from, struct ir_shape to)
 {

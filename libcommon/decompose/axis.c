@@ -1,5 +1,5 @@
 /* The same operator on tensors in another layout: lifted to rank 4, or with its axis elsewhere. */
-#include "libcommon/rewrite/rules.h"
+#include "libcommon/decompose/rules.h"
 
 static struct ir_value *operand_in(
     struct ir_attempt *a, struct ir_value *operand, const struct ir_layout *layout)
@@ -38,22 +38,25 @@ static bool starts_pattern(struct ir_attempt *a)
 {
     const struct ir_node *reader = ir_sole_reader(a->y);
 
-    return ir_is(reader, "Erf") && ir_judge_looks_around(a->judge, reader);
+    return ir_is(reader, "Erf") && a->legalizer->looks_around != NULL
+        && a->legalizer->looks_around(reader, a->legalizer->context);
 }
 
 /* Variant 1 is for a node that is illegal where it is. */
 static struct ir_value *follow_layout(struct ir_attempt *a)
 {
-    for (int i = 0; i < a->node->input_count && !starts_pattern(a); i++) {
+    if (!ir_is_elementwise(a->node) || starts_pattern(a))
+        return NULL;
+    for (int i = 0; i < a->node->input_count; i++) {
         struct ir_value *input = a->node->inputs[i];
         struct ir_layout behind;
         if (input == NULL || !ir_is_view(input->producer)
             || !ir_shape_equal(&input->shape, &a->y->shape)
-            || !ir_views_are_unwanted(a->judge, input, true))
+            || !ir_views_are_unwanted(a->legalizer, input, true))
             continue;
 
         const struct ir_node *source = ir_layout_behind(input, &behind)->producer;
-        if (source == NULL || source->place == IR_HOST || !ir_judge_allows(a->judge, source))
+        if (source == NULL || source->place == IR_HOST || !ir_is_accepted(a->legalizer, source))
             continue;
         struct ir_layout layout = ir_layout_inverse(&behind);
         return elementwise_in(a, &layout, a->variant == 0);
@@ -61,12 +64,9 @@ static struct ir_value *follow_layout(struct ir_attempt *a)
     return NULL;
 }
 
-const struct ir_rewrite ir_follow_layout = {
-    {"follow-layout",
-        "elementwise work moves ahead of Reshapes and Transposes, so that they cancel", NULL, true,
-        ir_is_elementwise},
-    follow_layout,
-};
+const struct ir_decomposition ir_follow_layout_rule = {"follow-layout",
+    "elementwise work moves ahead of Reshapes and Transposes, so that they cancel", NULL,
+    follow_layout, IR_FITTING | IR_ON_CODES};
 
 /* The one axis along which some operand varies; otherwise the channels. */
 static int axis_of_operands(const struct ir_attempt *a)
@@ -86,9 +86,13 @@ static int axis_of_operands(const struct ir_attempt *a)
 static struct ir_value *lift_elementwise(struct ir_attempt *a)
 {
     const struct ir_shape *shape = &a->y->shape;
-    bool has_batch = shape->rank > 1 && (shape->dims[0] == a->judge->batch || shape->dims[0] == 1);
+
+    if (!ir_is_elementwise(a->node))
+        return NULL;
+
+    bool has_batch = shape->rank > 1 && (shape->dims[0] == ir_batch_of(a) || shape->dims[0] == 1);
     int axis = a->variant == 0 ? has_batch : axis_of_operands(a);
-    struct ir_layout layout = ir_layout_axis_at(shape, axis, 1, a->judge->batch);
+    struct ir_layout layout = ir_layout_axis_at(shape, axis, 1, ir_batch_of(a));
 
     return elementwise_in(a, &layout, false);
 }
@@ -189,7 +193,7 @@ static struct ir_value *move_axis(struct ir_attempt *a)
     struct ir_value **inputs = IR_NEW(a->b->graph->arena, struct ir_value *, count);
     for (int i = 0; i < count; i++) {
         struct ir_layout layout =
-            ir_layout_axis_at(&node->inputs[i]->shape, axis, position, a->judge->batch);
+            ir_layout_axis_at(&node->inputs[i]->shape, axis, position, ir_batch_of(a));
         if (i == 0 && ir_layout_transposes(a->x, &layout) != (a->variant >= 3))
             return NULL;
         inputs[i] = ir_build_layout(a->b, node->inputs[i], &layout);
@@ -201,7 +205,7 @@ static struct ir_value *move_axis(struct ir_attempt *a)
             continue;
         struct ir_shape kept = a->x->shape;
         kept.dims[axis] = first->producer->outputs[i]->shape.dims[position];
-        struct ir_layout layout = ir_layout_axis_at(&kept, axis, position, a->judge->batch);
+        struct ir_layout layout = ir_layout_axis_at(&kept, axis, position, ir_batch_of(a));
         layout.from = node->outputs[i]->shape;
         a->results[i] = ir_back_from(a, first->producer->outputs[i], node->outputs[i], &layout);
     }
@@ -253,23 +257,19 @@ static struct ir_value *rearrange_planes(struct ir_attempt *a)
         a, (ir_is(a->node, "Pad") ? rebuild_pad : ir_rebuild_resize)(a, x, axes), a->y, &to);
 }
 
-const struct ir_rewrite ir_axis_rewrites[] = {
-    {{"lift-window", "a 1-D convolution or pool becomes a 2-D one of a single row",
-         "Conv ConvTranspose AveragePool MaxPool", true},
-        lift_window, 2},
-    {{"lift-per-channel", "a normalization or global pool works on a tensor of rank 4",
-         "BatchNormalization InstanceNormalization GlobalAveragePool GlobalMaxPool", true},
-        lift_per_channel},
-    {{"lift-elementwise", "elementwise work is done at rank 4, with any vector along the channels",
-         NULL, true, ir_is_elementwise},
-        lift_elementwise, 2},
-    {{"move-axis", "work along one axis is done at rank 4, on an axis that the target takes",
-         "Softmax LogSoftmax Concat Split Slice Gather ArgMax ArgMin LayerNormalization ReduceMax "
-         "ReduceMin ReduceMean ReduceSum",
-         true},
-        move_axis, 6},
-    {{"move-to-planes", "the padded or resized axes become the height and width", "Pad Resize",
-         true},
-        rearrange_planes, IR_COUNT(arrangements)},
-    {{0}},
+const struct ir_decomposition ir_axis_forms[] = {
+    {"lift-window", "a 1-D convolution or pool becomes a 2-D one of a single row",
+        "Conv ConvTranspose AveragePool MaxPool", lift_window, IR_FITTING | IR_ON_CODES, 2},
+    {"lift-per-channel", "a normalization or global pool works on a tensor of rank 4",
+        "BatchNormalization InstanceNormalization GlobalAveragePool GlobalMaxPool",
+        lift_per_channel, IR_FITTING | IR_ON_CODES},
+    {"lift-elementwise", "elementwise work is done at rank 4, with any vector along the channels",
+        NULL, lift_elementwise, IR_FITTING | IR_ON_CODES, 2},
+    {"move-axis", "work along one axis is done at rank 4, on an axis that the target takes",
+        "Softmax LogSoftmax Concat Split Slice Gather ArgMax ArgMin LayerNormalization ReduceMax "
+        "ReduceMin ReduceMean ReduceSum",
+        move_axis, IR_FITTING | IR_ON_CODES, 6},
+    {"move-to-planes", "the padded or resized axes become the height and width", "Pad Resize",
+        rearrange_planes, IR_FITTING | IR_ON_CODES, IR_COUNT(arrangements)},
+    {0},
 };

@@ -1,7 +1,7 @@
 /* Arithmetic in the forms that a target has. Reals only: integers have no reciprocals. */
 #include <math.h>
 
-#include "libcommon/rewrite/rules.h"
+#include "libcommon/decompose/rules.h"
 
 static struct ir_value *second(const struct ir_attempt *a)
 {
@@ -161,31 +161,25 @@ static struct ir_value *scale_as_layer(struct ir_attempt *a)
     return ir_build_window(a, "Conv", inputs, &w, true);
 }
 
-const struct ir_rewrite ir_arithmetic_rewrites[] = {
-    {{"sub-as-add", "x - y becomes x + (-y)", "Sub", false, ir_gives_reals}, sub_as_add},
-    {{"neg-as-mul", "-x becomes x * -1", "Neg", false, ir_gives_reals}, neg_as_mul},
-    {{"div-as-mul", "x / y becomes x * (1 / y)", "Div", false, ir_gives_reals}, div_as_mul},
-    {{"reciprocal-as-div", "Reciprocal becomes 1 / x", "Reciprocal", false, ir_gives_reals},
-        reciprocal_as_div},
-    {{"root-as-power", "Sqrt and Reciprocal become a Pow", "Sqrt Reciprocal", false,
-         ir_gives_reals},
-        root_as_power},
-    {{"power-as-products", "a square or cube becomes Muls, and a power of 0.5 a Sqrt", "Pow", false,
-         ir_gives_reals},
-        power_as_products},
-    {{"separate-operands", "x * x becomes x * (x * 1)", "Mul", false, ir_gives_reals},
-        separate_operands},
-    {{"combine-in-pairs", "Sum, Mean, Max and Min of many become chains", "Sum Mean Max Min", false,
-         ir_gives_reals},
-        in_pairs},
-    {{"extreme-by-relu", "Max and Min become a Clip, or y + Relu(x - y)", "Max Min", false,
-         ir_gives_reals},
-        extreme_by_relu},
-    {{"norm-as-affine", "BatchNormalization becomes a Mul and an Add", "BatchNormalization", false,
-         ir_gives_reals},
-        norm_as_affine},
-    {{"scale-as-layer", "a lone scale or shift becomes a BatchNormalization or a convolution",
-         "Mul Add", false, ir_gives_reals},
-        scale_as_layer, 2},
-    {{0}},
+const struct ir_decomposition ir_arithmetic_forms[] = {
+    {"sub-as-add", "x - y becomes x + (-y)", "Sub", sub_as_add, IR_FITTING | IR_ON_REALS},
+    {"neg-as-mul", "-x becomes x * -1", "Neg", neg_as_mul, IR_FITTING | IR_ON_REALS},
+    {"div-as-mul", "x / y becomes x * (1 / y)", "Div", div_as_mul, IR_FITTING | IR_ON_REALS},
+    {"reciprocal-as-div", "Reciprocal becomes 1 / x", "Reciprocal", reciprocal_as_div,
+        IR_FITTING | IR_ON_REALS},
+    {"root-as-power", "Sqrt and Reciprocal become a Pow", "Sqrt Reciprocal", root_as_power,
+        IR_FITTING | IR_ON_REALS},
+    {"power-as-products", "a square or cube becomes Muls, and a power of 0.5 a Sqrt", "Pow",
+        power_as_products, IR_FITTING | IR_ON_REALS},
+    {"separate-operands", "x * x becomes x * (x * 1)", "Mul", separate_operands,
+        IR_FITTING | IR_ON_REALS},
+    {"combine-in-pairs", "Sum, Mean, Max and Min of many become chains", "Sum Mean Max Min",
+        in_pairs, IR_FITTING | IR_ON_REALS},
+    {"extreme-by-relu", "Max and Min become a Clip, or y + Relu(x - y)", "Max Min", extreme_by_relu,
+        IR_FITTING | IR_ON_REALS},
+    {"norm-as-affine", "BatchNormalization becomes a Mul and an Add", "BatchNormalization",
+        norm_as_affine, IR_FITTING | IR_ON_REALS},
+    {"scale-as-layer", "a lone scale or shift becomes a BatchNormalization or a convolution",
+        "Mul Add", scale_as_layer, IR_FITTING | IR_ON_REALS, 2},
+    {0},
 };

@@ -1,23 +1,32 @@
-/* Small builders that several rewrites use. */
+/* Small builders that several decompositions use. */
 #include <string.h>
 
-#include "libcommon/rewrite/rules.h"
+#include "libcommon/decompose/rules.h"
 
 bool ir_is_elementwise(const struct ir_node *node)
 {
     return ir_has_trait(node, IR_UNARY | IR_BROADCASTS) && node->output_count == 1;
 }
 
-bool ir_gives_reals(const struct ir_node *node)
+bool ir_is_accepted(const struct ir_legalizer *legalizer, const struct ir_node *node)
 {
-    return ir_type_is_float(node->outputs[0]->type);
+    return legalizer->accepts(node, legalizer->context);
 }
 
-bool ir_views_are_unwanted(struct ir_judge *judge, const struct ir_value *value, bool or_made)
+int64_t ir_batch_of(const struct ir_attempt *a)
+{
+    const ir_value_list *inputs = &a->node->graph->inputs;
+
+    return inputs->count > 0 && inputs->items[0]->shape.rank >= 2 ? inputs->items[0]->shape.dims[0]
+                                                                  : 1;
+}
+
+bool ir_views_are_unwanted(
+    const struct ir_legalizer *legalizer, const struct ir_value *value, bool or_made)
 {
     for (int i = 0; i < IR_MAX_CHAIN && ir_is_view(value->producer); i++) {
         if ((or_made && ir_was_rewritten(value->producer))
-            || !ir_judge_allows(judge, value->producer))
+            || !ir_is_accepted(legalizer, value->producer))
             return true;
         value = value->producer->inputs[0];
     }
@@ -69,7 +78,7 @@ struct ir_value *ir_rebuild(
 
 bool ir_keep_if_legal(struct ir_attempt *a, struct ir_value *value)
 {
-    if (value == NULL || value->producer == NULL || ir_judge_allows(a->judge, value->producer))
+    if (value == NULL || value->producer == NULL || ir_is_accepted(a->legalizer, value->producer))
         return true;
     ir_node_remove(a->b->made.items[--a->b->made.count]);
     return false;
@@ -114,6 +123,12 @@ static int64_t extent(const struct ir_window *w, int axis)
     return (w->kernel[axis] - 1) * w->dilation[axis] + 1;
 }
 
+int64_t ir_window_overhang(const struct ir_window *w, int axis)
+{
+    return (w->output[axis] - 1) * w->stride[axis] + extent(w, axis) - w->input[axis]
+        - w->pad_begin[axis];
+}
+
 bool ir_plain_window(const struct ir_node *node, struct ir_window *w, bool *counts_pads)
 {
     bool padded = false, overhangs = false;
@@ -121,8 +136,7 @@ bool ir_plain_window(const struct ir_node *node, struct ir_window *w, bool *coun
     if (!ir_window_of(node, w) || ir_output(node, 1) != NULL)
         return false;
     for (int i = 0; i < w->axes; i++) {
-        int64_t needed =
-            (w->output[i] - 1) * w->stride[i] + extent(w, i) - w->input[i] - w->pad_begin[i];
+        int64_t needed = ir_window_overhang(w, i);
         if (w->pad_begin[i] < 0 || w->pad_end[i] < 0)
             return false;
         padded |= w->pad_begin[i] > 0 || w->pad_end[i] > 0;

@@ -1,7 +1,7 @@
 /* Resize in the modes and factors that a target has, or as matrix products. */
 #include <string.h>
 
-#include "libcommon/rewrite/rules.h"
+#include "libcommon/decompose/rules.h"
 
 enum { LARGEST_STEP = 8, MAX_MATRIX_SIDE = 256 };
 
@@ -162,15 +162,12 @@ static struct ir_value *resize_as_products(struct ir_attempt *a)
     return x;
 }
 
-const struct ir_rewrite ir_resize_rewrites[] = {
-    {{"respell-resize", "a Resize that repeats elements takes other modes, or smaller steps",
-         "Resize", true},
-        respell_repetition, 2 * SPELLINGS},
-    {{"broadcast-as-add", "an Expand, or a Resize of one pixel, becomes an Add of zeros",
-         "Expand Resize", false, ir_gives_reals},
-        broadcast_as_add},
-    {{"resize-as-matmul", "a small Resize becomes products with constant matrices", "Resize", false,
-         ir_gives_reals},
-        resize_as_products},
-    {{0}},
+const struct ir_decomposition ir_resize_forms[] = {
+    {"respell-resize", "a Resize that repeats elements takes other modes, or smaller steps",
+        "Resize", respell_repetition, IR_FITTING | IR_ON_CODES, 2 * SPELLINGS},
+    {"broadcast-as-add", "an Expand, or a Resize of one pixel, becomes an Add of zeros",
+        "Expand Resize", broadcast_as_add, IR_FITTING | IR_ON_REALS},
+    {"resize-as-matmul", "a small Resize becomes products with constant matrices", "Resize",
+        resize_as_products, IR_FITTING | IR_ON_REALS},
+    {0},
 };

@@ -1,5 +1,5 @@
 /* Padding and strides of convolutions and pools, and large pools as cascades. */
-#include "libcommon/rewrite/rules.h"
+#include "libcommon/decompose/rules.h"
 
 enum { MAX_STAGES = 64, MAX_SUBSAMPLING = 4 };
 
@@ -49,6 +49,26 @@ static bool is_plane(const struct ir_attempt *a, struct ir_window *w, bool *coun
 {
     return ir_plain_window(a->node, w, counts_pads) && w->axes == 2 && w->dilation[0] == 1
         && w->dilation[1] == 1;
+}
+
+/* It takes the end of axis `i` from item `2 * i + 1` of `pads`, as if they were listed in pairs. */
+bool ir_pads_are_miscounted(const struct ir_node *node, int opset)
+{
+    enum { FIRST_WRONG_OPSET = 19 };
+    struct ir_window w;
+
+    if (opset < FIRST_WRONG_OPSET || !ir_is(node, "AveragePool")
+        || ir_attr_int(node, "count_include_pad", 0) == 0 || !ir_window_of(node, &w))
+        return false;
+    for (int i = 0; i < w.axes; i++) {
+        int item = 2 * i + 1;
+        int64_t taken = item < w.axes ? w.pad_begin[item] : w.pad_end[item - w.axes];
+        int64_t reach = ir_window_overhang(&w, i);
+
+        if (IR_MIN(reach, taken) != IR_MIN(reach, w.pad_end[i]))
+            return true;
+    }
+    return false;
 }
 
 /* Averaging over the padding too, then scaling the border up again. */
@@ -216,37 +236,49 @@ static int64_t pad_to_windows(struct ir_window *w, int axis, int64_t length, int
     return (length + 2 * pad) / size * size;
 }
 
+/*
+ * One pool of the cascade; NULL unless it is accepted. With `evened`, the padding at the left is no
+ * less than is used below: see ir_pads_are_miscounted.
+ */
+static struct ir_value *shrunk(struct ir_attempt *a, struct ir_value *x, bool evened, double *scale)
+{
+    bool is_max = ir_is(a->node, "GlobalMaxPool");
+    struct ir_window w = ir_unit_window();
+    int64_t least = 0;
+    double growth = 1;
+
+    for (int i = 0; i < 2; i++) {
+        w.kernel[i] = w.stride[i] = piece_sizes[a->variant];
+
+        int64_t length = x->shape.dims[2 + i], whole = pad_to_windows(&w, i, length, least);
+
+        growth *= is_max ? 1 : (double)whole / (double)length;
+        least = evened ? whole - length - w.pad_begin[i] : 0;
+    }
+    x = ir_on_grid_of(a->x,
+        ir_build_window(
+            a, is_max ? "MaxPool" : "AveragePool", (struct ir_value *[3]){x}, &w, true));
+    if (!ir_keep_if_legal(a, x))
+        return NULL;
+    *scale *= growth;
+    return x;
+}
+
 /* Shrinks the plane by pools of one size until the global pool is legal. */
 static struct ir_value *cascade_global_pool(struct ir_attempt *a)
 {
-    bool is_max = ir_is(a->node, "GlobalMaxPool");
-    int64_t size = piece_sizes[a->variant];
     struct ir_value *x = a->x;
     double scale = 1;
 
-    if (x->shape.rank != IR_IMAGE_RANK || (a->on_codes && !is_max))
+    if (x->shape.rank != IR_IMAGE_RANK || (a->on_codes && !ir_is(a->node, "GlobalMaxPool")))
         return NULL;
-    while (x != NULL && x->shape.dims[2] * x->shape.dims[3] > 1) {
-        struct ir_window w = ir_unit_window();
-        int64_t least = 0;
+    while (x->shape.dims[2] * x->shape.dims[3] > 1) {
+        struct ir_value *smaller = shrunk(a, x, false, &scale);
 
-        for (int i = 0; i < 2; i++) {
-            w.kernel[i] = w.stride[i] = size;
+        x = smaller != NULL ? smaller : shrunk(a, x, true, &scale);
+        if (x == NULL || x->shape.dims[2] * x->shape.dims[3] == 1)
+            return x != NULL ? ir_affine(a, x, scale, 0) : NULL;
 
-            int64_t length = x->shape.dims[2 + i], whole = pad_to_windows(&w, i, length, least);
-
-            scale *= is_max ? 1 : (double)whole / (double)length;
-            /* From opset 19, onnxruntime 1.24 counts no more padding below than at the left. */
-            if (!is_max && a->judge->opset >= 19)
-                least = whole - length - w.pad_begin[i];
-        }
-        x = ir_on_grid_of(a->x,
-            ir_build_window(
-                a, is_max ? "MaxPool" : "AveragePool", (struct ir_value *[3]){x}, &w, true));
-        if (!ir_keep_if_legal(a, x) || x == NULL)
-            return NULL;
-        if (x->shape.dims[2] * x->shape.dims[3] == 1)
-            return ir_affine(a, x, scale, 0);
         struct ir_value *y = IR_OP(a->b, a->node->op_type, x);
         if (ir_keep_if_legal(a, y))
             return ir_affine(a, y, scale, 0);
@@ -266,35 +298,31 @@ static struct ir_value *global_as_window(struct ir_attempt *a)
         (struct ir_value *[3]){a->x}, &w, true);
 }
 
-const struct ir_rewrite ir_window_rewrites[] = {
-    {{"explicit-pads", "auto_pad, output_shape and ceil_mode become plain pads",
-         "Conv ConvTranspose AveragePool MaxPool", true},
-        explicit_pads},
-    {{"pool-as-global", "a pool over the whole plane becomes a global one", "AveragePool MaxPool",
-         true},
-        as_global_pool},
-    {{"factor-pool", "a large pool whose windows do not overlap becomes a cascade",
-         "AveragePool MaxPool", true},
-        factor_pool},
-    {{"cascade-max-pool", "a large MaxPool becomes a cascade of small ones", "MaxPool", true},
-        cascade_max_pool, IR_COUNT(piece_sizes)},
-    {{"cascade-global-pool", "small pools shrink the plane ahead of a global one",
-         "GlobalAveragePool GlobalMaxPool", true},
-        cascade_global_pool, IR_COUNT(piece_sizes)},
-    {{"global-as-pool", "a global pool becomes one with a window",
-         "GlobalAveragePool GlobalMaxPool"},
-        global_as_window},
-    {{"count-pads", "an average counts its padding, and the border is scaled back", "AveragePool"},
-        count_pads},
-    {{"separate-pad", "padding moves into a Pad", "Conv AveragePool", true}, separate_pad},
-    {{"pool-as-conv", "an AveragePool becomes a depthwise convolution", "AveragePool"},
-        pool_as_convolution},
-    {{0}},
+const struct ir_decomposition ir_window_forms[] = {
+    {"explicit-pads", "auto_pad, output_shape and ceil_mode become plain pads",
+        "Conv ConvTranspose AveragePool MaxPool", explicit_pads, IR_FITTING | IR_ON_CODES},
+    {"pool-as-global", "a pool over the whole plane becomes a global one", "AveragePool MaxPool",
+        as_global_pool, IR_FITTING | IR_ON_CODES},
+    {"factor-pool", "a large pool whose windows do not overlap becomes a cascade",
+        "AveragePool MaxPool", factor_pool, IR_FITTING | IR_ON_CODES},
+    {"cascade-max-pool", "a large MaxPool becomes a cascade of small ones", "MaxPool",
+        cascade_max_pool, IR_FITTING | IR_ON_CODES, IR_COUNT(piece_sizes)},
+    {"cascade-global-pool", "small pools shrink the plane ahead of a global one",
+        "GlobalAveragePool GlobalMaxPool", cascade_global_pool, IR_FITTING | IR_ON_CODES,
+        IR_COUNT(piece_sizes)},
+    {"global-as-pool", "a global pool becomes one with a window", "GlobalAveragePool GlobalMaxPool",
+        global_as_window, IR_FITTING},
+    {"count-pads", "an average counts its padding, and the border is scaled back", "AveragePool",
+        count_pads, IR_FITTING},
+    {"separate-pad", "padding moves into a Pad", "Conv AveragePool", separate_pad,
+        IR_FITTING | IR_ON_CODES},
+    {"pool-as-conv", "an AveragePool becomes a depthwise convolution", "AveragePool",
+        pool_as_convolution, IR_FITTING},
+    {0},
 };
 
-const struct ir_rewrite ir_stride_rewrites[] = {
-    {{"subsample-after", "a lesser stride is followed by subsampling", "Conv AveragePool MaxPool",
-         true},
-        subsample_after, 2},
-    {{0}},
+const struct ir_decomposition ir_stride_forms[] = {
+    {"subsample-after", "a lesser stride is followed by subsampling", "Conv AveragePool MaxPool",
+        subsample_after, IR_FITTING | IR_ON_CODES, 2},
+    {0},
 };
