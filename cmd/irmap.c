@@ -5,7 +5,6 @@
 #include "cmd/shared/cli.h"
 #include "formats/target/target.h"
 #include "libcommon/mapping/map.h"
-#include "libcommon/target/machine.h"
 
 static bool parse_chips(const char *text, int *chips, struct ir_error *error)
 {
@@ -43,11 +42,14 @@ static bool apply_settings(struct ir_graph *graph, ir_string_list settings, stru
         if (is_applied_earlier(*setting))
             return ir_reject_at(error, "--set", "give it to ircrop",
                 "%s would change nothing: that key is for the stages before irmap", *setting);
-    if (target != NULL)
-        return ir_target_set(target, settings, error);
-    return settings.count == 0
-        || ir_reject_at(error, "--set", "put `ircrop -t TARGET` before irmap",
-            "the model has no target to change");
+    if (target == NULL)
+        return settings.count == 0
+            || ir_reject_at(error, "--set", "put `ircrop -t TARGET` before irmap",
+                "the model has no target to change");
+    if (!ir_target_set(target, settings, error))
+        return false;
+    ir_target_attach(graph, target);
+    return true;
 }
 
 int main(int argc, char **argv)

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "libcommon/cost/cycles.h"
+#include "libcommon/ops/op.h"
 
 static bool has_accelerator(const struct ir_machine *machine)
 {
@@ -12,7 +13,7 @@ static bool has_accelerator(const struct ir_machine *machine)
 /* A clamp costs nothing once it is folded into the layer before it. */
 static bool will_be_folded(const struct ir_node *node)
 {
-    return (ir_is(node, "Relu") || ir_is(node, "Clip")) && ir_input_producer(node, 0) != NULL
+    return ir_has_trait(node, IR_CLAMPS) && ir_input_producer(node, 0) != NULL
         && ir_sole_reader(ir_input(node, 0)) == node;
 }
 

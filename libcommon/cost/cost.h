@@ -1,13 +1,11 @@
 /*
  * Quick estimates in seconds, for choosing where a node should run. They need no mapping, judge
  * float tensors as they will be once quantized, and are 0 where shapes are not static.
- *
- *     struct ir_machine machine = ir_machine_of(ir_section(graph, IR_STAGE_TARGET));
  */
 #ifndef IR_COST_COST_H
 #define IR_COST_COST_H
 
-#include "libcommon/target/machine.h"
+#include "libcommon/target/target.h"
 
 double ir_cost_on_accelerator(const struct ir_machine *machine, const struct ir_node *node);
 /* In float, unless the node is already quantized. */

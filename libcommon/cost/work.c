@@ -1,6 +1,7 @@
 #include "libcommon/cost/work.h"
 
 #include "libcommon/ops/op.h"
+#include "libcommon/ops/parameters.h"
 #include "libcommon/ops/window.h"
 
 static bool is_narrowed(const struct ir_value *value, const struct ir_machine *device)
@@ -74,7 +75,7 @@ static struct ir_layer_loop window_loop(
 
     /* A part must read something; and an average counts padding, but not ceil_mode's overhang. */
     if (loop.pad < 0 || loop.pad >= loop.span || overhang >= loop.span
-        || (overhang > window->pad_end[i] && !ir_is(node, "MaxPool")))
+        || (overhang > window->pad_end[i] && !ir_has_trait(node, IR_TAKES_LARGEST)))
         loop.axis = IR_UNKNOWN;
     return loop;
 }
@@ -83,14 +84,14 @@ static void describe_window(
     struct ir_layer_work *work, const struct ir_node *node, const struct ir_window *window)
 {
     const struct ir_shape *output = result_shape(node);
-    bool multiplies = ir_is(node, "Conv") || ir_is(node, "ConvTranspose");
+    bool multiplies = ir_has_trait(node, IR_CONVOLVES);
     int64_t in_channels = ir_input_shape(node, 0)->dims[1];
 
     work->groups = IR_MAX(multiplies ? window->group : in_channels, 1);
     work->depth = IR_MAX(in_channels / work->groups, 1);
     for (int i = 0; i < window->axes; i++)
         work->taps *= window->kernel[i];
-    work->windowed = (ir_is(node, "Conv") || ir_is(node, "MaxPool") || ir_is(node, "AveragePool"))
+    work->windowed = (ir_is_convolution(node) || ir_has_trait(node, IR_TAKES_LARGEST | IR_AVERAGES))
         && window->axes <= 2 && ir_output(node, 1) == NULL;
     if (!work->windowed) {
         /* A transposed convolution steps through its input. */
@@ -114,9 +115,9 @@ static void describe_product(struct ir_layer_work *work, const struct ir_node *n
 {
     const struct ir_shape *output = result_shape(node);
     int last = output->rank - 1;
-    bool plain = (ir_is(node, "MatMul") || ir_is(node, "Gemm")) && last >= 1
+    bool plain = ir_has_trait(node, IR_MULTIPLIES_MATRICES) && last >= 1
         && ir_input_shape(node, 0)->rank == output->rank && ir_input_shape(node, 1)->rank == 2
-        && ir_input_constant(node, 1) != NULL && ir_attr_int(node, "transA", 0) == 0;
+        && ir_input_constant(node, 1) != NULL && !ir_product_form(node).transposes[0];
 
     work->channels = plain_loop(plain ? last : IR_UNKNOWN, last >= 0 ? output->dims[last] : 1);
     work->rows = plain_loop(plain ? last - 1 : IR_UNKNOWN, last >= 1 ? output->dims[last - 1] : 1);
@@ -126,14 +127,14 @@ static void describe_product(struct ir_layer_work *work, const struct ir_node *n
 
 static bool is_elementwise(const struct ir_node *node)
 {
-    return ir_has_trait(node, IR_UNARY | IR_BROADCASTS) && !ir_has_trait(node, IR_RANDOM)
+    return ir_has_trait(node, IR_ELEMENTWISE) && !ir_has_trait(node, IR_RANDOM)
         && ir_output(node, 1) == NULL;
 }
 
 /* Its constants run along the channels, and are not broadcast from the right. */
 static bool scales_channels(const struct ir_node *node)
 {
-    if (!ir_is(node, "BatchNormalization") || ir_attr_int(node, "training_mode", 0) != 0)
+    if (!ir_is(node, "BatchNormalization") || ir_get_flag(node, "training_mode"))
         return false;
     for (int i = 1; i < node->input_count; i++)
         if (!ir_is_constant(node->inputs[i]))
@@ -144,10 +145,7 @@ static bool scales_channels(const struct ir_node *node)
 /* Whether each position is made from that position alone, with all its channels. */
 static bool works_by_position(const struct ir_node *node)
 {
-    int64_t axis = ir_attr_int(node, "axis", 0);
-
-    return scales_channels(node)
-        || (ir_is(node, "Concat") && (axis == 1 || axis == 1 - result_shape(node)->rank));
+    return scales_channels(node) || (ir_has_trait(node, IR_JOINS) && ir_get_axis(node) == 1);
 }
 
 /* Every layer starts as channels of rows and columns that cannot be cut. */
@@ -229,7 +227,7 @@ static void fit_to_device(
     if (work->kind == IR_LAYER_CONV && work->windowed && weights->shape.rank == 4 && rows > 0
         && weights->shape.dims[IR_ROW_AXIS] > rows)
         work->partials = IR_CEIL_DIV(weights->shape.dims[IR_ROW_AXIS], rows);
-    if (device->concat_in_pairs && ir_is(node, "Concat"))
+    if (device->concat_in_pairs && ir_has_trait(node, IR_JOINS))
         work->partials = IR_MAX(node->input_count - 2, 0);
 }
 

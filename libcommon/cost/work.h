@@ -3,7 +3,7 @@
 #define IR_COST_WORK_H
 
 #include "libcommon/layers/layer.h"
-#include "libcommon/target/machine.h"
+#include "libcommon/target/target.h"
 
 enum { IR_ROW_AXIS = 2 };
 

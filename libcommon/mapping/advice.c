@@ -1,7 +1,5 @@
 #include "libcommon/mapping/advice.h"
 
-#include "libcommon/target/target.h"
-
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
@@ -9,6 +7,7 @@
 #include "libcommon/base/shell.h"
 #include "libcommon/mapping/placement.h"
 #include "libcommon/memory/pack.h"
+#include "libcommon/ops/op.h"
 
 enum { NAMED_LAYERS = 3, SIDE_STEP = 32, MAX_COLOURS = 4 };
 
@@ -80,7 +79,7 @@ static bool holds_weights(const struct ir_mapping *mapping, const struct ir_plac
 /* A subgraph has weights of its own, whatever its node's inputs are. */
 static const struct ir_value *shared_weights(const struct ir_node *head)
 {
-    return ir_is(head, "If") || ir_attr_graph(head, "body") != NULL ? NULL : ir_input(head, 1);
+    return ir_has_trait(head, IR_CONTROLS) ? NULL : ir_input(head, 1);
 }
 
 /*
@@ -156,14 +155,13 @@ int64_t ir_mapping_weight_bytes(const struct ir_mapping *mapping)
 
 const char *ir_advise_fewer_bits(const struct ir_mapping *mapping, int64_t room)
 {
-    const struct ir_doc *target = ir_section(mapping->graph, IR_STAGE_TARGET);
+    uint32_t widths = ir_target_of(mapping->graph)->quantization.weight_widths;
     int64_t now = ir_mapping_weight_bytes(mapping);
 
     for (int bits = 8; bits >= 4; bits /= 2) {
         int64_t bytes = ir_weight_bytes_at(mapping, bits);
 
-        if (bytes < now && bytes <= room
-            && (bits == 8 || ir_target_lists_int(target, "quantization.weight_bits", bits)))
+        if (bytes < now && bytes <= room && (bits == 8 || ir_has_width(widths, bits)))
             return ir_format(mapping->arena,
                 "put `irquant -c DATA%s` before irmap: %d-bit weights take about %s",
                 bits == 4 ? " --weight-bits 4" : "", bits, IR_SIZE_TEXT(bytes));
@@ -171,15 +169,10 @@ const char *ir_advise_fewer_bits(const struct ir_mapping *mapping, int64_t room)
     return NULL;
 }
 
-static bool reduces(const struct ir_node *node)
-{
-    return strncmp(node->op_type, "Global", 6) == 0 || strncmp(node->op_type, "Reduce", 6) == 0;
-}
-
 static bool is_dense(const struct ir_node *node)
 {
-    return (ir_is(node, "Gemm") || ir_is(node, "MatMul") || ir_is(node, "MatMulInteger"))
-        && ir_is_constant(ir_input(node, 1));
+    return ir_has_trait(node, IR_MULTIPLIES_MATRICES | IR_MULTIPLIES_CODES)
+        && !ir_has_trait(node, IR_WINDOWED) && ir_is_constant(ir_input(node, 1));
 }
 
 /* Weights that read a flattened image, with no global pool before, suit only one size of it. */
@@ -192,12 +185,12 @@ static bool fixes_sides(const struct ir_mapping *mapping, const struct ir_value 
     IR_EACH_NODE (node, mapping->graph) {
         int state = FREE;
 
-        for (int i = 0; i < node->input_count && !reduces(node); i++)
+        for (int i = 0; i < node->input_count && !ir_has_trait(node, IR_GLOBAL | IR_REDUCES); i++)
             if (node->inputs[i] != NULL)
                 state = IR_MAX(state, states[node->inputs[i]->id]);
         if (state == FLATTENED && is_dense(node))
             return true;
-        if (state == HAS_SIDES && (ir_is(node, "Flatten") || ir_is(node, "Reshape"))
+        if (state == HAS_SIDES && ir_has_trait(node, IR_RESHAPES)
             && ir_output(node, 0)->shape.rank < image->shape.rank)
             state = FLATTENED;
         for (int i = 0; i < node->output_count; i++)

@@ -5,6 +5,7 @@
 #include "libcommon/mapping/advice.h"
 #include "libcommon/mapping/placement.h"
 #include "libcommon/memory/pack.h"
+#include "libcommon/ops/op.h"
 #include "libcommon/program/program.h"
 
 /* The internal banks, then the external RAM. */
@@ -256,7 +257,8 @@ static void place_in_flash(struct shortfall *s)
 /* Such a layer multiplies codes, but its tensors are held in float before and after. */
 static bool is_dynamic(const struct ir_placed_layer *placed)
 {
-    return ir_is(placed->layer->head, "ConvInteger") || ir_is(placed->layer->head, "MatMulInteger");
+    return ir_has_trait(placed->layer->head, IR_MULTIPLIES_CODES)
+        && ir_output(placed->layer->head, 0)->type == IR_I32;
 }
 
 static bool has_dynamic_layers(const struct ir_mapping *mapping)

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "libcommon/mapping/tile.h"
+#include "libcommon/ops/op.h"
 
 enum { NO_TASK = -1 };
 
@@ -239,8 +240,8 @@ static double awaited_share(const struct ir_placed_layer *placed, const struct i
             / (double)work->rows.inputs;
     /* These are planned with whole buffers, but keep the rows in order, so they need not wait. */
     if (work->is_static && input->shape.rank == 4
-        && (work->kind == IR_LAYER_RESIZE || ir_is(head, "ConvTranspose") || ir_is(head, "Pad")
-            || ir_is(head, "Slice") || ir_is(head, "Split")))
+        && (work->kind == IR_LAYER_RESIZE || ir_is_transposed_convolution(head)
+            || ir_has_trait(head, IR_PADS | IR_CUTS)))
         return fmin(2 / (double)input->shape.dims[IR_ROW_AXIS], 1);
     return 1;
 }

@@ -197,7 +197,7 @@ static bool map_graph(
 bool ir_map(struct ir_graph *graph, const struct ir_map_options *options, struct ir_error *error)
 {
     struct ir_arena arena = {0};
-    struct ir_mapping mapping = {&arena, graph, ir_machine_of(ir_section(graph, IR_STAGE_TARGET))};
+    struct ir_mapping mapping = {&arena, graph, ir_target_of(graph)->machine};
 
     ir_sections_drop(graph, IR_STAGE_MAPPING, IR_STAGE_RESULTS);
 

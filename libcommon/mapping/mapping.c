@@ -276,7 +276,7 @@ bool ir_mapping_load(struct ir_arena *arena, struct ir_graph *graph, struct ir_m
 {
     struct reader reader = {ir_section(graph, IR_STAGE_MAPPING)};
 
-    *mapping = (struct ir_mapping){arena, graph, ir_machine_of(ir_section(graph, IR_STAGE_TARGET))};
+    *mapping = (struct ir_mapping){arena, graph, ir_target_of(graph)->machine};
     mapping->chips = (int)read_int(
         &reader, "chips", 1, (struct ir_index_range){1, mapping->machine.max_chips + 1});
     mapping->arena_store = read_word(&reader, "arena_memory", ir_store_names);

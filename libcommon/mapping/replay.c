@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "libcommon/ops/op.h"
+#include "libcommon/ops/parameters.h"
 
 bool ir_read_intact(const struct ir_replay *replay, const struct ir_value *value,
     const struct ir_box *box, struct ir_tensor *part)
@@ -96,7 +97,7 @@ static struct ir_box operand_box(
     if (index == 0)
         box.along[box.rank - 2] = replay->rows;
     else
-        box.along[ir_attr_int(node, "transB", 0) != 0 ? 0 : 1] = replay->channels;
+        box.along[ir_product_form(node).transposes[1] ? 0 : 1] = replay->channels;
     return box;
 }
 
@@ -164,7 +165,7 @@ static const struct ir_node *node_for_tile(
     memset(&copy->attributes, 0, sizeof copy->attributes);
     ir_attr_copy_all(copy, node);
     ir_set_window_pads(copy, work, replay->rows, replay->columns);
-    if (ir_is(node, "Conv") && work->groups > 1 && work->channels.axis != IR_UNKNOWN)
+    if (ir_is_convolution(node) && work->groups > 1 && work->channels.axis != IR_UNKNOWN)
         ir_attr_set(copy, IR_INT("group", replay->channels.end - replay->channels.first));
     return copy;
 }
@@ -172,9 +173,9 @@ static const struct ir_node *node_for_tile(
 /* A convolution's or a product's activation (0) and weights (1) hold its input channels here. */
 static int depth_axis(const struct ir_call *call, int index)
 {
-    if (ir_is(call->node, "Conv"))
+    if (ir_is_convolution(call->node))
         return 1;
-    return index == 0 ? call->inputs[0]->shape.rank - 1 : ir_attr_int(call->node, "transB", 0) != 0;
+    return index == 0 ? call->inputs[0]->shape.rank - 1 : ir_product_form(call->node).transposes[1];
 }
 
 /* Those input channels of each group, out of the `depth` that it has. */

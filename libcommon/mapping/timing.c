@@ -218,7 +218,7 @@ bool ir_time(struct ir_graph *graph, struct ir_error *error)
         ir_note(error, IR_NOTE, "no timing, as the model is not mapped; irmap maps it");
         return true;
     }
-    if (ir_machine_of(ir_section(graph, IR_STAGE_TARGET)).kind == IR_MACHINE_NONE) {
+    if (ir_target_of(graph)->machine.kind == IR_MACHINE_NONE) {
         ir_note(error, IR_NOTE, "no timing, as no hardware is described; ircrop -t names a target");
         return true;
     }

@@ -215,7 +215,7 @@ static void add_pads(const struct ir_node *node, bool at_end, struct ir_quantity
 {
     struct ir_window w;
 
-    if (ir_is(node, "Pad"))
+    if (ir_has_trait(node, IR_PADS))
         w.axes = ir_pads_by_axis(node, w.pad_begin, w.pad_end) ? ir_input_shape(node, 0)->rank : 0;
     else if (!ir_window_of(node, &w))
         return;
@@ -240,7 +240,7 @@ FACT(pads)
 
 FACT(depthwise)
 {
-    int64_t group = ir_attr_int(s->node, "group", 1);
+    int64_t group = ir_product_form(s->node).groups;
 
     ir_quantity_add(q, group > 1 && in_shape(s)->rank > 1 && group == in_shape(s)->dims[1]);
 }
@@ -277,7 +277,7 @@ FACT(scale)
 {
     double scales[IR_MAX_RANK];
 
-    if (ir_is(s->node, "Resize") && ir_scales_by_axis(s->node, scales))
+    if (ir_has_trait(s->node, IR_RESIZES) && ir_scales_by_axis(s->node, scales))
         for (int i = 2; i < ir_input_shape(s->node, 0)->rank; i++)
             ir_quantity_add(q, scales[i]);
 }
@@ -304,7 +304,7 @@ FACT(bounds)
 
 FACT(value)
 {
-    bool is_pad = ir_is(s->node, "Pad");
+    bool is_pad = ir_has_trait(s->node, IR_PADS);
     const struct ir_value *operand = ir_input(s->node, is_pad ? 2 : 1);
     double number = 0;
 
@@ -393,45 +393,56 @@ FACT(from_image)
     ir_quantity_add(q, tensor != NULL);
 }
 
+/* What an operator that takes no such attribute counts as, so that one condition can serve all. */
 static const struct {
-    const char *op; /* NULL for any */
     const char *name;
     double number;
     const char *word;
-} attribute_defaults[] = {
-    {"Elu", "alpha", 1},
-    {"Gemm", "alpha", 1},
-    {"Gemm", "beta", 1},
-    {"HardSigmoid", "alpha", 0.2},
-    {"HardSigmoid", "beta", 0.5},
-    {"LeakyRelu", "alpha", 0.01},
-    {"Selu", "alpha", 1.6732632},
-    {"Selu", "gamma", 1.050701},
-    {"DepthToSpace", "mode", .word = "DCR"},
-    {"Pad", "mode", .word = "constant"},
-    {"Resize", "mode", .word = "nearest"},
-    {NULL, "auto_pad", .word = "NOTSET"},
-    {NULL, "ceil_mode", 0},
-    {NULL, "coordinate_transformation_mode", .word = "half_pixel"},
-    {NULL, "count_include_pad", 0},
-    {NULL, "group", 1},
-    {NULL, "keepdims", 1},
-    {NULL, "nearest_mode", .word = "round_prefer_floor"},
-    {NULL, "transA", 0},
-    {NULL, "transB", 0},
+} neutral_attributes[] = {
+    {"auto_pad", .word = "NOTSET"},
+    {"ceil_mode", 0},
+    {"coordinate_transformation_mode", .word = "half_pixel"},
+    {"count_include_pad", 0},
+    {"group", 1},
+    {"keepdims", 1},
+    {"nearest_mode", .word = "round_prefer_floor"},
+    {"transA", 0},
+    {"transB", 0},
 };
 
+static void read_neutral(const char *name, struct ir_quantity *result)
+{
+    for (int i = 0; i < IR_COUNT(neutral_attributes); i++) {
+        if (strcmp(name, neutral_attributes[i].name) != 0)
+            continue;
+        if (neutral_attributes[i].word != NULL)
+            ir_quantity_add_word(result, neutral_attributes[i].word);
+        else
+            ir_quantity_add(result, neutral_attributes[i].number);
+    }
+}
+
+static bool is_attribute_fact(const char *name)
+{
+    for (const struct ir_fact *fact = ir_facts; fact->name != NULL; fact++)
+        if (fact->read == NULL && strcmp(fact->name, name) == 0)
+            return true;
+    return false;
+}
+
+/* For any other attribute, the condition itself gives the default. */
 static void read_default(const struct ir_node *node, const char *name, struct ir_quantity *result)
 {
-    for (int i = 0; i < IR_COUNT(attribute_defaults); i++) {
-        if (strcmp(name, attribute_defaults[i].name) != 0
-            || (attribute_defaults[i].op != NULL && !ir_is(node, attribute_defaults[i].op)))
-            continue;
-        if (attribute_defaults[i].word != NULL)
-            ir_quantity_add_word(result, attribute_defaults[i].word);
-        else
-            ir_quantity_add(result, attribute_defaults[i].number);
-    }
+    const struct ir_attribute_spec *spec = ir_attribute_spec(node, name);
+
+    if (spec == NULL || !is_attribute_fact(name))
+        read_neutral(name, result);
+    else if (spec->kind == IR_ATTR_INT)
+        ir_quantity_add(result, (double)ir_get_int(node, name));
+    else if (spec->kind == IR_ATTR_FLOAT)
+        ir_quantity_add(result, ir_get_float(node, name));
+    else if (spec->kind == IR_ATTR_STRING)
+        ir_quantity_add_word(result, ir_get_word(node, name));
 }
 
 void ir_attribute_read(const struct ir_node *node, const char *name, struct ir_quantity *result)

@@ -41,7 +41,7 @@ extern const struct ir_fact ir_facts[];
 
 void ir_fact_read(
     const struct ir_fact *fact, const struct ir_subject *subject, struct ir_quantity *result);
-/* As written, or ONNX's default where a target is likely to ask; otherwise absent. */
+/* As written, or ONNX's default if it is one of the facts; otherwise absent. */
 void ir_attribute_read(const struct ir_node *node, const char *name, struct ir_quantity *result);
 
 /* Whether two nodes are, or may yet be, in one segment. Either may be NULL. */

@@ -59,23 +59,21 @@ static bool is_about(const struct remedy *remedy, const char *op)
 
 /* NULL when the target has none of the substitutes. */
 static const char *fix_for(
-    struct ir_arena *arena, const struct ir_doc *target, const struct remedy *remedy)
+    struct ir_arena *arena, const struct ir_target *target, const struct remedy *remedy)
 {
-    const struct ir_doc *operators = ir_doc_get(target, "operators");
     const char *text = remedy->fix;
     int listed = 0, found = 0;
 
     for (; listed < MAX_SUBSTITUTES && remedy->substitutes[listed] != NULL; listed++) {
         const char *op = remedy->substitutes[listed];
-        const struct ir_doc *entry = ir_doc_get(operators, op);
-        if (entry != NULL && ir_doc_bool(entry, "supported", true))
+        if (ir_rules_for(&target->rules, op)->supported)
             text = ir_format(arena, "%s%s %s", text, found++ > 0 ? " or" : "", op);
     }
     return listed == 0 || found > 0 ? text : NULL;
 }
 
 const char *ir_remedy_for(
-    struct ir_arena *arena, const struct ir_doc *target, const struct ir_node *node)
+    struct ir_arena *arena, const struct ir_target *target, const struct ir_node *node)
 {
     if (strcmp(node->domain, "ai.onnx.ml") == 0)
         return "none is needed for a step before or after a network; trees stay on the host";

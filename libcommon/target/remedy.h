@@ -6,6 +6,6 @@
 
 /* It suggests only operators that the target lists. */
 const char *ir_remedy_for(
-    struct ir_arena *arena, const struct ir_doc *target, const struct ir_node *node);
+    struct ir_arena *arena, const struct ir_target *target, const struct ir_node *node);
 
 #endif

@@ -108,7 +108,12 @@ const struct ir_target *ir_target_read(struct ir_arena *arena, const struct ir_d
 
 const struct ir_target *ir_target_of(const struct ir_graph *graph)
 {
-    return ir_target_read(graph->arena, ir_section(graph, IR_STAGE_TARGET));
+    const struct ir_doc *document = ir_section(graph, IR_STAGE_TARGET);
+
+    /* Keeping the reading changes nothing that a caller can see. */
+    if (graph->target == NULL || graph->target->document != document)
+        ((struct ir_graph *)graph)->target = ir_target_read(graph->arena, document);
+    return graph->target;
 }
 
 void ir_target_attach(struct ir_graph *graph, const struct ir_doc *document)

@@ -51,7 +51,10 @@ struct ir_target {
     const struct ir_doc *document; /* all of the above as it was written; may be NULL */
 };
 
-/* Never NULL. It lives as long as the graph, and holds until the graph gets another target. */
+/*
+ * Never NULL. It lives as long as the graph, and holds until the graph gets another target. The
+ * first call reads the document, so threads must not share that call.
+ */
 const struct ir_target *ir_target_of(const struct ir_graph *graph);
 /* Gives the graph a copy of a checked document as its target. */
 void ir_target_attach(struct ir_graph *graph, const struct ir_doc *document);

@@ -33,15 +33,10 @@ static const struct {
     {"Softmax", 13, "axis == rank - 1"},
 };
 
-struct requirement {
-    struct ir_condition condition; /* has no claim if a filter has spoilt the text */
-    const struct ir_doc *fact, *owner;
-};
-
 struct entry {
-    const struct ir_doc *listing;
-    bool supported, looks_around;
-    IR_LIST(struct requirement) requirements;
+    const struct ir_operator_rules *rules;
+    ir_requirement_list requirements; /* its own, every node's, and the opset's */
+    bool looks_around;
 };
 
 /* With no list to fill, a hearing ends at the first violation and formats nothing. */
@@ -53,53 +48,32 @@ struct hearing {
 
 struct ir_judge ir_judge_for(struct ir_arena *arena, const struct ir_graph *graph)
 {
-    const struct ir_doc *target = ir_section(graph, IR_STAGE_TARGET);
+    const struct ir_target *target = ir_target_of(graph);
     const struct ir_shape *first = graph->inputs.count > 0 ? &graph->inputs.items[0]->shape : NULL;
 
     return (struct ir_judge){
         .arena = arena,
-        .target = target,
-        .name = ir_doc_string(target, "name", "the target"),
+        .target = target->document,
+        .typed = target,
+        .name = target->name,
         .batch = first != NULL && first->rank >= 2 ? first->dims[0] : 1,
-        .opset = ir_doc_int(target, "opsets.max", IR_OPSET),
-        .is_cpu = ir_doc_bool(target, "cpu_only", false),
+        .opset = target->max_opset > 0 ? target->max_opset : IR_OPSET,
+        .is_cpu = target->cpu_only,
     };
 }
 
-static void add_requirements(
-    struct ir_arena *arena, struct entry *entry, const struct ir_doc *owner)
+static void add_limits_of_opset(const struct ir_judge *judge, const char *op, struct entry *entry)
 {
-    const struct ir_doc *list = ir_doc_get(owner, "require");
-
-    for (int i = 0; i < ir_doc_count(list); i++) {
-        struct requirement requirement = {.fact = ir_doc_at(list, i), .owner = owner};
-        struct ir_error error = {0};
-
-        if (!ir_condition_parse(arena, ir_doc_string(requirement.fact, "check", ""),
-                &requirement.condition, &error))
-            requirement.condition.claim = NULL;
-        entry->looks_around |= requirement.condition.looks_around;
-        IR_PUSH(arena, entry->requirements, requirement);
-    }
-}
-
-/* In the form of an operator's entry. */
-static const struct ir_doc *limits_of_opset(const struct ir_judge *judge, const char *op)
-{
-    struct ir_doc *limits = ir_doc_new(judge->arena, IR_DOC_MAP);
-    struct ir_doc *list = ir_doc_put_list(limits, "require");
-
-    ir_doc_put_string(limits, "source", "ONNX");
     for (int i = 0; i < IR_COUNT(older_forms); i++) {
         if (strcmp(op, older_forms[i].op) != 0 || judge->opset >= older_forms[i].opset)
             continue;
-        struct ir_doc *fact = ir_doc_put_map(list, NULL);
-        ir_doc_put_string(fact, "check", older_forms[i].check);
-        ir_doc_put_string(fact, "fix",
+        const char *fix =
             ir_format(judge->arena, "do without it: it came with opset %d, and %s takes %d",
-                older_forms[i].opset, judge->name, (int)judge->opset));
+                older_forms[i].opset, judge->name, (int)judge->opset);
+        IR_PUSH(judge->arena, entry->requirements,
+            ir_requirement_of(
+                judge->arena, older_forms[i].check, fix, (struct ir_evidence){"ONNX"}));
     }
-    return limits;
 }
 
 static const struct entry *entry_for(struct ir_judge *judge, const char *op)
@@ -109,13 +83,16 @@ static const struct entry *entry_for(struct ir_judge *judge, const char *op)
     if (entry != NULL)
         return entry;
     entry = IR_NEW(judge->arena, struct entry, 1);
-    entry->listing = ir_doc_get(ir_doc_get(judge->target, "operators"), op);
-    entry->supported = entry->listing != NULL && ir_doc_bool(entry->listing, "supported", true);
-    if (entry->supported) {
-        add_requirements(judge->arena, entry, entry->listing);
-        add_requirements(judge->arena, entry, ir_doc_get(judge->target, "graph"));
-        add_requirements(judge->arena, entry, limits_of_opset(judge, op));
+    entry->rules = ir_rules_for(&judge->typed->rules, op);
+    if (entry->rules->supported) {
+        IR_EACH (requirement, entry->rules->requirements)
+            IR_PUSH(judge->arena, entry->requirements, *requirement);
+        IR_EACH (requirement, judge->typed->rules.every_node)
+            IR_PUSH(judge->arena, entry->requirements, *requirement);
+        add_limits_of_opset(judge, op, entry);
     }
+    IR_EACH (requirement, entry->requirements)
+        entry->looks_around |= requirement->condition.looks_around;
     ir_names_put(judge->arena, &judge->entries, ir_string(judge->arena, op), entry);
     return entry;
 }
@@ -197,18 +174,16 @@ static bool is_portable(struct hearing *h)
             "replace the operator, or run this part in the application");
 }
 
-static bool is_listed(struct hearing *h, const struct entry *entry)
+static bool is_listed(struct hearing *h, const struct ir_operator_rules *rules)
 {
     const struct ir_node *node = h->subject.node;
-    const struct ir_doc *fact =
-        entry->listing != NULL ? entry->listing : ir_doc_get(h->judge->target, "unlisted");
 
-    return (entry->supported && node->op != NULL)
+    return (rules->supported && node->op != NULL)
         || OBJECT(h, "supported operator",
             ir_format(h->judge->arena, "%s has no %s%s%s", h->judge->name, node->domain,
                 *node->domain != '\0' ? "." : "", h->subject.op),
-            ir_doc_string(fact, "fix", ir_remedy_for(h->judge->arena, h->judge->target, node)),
-            ir_doc_string(fact, "source", NULL), ir_fact_is_assumed(fact, "supported"));
+            rules->fix != NULL ? rules->fix : ir_remedy_for(h->judge->arena, h->judge->typed, node),
+            rules->evidence.source, rules->evidence.assumed);
 }
 
 static bool has_fixed_shapes(struct hearing *h)
@@ -218,7 +193,7 @@ static bool has_fixed_shapes(struct hearing *h)
             "fix the model's inputs with onnx2ir --shape or --const");
 }
 
-static const char *unmet_cause(struct hearing *h, const struct requirement *r)
+static const char *unmet_cause(struct hearing *h, const struct ir_requirement *r)
 {
     const struct ir_condition *condition = &r->condition;
     struct ir_arena *arena = h->judge->arena;
@@ -226,19 +201,17 @@ static const char *unmet_cause(struct hearing *h, const struct requirement *r)
         ? ir_condition_actual(arena, condition, &h->subject)
         : "the condition cannot be read";
 
-    return ir_format(arena, "%s needs %s%s%s", h->judge->name,
-        ir_doc_string(r->fact, "means", condition->text), *actual != '\0' ? "; here " : "", actual);
+    return ir_format(arena, "%s needs %s%s%s", h->judge->name, r->means,
+        *actual != '\0' ? "; here " : "", actual);
 }
 
-static bool meets(struct hearing *h, const struct requirement *r)
+static bool meets(struct hearing *h, const struct ir_requirement *r)
 {
     const struct ir_condition *condition = &r->condition;
 
     return (condition->claim != NULL && ir_condition_holds(condition, &h->subject))
-        || OBJECT(h, condition->text, unmet_cause(h, r),
-            ir_doc_string(r->fact, "fix", condition->fix != NULL ? condition->fix : LEAVE_IT),
-            ir_doc_string(r->fact, "source", ir_doc_string(r->owner, "source", NULL)),
-            ir_fact_is_assumed(r->fact, "check") || ir_fact_is_assumed(r->owner, "require"));
+        || OBJECT(h, condition->text, unmet_cause(h, r), r->fix != NULL ? r->fix : LEAVE_IT,
+            r->evidence.source, r->evidence.assumed);
 }
 
 /* Expands a copy, as the export will, and gives the first operator there that is not allowed. */
@@ -290,7 +263,7 @@ static bool hear(struct ir_judge *judge, const struct ir_node *node, ir_violatio
         return is_portable(&h) && allowed;
 
     const struct entry *entry = entry_for(judge, h.subject.op);
-    if (!is_listed(&h, entry) || !has_fixed_shapes(&h))
+    if (!is_listed(&h, entry->rules) || !has_fixed_shapes(&h))
         return false;
     IR_EACH (requirement, entry->requirements)
         if (allowed || found != NULL)
@@ -327,7 +300,7 @@ void ir_warn_of_importer(const struct ir_graph *graph, const struct ir_error *er
     struct ir_names told = {0};
     struct ir_judge judge = ir_judge_for(&arena, graph);
 
-    if (!judge.is_cpu || ir_doc_count(ir_doc_get(judge.target, "operators")) == 0)
+    if (!judge.is_cpu || judge.typed->rules.operators.count == 0)
         return;
     judge.is_cpu = false;
     IR_EACH_NODE (node, graph) {

@@ -16,12 +16,13 @@ typedef IR_LIST(struct ir_violation) ir_violation_list;
 
 struct ir_judge {
     struct ir_arena *arena;
-    const struct ir_doc *target;
+    const struct ir_doc *target; /* going away */
+    const struct ir_target *typed;
     const char *name;
     int64_t batch, opset;
     bool is_cpu; /* it runs what ir2c can write; clear it to ask the vendor's importer instead */
     ir_string_list denied_ops, denied_nodes;
-    struct ir_names entries; /* each operator's conditions, parsed when it is first met */
+    struct ir_names entries; /* all of an operator's conditions, gathered when it is first met */
 };
 
 /* For the graph's own target, which it must have. It denies nothing. */

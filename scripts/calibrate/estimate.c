@@ -18,8 +18,11 @@ static bool answer(const struct ir_graph *model, char *line, struct ir_error *er
     for (char *word = strtok(line, " \n"); word != NULL; word = strtok(NULL, " \n"))
         IR_PUSH(graph->arena, settings, word);
 
-    bool ok = ir_target_set(ir_section_edit(graph, IR_STAGE_TARGET), settings, error)
-        && ir_map(graph, &(struct ir_map_options){0}, error) && ir_time(graph, error);
+    struct ir_doc *target = ir_doc_copy(graph->arena, ir_target_of(model)->document);
+    bool ok = ir_target_set(target, settings, error);
+
+    ir_target_attach(graph, target);
+    ok = ok && ir_map(graph, &(struct ir_map_options){0}, error) && ir_time(graph, error);
     const struct ir_doc *timing = ir_section(graph, IR_STAGE_TIMING);
 
     if (ok)
@@ -32,11 +35,10 @@ static bool answer(const struct ir_graph *model, char *line, struct ir_error *er
 /* The IR may be older than the built-in target. */
 static bool refresh_target(struct ir_graph *model, struct ir_error *error)
 {
-    const char *name = ir_doc_string(ir_section(model, IR_STAGE_TARGET), "name", "");
-    struct ir_doc *target = ir_target_load(model->arena, name, error);
+    struct ir_doc *target = ir_target_load(model->arena, ir_target_of(model)->name, error);
 
     if (target != NULL)
-        ir_doc_put(model->sections, ir_stage_keys[IR_STAGE_TARGET], target);
+        ir_target_attach(model, target);
     return target != NULL;
 }
 

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "formats/target/target.h"
-#include "libcommon/rewrite/rewrite.h"
+#include "libcommon/decompose/legalize.h"
 
 static void put_text(const char *text)
 {
@@ -100,12 +100,14 @@ static void put_target(struct ir_arena *arena, const char *name, const struct ir
 
 static void put_rewrites(void)
 {
-    const struct ir_rule *rule;
+    const struct ir_decomposition *rule;
 
     puts(".Sh REWRITES\nThose marked * are also applied to quantized nodes,\nwhere they keep every "
          "integer.\n.Bl -tag -width Ds");
-    for (int i = 0; (rule = ir_rewrite_rule_at(i)) != NULL; i++) {
-        printf(".It Li %s%s\n", rule->name, rule->bit_exact ? " *" : "");
+    for (int i = 0; (rule = ir_decomposition_at(i)) != NULL; i++) {
+        if (rule->traits & (IR_COSTLY | IR_UNQUANTIZES))
+            continue; /* ircrop never uses these */
+        printf(".It Li %s%s\n", rule->name, rule->traits & IR_ON_CODES ? " *" : "");
         put_line(rule->summary);
     }
     puts(".El");

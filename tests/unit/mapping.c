@@ -25,7 +25,7 @@ static struct ir_graph *on(const char *hardware, struct ir_graph *graph)
     struct ir_doc *target = ir_target_parse(graph->arena, "demo.yaml", text, strlen(text), &error);
 
     assert_ok(target != NULL, &error);
-    ir_doc_put(graph->sections, ir_stage_keys[IR_STAGE_TARGET], target);
+    ir_target_attach(graph, target);
     IR_EACH_NODE (node, graph) {
         node->place = IR_ACCELERATOR;
         node->segment = 0;
@@ -167,6 +167,7 @@ static void split_input_channels_pass_the_check_only_while_they_fit(void **state
         ir_error_clear(&error);
         ir_doc_put_int(
             ir_doc_get(ir_section(graph, IR_STAGE_TARGET), "hardware"), "buffer", 1000000);
+        ir_target_attach(graph, ir_section(graph, IR_STAGE_TARGET));
         ir_doc_put_int(tile_of(graph, "c"), "depth", 8);
         assert_ok(ir_check_mapping(graph, NULL, &error), &error);
     }
@@ -425,7 +426,7 @@ static void costs_judge_floats_as_quantized(void **state)
 {
     struct ir_graph *graph =
         on(TILED ", link_gb_s: 0.001, cpu: {element_cycles: 0}", one_convolution(8, 1));
-    struct ir_machine machine = ir_machine_of(ir_section(graph, IR_STAGE_TARGET));
+    struct ir_machine machine = ir_target_of(graph)->machine;
 
     (void)state;
     assert_near(ir_cost_on_accelerator(&machine, graph->first) * 1e6, 32 * 32 * 9, 0.01);
@@ -441,7 +442,7 @@ static void float_activations_run_at_the_full_rate_where_they_are_native(void **
     (void)state;
     ir_doc_put_string(scheme, "activations", "float");
 
-    struct ir_machine native = ir_machine_of(target);
+    struct ir_machine native = ir_target_read(graph->arena, target)->machine;
 
     assert_near(ir_cost_on_accelerator(&native, graph->first) * 1e6, 32 * 32 * 9, 0.01);
 
@@ -450,7 +451,7 @@ static void float_activations_run_at_the_full_rate_where_they_are_native(void **
     ir_doc_put_bool(scheme, "runs_float", true);
     ir_section_edit(graph, IR_STAGE_QUANT);
 
-    struct ir_machine widened = ir_machine_of(target);
+    struct ir_machine widened = ir_target_read(graph->arena, target)->machine;
 
     assert_near(ir_cost_on_accelerator(&widened, graph->first) * 1e6, 4 * 32 * 32 * 9, 0.01);
 }

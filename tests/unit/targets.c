@@ -170,7 +170,7 @@ static void a_file_is_read_as_people_type_it(void **state)
     assert_false(ir_fact_is_assumed(ir_doc_get(target, "hardware"), "sram"));
     assert_null(ir_doc_find(target, "graph.max_segments"));
     assert_int_equal(ir_doc_int(target, "graph.max_inputs", 0), 32);
-    assert_true(ir_target_lists_int(target, "quantization.weight_bits", 4));
+    assert_true(ir_has_width(ir_target_read(&arena, target)->quantization.weight_widths, 4));
     assert_non_null(ir_doc_find(target, "operators.Ceil"));
     assert_int_equal(ir_doc_count(ir_doc_find(target, "operators.Conv.require")), 1);
     ir_arena_clear(&arena);
