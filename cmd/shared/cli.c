@@ -35,14 +35,24 @@ struct ir_graph *cli_read_graph_at(struct cli *cli, const char *path)
 
 struct ir_graph *cli_read_graph(struct cli *cli)
 {
-    return cli_read_graph_at(cli, cli_input_path(cli));
+    cli->graph = cli_read_graph_at(cli, cli_input_path(cli));
+    if (cli->graph == NULL || cli->data == NULL || cli->data->sources.count > 0
+        || ir_data_remember_flags(cli->graph, cli->data, &cli->error))
+        return cli->graph;
+    if (cli->error.status != IR_EXIT_OK)
+        return NULL;
+    cli_note_unused(cli, "mean std bgr letterbox no-bgr no-letterbox",
+        "without samples, unless it is clear which input takes images");
+    return cli->graph;
 }
 
 struct ir_data *cli_open_data(struct cli *cli, const struct ir_graph *graph)
 {
     struct ir_data *data = ir_data_open(&cli->arena, graph, cli->data, &cli->error);
 
-    if (data != NULL && !data->has_table)
+    if (data == NULL || !ir_data_remember(data, cli->graph, &cli->error))
+        return NULL;
+    if (!data->has_table)
         cli_note_unused(cli, CLI_TABLE_FLAGS, "where no sample comes from a table");
     return data;
 }

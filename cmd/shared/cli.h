@@ -37,6 +37,7 @@ struct cli {
     bool quiet, verbose;
     struct ir_error error; /* its listener prints notes and progress */
     struct ir_arena arena;
+    struct ir_graph *graph; /* what cli_read_graph read */
 };
 
 /* Also sets up threads and signals. --help and --version end the process here. */
@@ -50,7 +51,7 @@ const char *cli_input_path(struct cli *cli);
 /* The IR in the first file, freed by cli_finish. NULL on failure. */
 struct ir_graph *cli_read_graph(struct cli *cli);
 struct ir_graph *cli_read_graph_at(struct cli *cli, const char *path);
-/* The samples that `cli->data` names. NULL on failure. */
+/* The samples that `cli->data` names. The IR is told how they were read. NULL on failure. */
 struct ir_data *cli_open_data(struct cli *cli, const struct ir_graph *graph);
 
 /* Whether the output is a terminal. */

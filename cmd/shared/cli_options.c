@@ -38,6 +38,9 @@ static option_list gather_options(struct cli *cli, struct common_flags *flags)
                     .flag = &data->bgr},
                 {"letterbox", 0, NULL, "keep images' proportions, and pad with grey",
                     .flag = &data->letterbox},
+                {"no-bgr", 0, NULL, "undo an earlier stage's --bgr", .flag = &data->no_bgr},
+                {"no-letterbox", 0, NULL, "undo an earlier stage's --letterbox",
+                    .flag = &data->no_letterbox},
                 {"skip-column", 0, "COLUMN,...", "leave table columns out, by name or number",
                     .commas = &data->skip_columns},
                 {"header", 0, "yes|no", "whether a table's first row names its columns",
@@ -256,7 +259,7 @@ bool cli_parse(struct cli *cli, int argc, char **argv)
     if (flags.jobs > 0)
         omp_set_num_threads(flags.jobs);
     if (cli->data != NULL && cli->data->sources.count == 0)
-        cli_note_unused(cli, "mean std bgr letterbox " CLI_TABLE_FLAGS, "without samples");
+        cli_note_unused(cli, CLI_TABLE_FLAGS, "without samples");
 
     for (int i = optind; i < argc; i++)
         IR_PUSH(&cli->arena, cli->files, argv[i]);

@@ -1,18 +1,25 @@
 /* Telling data files apart, and opening the arrays in them. */
 #include <string.h>
+#include <unistd.h>
 
+#include "formats/data/cells.h"
 #include "formats/data/stored.h"
 #include "formats/onnx/onnx.h"
 
 static const struct {
     enum ir_data_kind kind;
     const char *extension, *mark;
+    size_t offset; /* of the mark */
 } kinds[] = {
     {IR_DATA_IMAGE, ".png", "\x89PNG"},
     {IR_DATA_IMAGE, ".jpg", "\xff\xd8\xff"},
     {IR_DATA_IMAGE, ".jpeg"},
     {IR_DATA_IMAGE, ".tif", "II*"},
     {IR_DATA_IMAGE, ".tiff"},
+    {IR_DATA_IMAGE, ".webp", "WEBPVP8", 8},
+    {IR_DATA_IMAGE, ".bmp"},
+    {IR_DATA_RAW, ".bin"},
+    {IR_DATA_RAW, ".raw"},
     {IR_DATA_NPY, ".npy", "\x93NUMPY"},
     {IR_DATA_NPZ, ".npz", "PK\x03\x04"},
     {IR_DATA_PROTO, ".pb"},
@@ -32,22 +39,54 @@ enum ir_data_kind ir_data_kind_by_name(const char *path)
 
 enum ir_data_kind ir_data_kind_of(const struct ir_bytes *bytes)
 {
-    for (int i = 0; i < IR_COUNT(kinds); i++)
-        if (kinds[i].mark != NULL && bytes->size > 8
-            && memcmp(bytes->data, kinds[i].mark, strlen(kinds[i].mark)) == 0)
+    enum ir_data_kind named = ir_data_kind_by_name(bytes->name);
+    /* Some raw tensor will start with any three bytes. */
+    size_t shortest = named == IR_DATA_RAW ? 4 : 1;
+
+    for (int i = 0; i < IR_COUNT(kinds); i++) {
+        size_t length = kinds[i].mark != NULL ? strlen(kinds[i].mark) : 0;
+
+        if (length >= shortest && bytes->size > kinds[i].offset + 8
+            && memcmp(bytes->data + kinds[i].offset, kinds[i].mark, length) == 0)
             return kinds[i].kind;
-    return ir_data_kind_by_name(bytes->name);
+    }
+    return named;
 }
 
-static bool open_npy(
+/* A pipe cannot be read again, so it is copied. */
+static bool read_in_place(
     struct ir_store *store, const char *path, const struct ir_bytes *bytes, struct ir_stored *array)
 {
-    array->path = path;
-    if (!bytes->is_mapped
-        && !ir_store_tensor(store,
-            &(struct ir_tensor){IR_U8, IR_SHAPE((int64_t)bytes->size), (void *)bytes->data}, array))
-        return false;
-    return ir_npy_open(store, bytes, (int64_t)bytes->size, array);
+    array->path = ir_string(store->arena, path);
+    return bytes->is_mapped
+        || ir_store_tensor(store,
+            &(struct ir_tensor){IR_U8, IR_SHAPE((int64_t)bytes->size), (void *)bytes->data}, array);
+}
+
+static bool open_raw(struct ir_store *store, const struct ir_bytes *bytes,
+    const struct ir_value *input, struct ir_stored *array)
+{
+    if (input == NULL || !ir_shape_is_static(&input->shape) || input->type == IR_STRING
+        || input->type == IR_SEQUENCE || input->shape.rank == IR_MAX_RANK)
+        return ir_reject_at(store->error, bytes->name, "give a .npy",
+            "a raw file does not say its type and shape, and the model does not fix them");
+    array->is_raw = true;
+    array->type = ir_port_type(input);
+    array->shape = input->shape;
+
+    size_t each = ir_tensor_bytes(&(struct ir_tensor){array->type, array->shape});
+
+    if (each == 0 || bytes->size % each != 0)
+        return ir_reject_at(store->error, bytes->name,
+            "write whole samples in that type, little-endian; or give a .npy, which is converted",
+            "it has %zu bytes, and a sample of input \"%s\" is %s %s, which has %zu", bytes->size,
+            input->name, ir_type_name(array->type), IR_SHAPE_TEXT(&input->shape), each);
+    if (bytes->size > each) {
+        array->shape = IR_SHAPE((int64_t)(bytes->size / each));
+        for (int axis = 0; axis < input->shape.rank; axis++)
+            array->shape.dims[array->shape.rank++] = input->shape.dims[axis];
+    }
+    return true;
 }
 
 static bool open_proto(
@@ -77,7 +116,10 @@ bool ir_arrays_open(struct ir_store *store, const char *path, const struct ir_by
         return ir_reject_at(store->error, bytes->name, NULL, "the file is empty");
     if (kind == IR_DATA_NPZ)
         return ir_npz_open(store, bytes, arrays);
-    bool ok = kind == IR_DATA_NPY ? open_npy(store, ir_string(store->arena, path), bytes, &array)
+    if ((kind == IR_DATA_NPY || kind == IR_DATA_RAW) && !read_in_place(store, path, bytes, &array))
+        return false;
+    bool ok = kind == IR_DATA_NPY ? ir_npy_open(store, bytes, (int64_t)bytes->size, &array)
+        : kind == IR_DATA_RAW     ? open_raw(store, bytes, request->input, &array)
         : kind == IR_DATA_PROTO   ? open_proto(store, bytes, &array)
                                   : ir_table_open(store, bytes, request, &array);
     IR_PUSH(store->arena, *arrays, array);
@@ -106,14 +148,15 @@ const struct ir_stored *ir_arrays_pick(struct ir_store *store, const char *path,
     return NULL;
 }
 
-static bool open_path(struct ir_store *store, const char *path, ir_stored_list *arrays)
+static bool open_path(
+    struct ir_store *store, const char *path, const struct ir_value *input, ir_stored_list *arrays)
 {
     static const struct ir_data_options defaults;
     struct ir_bytes bytes;
 
     bool ok = ir_file_load(store->arena, path, &bytes, store->error)
-        && ir_arrays_open(
-            store, path, &bytes, &(struct ir_table_request){.options = &defaults}, arrays);
+        && ir_arrays_open(store, path, &bytes,
+            &(struct ir_table_request){.options = &defaults, .input = input}, arrays);
 
     /* The flags that settle a table apply only to samples. */
     if (!ok && strstr(store->error->fix, " --") != NULL)
@@ -122,18 +165,54 @@ static bool open_path(struct ir_store *store, const char *path, ir_stored_list *
     return ok;
 }
 
-bool ir_array_read(struct ir_arena *arena, const char *path, const char *name,
-    struct ir_tensor *array, struct ir_error *error)
+static bool read_array(struct ir_arena *arena, const char *path, const char *name,
+    const struct ir_value *input, struct ir_tensor *array, struct ir_error *error)
 {
     struct ir_arena scratch = {0};
     struct ir_store store = {&scratch, NULL, error};
     ir_stored_list arrays = {0};
-    const struct ir_stored *stored =
-        open_path(&store, path, &arrays) ? ir_arrays_pick(&store, path, &arrays, name, true) : NULL;
+    const struct ir_stored *stored = open_path(&store, path, input, &arrays)
+        ? ir_arrays_pick(&store, path, &arrays, name, true)
+        : NULL;
     bool ok = stored != NULL && ir_stored_load(arena, stored, array, error);
 
     ir_arena_clear(&scratch);
     return ok;
+}
+
+bool ir_array_read(struct ir_arena *arena, const char *path, const char *name,
+    struct ir_tensor *array, struct ir_error *error)
+{
+    return read_array(arena, path, name, NULL, array, error);
+}
+
+bool ir_array_read_for(struct ir_arena *arena, const char *text, const struct ir_value *input,
+    struct ir_tensor *array, struct ir_error *error)
+{
+    IR_LIST(double) numbers = {0};
+    char *rest = ir_string(arena, text);
+    bool is_literal = access(text, F_OK) != 0;
+
+    for (char *word = NULL; is_literal && (word = strsep(&rest, ",")) != NULL;) {
+        struct ir_number number;
+
+        is_literal = ir_cell_number(word, '.', &number);
+        IR_PUSH(arena, numbers, number.value);
+    }
+    if (!is_literal)
+        return read_array(arena, text, input->name, input, array, error);
+
+    bool fits = ir_shape_is_static(&input->shape)
+        && (numbers.count == 1 || numbers.count == ir_shape_elements(&input->shape));
+
+    *array = (struct ir_tensor){IR_F64, fits ? input->shape : IR_SHAPE(numbers.count)};
+    if (input->shape.rank == IR_UNKNOWN && numbers.count == 1)
+        array->shape.rank = 0;
+    if (!ir_tensor_allocate(arena, array, NULL, error))
+        return false;
+    for (int64_t i = 0, count = ir_tensor_elements(array); i < count; i++)
+        ((double *)array->data)[i] = numbers.items[i % numbers.count];
+    return true;
 }
 
 bool ir_npz_read(
@@ -142,7 +221,7 @@ bool ir_npz_read(
     struct ir_arena scratch = {0};
     struct ir_store store = {&scratch, NULL, error};
     ir_stored_list members = {0};
-    bool ok = open_path(&store, path, &members);
+    bool ok = open_path(&store, path, NULL, &members);
 
     IR_EACH (member, members) {
         struct ir_named_array array = {ir_string(arena, member->name)};

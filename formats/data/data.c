@@ -2,13 +2,13 @@
 #include "formats/data/data.h"
 
 #include <inttypes.h>
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "formats/data/feed.h"
 #include "formats/data/paths.h"
+#include "formats/data/preparation.h"
 #include "formats/file/text.h"
 
 enum { RANDOM_SAMPLES = 8 };
@@ -22,46 +22,12 @@ struct dataset {
     int feed_count;
 };
 
-/* The feed that "NAME=..." names, with `*text` moved past the sign. The longest name wins. */
-static struct ir_feed *take_name(struct dataset *set, const char **text)
-{
-    struct ir_feed *found = NULL;
-    size_t longest = 0;
-
-    for (int i = 0; i < set->feed_count; i++) {
-        size_t length = strlen(set->feeds[i].input->name);
-        if (length > longest && strncmp(*text, set->feeds[i].input->name, length) == 0
-            && (*text)[length] == '=') {
-            found = &set->feeds[i];
-            longest = length;
-        }
-    }
-    *text += found != NULL ? longest + 1 : 0;
-    return found;
-}
-
-static const char *input_names(const struct dataset *set)
-{
-    const char *names = "";
-
-    for (int i = 0; i < IR_MIN(set->feed_count, 16); i++)
-        names = ir_format(
-            set->store.arena, "%s%s\"%s\"", names, i > 0 ? ", " : "", set->feeds[i].input->name);
-    return names;
-}
-
-static bool reject_name(const struct dataset *set, const char *argument)
-{
-    return ir_reject_at(set->store.error, argument,
-        ir_format(set->store.arena, "the inputs are %s", input_names(set)),
-        "the model has no input \"%.*s\"", (int)strcspn(argument, "="), argument);
-}
-
 static bool reject_unnamed(const struct dataset *set, const char *path)
 {
     return ir_reject_at(set->store.error, path,
         "say which with NAME=FILE, once for each; or give an .npz keyed by their names",
-        "the model has %d inputs: %s", set->feed_count, input_names(set));
+        "the model has %d inputs: %s", set->feed_count,
+        ir_input_names(set->store.arena, set->graph));
 }
 
 static struct ir_table_request table_request(const struct dataset *set, const struct ir_feed *feed)
@@ -69,7 +35,8 @@ static struct ir_table_request table_request(const struct dataset *set, const st
     const struct ir_shape *shape = &feed->input->shape;
 
     return (struct ir_table_request){set->options,
-        {ir_shape_elements(shape), ir_shape_product(shape, shape->rank > 1, shape->rank)}};
+        {ir_shape_elements(shape), ir_shape_product(shape, shape->rank > 1, shape->rank)},
+        .input = feed->input, .columns = feed->columns};
 }
 
 /* skl2onnx can make an input of each column. */
@@ -143,6 +110,8 @@ static bool add_contents(
                             : reject_unnamed(set, path);
     if (feed == NULL && (kind == IR_DATA_TABLE || kind == IR_DATA_UNKNOWN))
         return add_columns(set, path, bytes);
+    if (feed == NULL && kind == IR_DATA_RAW)
+        return reject_unnamed(set, path);
     if (!ir_arrays_open(&set->store, path, bytes, &request, &arrays))
         return false;
     if (named == NULL && kind == IR_DATA_PROTO)
@@ -173,7 +142,8 @@ static bool add_sources(struct dataset *set)
 
     IR_EACH (source, set->options->sources) {
         const char *argument = *source;
-        struct ir_feed *named = take_name(set, &argument);
+        int place = ir_take_input_name(set->graph, &argument);
+        struct ir_feed *named = place >= 0 ? &set->feeds[place] : NULL;
 
         if (strcmp(argument, "random") == 0) {
             *(named != NULL ? &named->is_random : &rest_is_random) = true;
@@ -181,7 +151,7 @@ static bool add_sources(struct dataset *set)
         }
         if (named == NULL && argument[0] != '@' && strchr(argument, '=') != NULL
             && access(argument, F_OK) != 0)
-            return reject_name(set, argument);
+            return ir_reject_input_name(set->graph, argument, set->store.error);
         if (!ir_paths_find(set->store.arena, argument, &paths, set->store.error)
             || (named != NULL && named != first_feed
                 && !ir_paths_check_pairs(&first_named, &paths, set->store.error)))
@@ -197,74 +167,6 @@ static bool add_sources(struct dataset *set)
     for (int i = 0; i < set->feed_count; i++)
         set->feeds[i].is_random |= rest_is_random && set->feeds[i].count == 0;
     return true;
-}
-
-static bool set_levels(
-    struct dataset *set, struct ir_feed *feed, const char *flag, const char *text, float *levels)
-{
-    float numbers[IR_MAX_IMAGE_CHANNELS];
-    const char *at = text + strspn(text, "[( ");
-    int count = 0;
-
-    for (char *end = NULL; *at != '\0' && count < IR_MAX_IMAGE_CHANNELS;
-         at = end + strspn(end, ", ])")) {
-        numbers[count] = strtof(at, &end);
-        if (end == at || !isfinite(numbers[count]))
-            break;
-        if (numbers[count] == 0 && levels == feed->form.std)
-            return ir_reject_at(set->store.error, flag, "give 1 to leave pixels as they are",
-                "\"%s\" holds a 0, and pixels are divided by it", text);
-        count++;
-    }
-    if (*at != '\0' || (count != 1 && count != feed->form.channels))
-        return ir_reject_at(set->store.error, flag,
-            "give one number, or one for each channel with commas between",
-            "\"%s\" does not suit the %" PRId64 " channels of input \"%s\"", text,
-            feed->form.channels, feed->input->name);
-    for (int channel = 0; channel < feed->form.channels; channel++)
-        levels[channel] = numbers[channel % count];
-    return true;
-}
-
-/* An argument that names the input wins over one that does not. */
-static bool apply_levels(struct dataset *set, struct ir_feed *feed, const char *flag,
-    const ir_string_list *arguments, float *levels)
-{
-    const char *general = NULL, *own = NULL;
-
-    IR_EACH (argument, *arguments) {
-        const char *text = *argument;
-        const struct ir_feed *named = take_name(set, &text);
-        if (named == NULL && strchr(text, '=') != NULL)
-            return reject_name(set, text);
-        if (named == NULL || named == feed)
-            *(named == NULL ? &general : &own) = text;
-    }
-    return set_levels(set, feed, flag,
-        own != NULL                    ? own
-            : general != NULL          ? general
-            : levels == feed->form.std ? "1"
-                                       : "0",
-        levels);
-}
-
-/* A quantized input shows the range that it was calibrated on, and so a forgotten --std. */
-static void warn_of_clipping(const struct dataset *set, const struct ir_value *input)
-{
-    const struct ir_quant *quant = input->quant;
-
-    if (quant == NULL || quant->count != 1 || set->options->std.count > 0)
-        return;
-
-    const struct ir_type_info *codes = ir_type_info(quant->type);
-    double low = (codes->lowest - quant->zero_points[0]) * quant->scales[0];
-    double high = (codes->highest - quant->zero_points[0]) * quant->scales[0];
-
-    if (high - low < 255.0 / 4)
-        ir_note(set->store.error, IR_WARNING,
-            "input \"%s\" is quantized from %.3g to %.3g, so pixels from 0 to 255 will be clipped; "
-            "give the --mean and --std that the model was trained with",
-            input->name, low, high);
 }
 
 static void note_copies(struct dataset *set, const struct ir_feed *feed)
@@ -283,35 +185,29 @@ static void note_copies(struct dataset *set, const struct ir_feed *feed)
 
 static bool prepare_images(struct dataset *set)
 {
-    const struct ir_data_options *options = set->options;
-    bool any = false;
-
     set->data.image_forms = IR_NEW(set->store.arena, const struct ir_image_form *, set->feed_count);
-    for (struct ir_feed *feed = set->feeds; feed < set->feeds + set->feed_count; feed++) {
-        struct ir_image_form *form = &feed->form;
+    for (int i = 0; i < set->feed_count; i++) {
+        struct ir_feed *feed = &set->feeds[i];
+
         if (feed->images.count == 0)
             continue;
-        any = true;
-        set->data.image_forms[feed - set->feeds] = form;
-        warn_of_clipping(set, feed->input);
-        form->bgr = options->bgr;
-        form->letterbox = options->letterbox;
-        if (!apply_levels(set, feed, "--mean", &options->mean, form->mean)
-            || !apply_levels(set, feed, "--std", &options->std, form->std))
+        set->data.image_forms[i] = &feed->form;
+        if (!ir_image_form_settle(set->graph, i, set->options, &feed->form, set->store.error))
             return false;
-        if (!ir_type_is_float(feed->input->type) && fabsf(form->std[0]) > 1)
-            ir_note(set->store.error, IR_WARNING,
-                "input \"%s\" takes %s, so pixels divided by --std are rounded to whole numbers; "
-                "such a model usually scales them itself",
-                feed->input->name, ir_type_name(feed->input->type));
         note_copies(set, feed);
     }
-    if (!any
-        && (options->mean.count > 0 || options->std.count > 0 || options->bgr
-            || options->letterbox))
-        ir_note(set->store.error, IR_WARNING,
-            "--mean, --std, --bgr and --letterbox apply only to images, and the data has none");
     return true;
+}
+
+/* Nothing in such a file tells its type, so the user should see what was assumed. */
+static void note_raw_files(const struct dataset *set, const struct ir_feed *feed)
+{
+    IR_EACH (source, feed->arrays)
+        if (source->array.is_raw) {
+            ir_note(set->store.error, IR_NOTE, "%s is read as %s %s", source->array.label,
+                ir_type_name(source->array.type), IR_SHAPE_TEXT(&source->array.shape));
+            return;
+        }
 }
 
 /* An input with one sample, such as a table of anchors, serves every sample of the others. */
@@ -338,6 +234,7 @@ static bool count_samples(struct dataset *set)
         set->data.samples.is_random |= feed->is_random;
         IR_EACH (source, feed->arrays)
             set->data.has_table |= source->array.is_table;
+        note_raw_files(set, feed);
     }
     set->data.samples.count = longest != NULL ? longest->count
         : set->feed_count > 0                 ? RANDOM_SAMPLES
@@ -368,14 +265,38 @@ struct ir_data *ir_data_open(struct ir_arena *arena, const struct ir_graph *grap
         graph->inputs.count};
     for (int i = 0; i < set->feed_count; i++) {
         const struct ir_value *input = set->feeds[i].input = graph->inputs.items[i];
+        set->feeds[i].columns = ir_preprocessing_of(arena, graph, input->name).columns;
         if (!ir_shape_is_static(&input->shape) || input->type == IR_STRING
             || input->type == IR_SEQUENCE || input->type == IR_UNDEFINED) {
             ir_fail_at(error, NULL,
-                "cut the graph after it with ircrop --inputs, or fix it with onnx2ir --shape",
+                input->type == IR_STRING || input->type == IR_SEQUENCE
+                    ? "drop the nodes that turn it into numbers: ircrop --extract --inputs TENSOR"
+                    : "give its shape with onnx2ir --shape",
                 "input \"%s\" is %s %s; samples are numbers in a fixed shape", input->name,
                 ir_type_name(input->type), IR_SHAPE_TEXT(&input->shape));
             return NULL;
         }
     }
     return add_sources(set) && prepare_images(set) && count_samples(set) ? &set->data : NULL;
+}
+
+bool ir_data_remember(const struct ir_data *data, struct ir_graph *graph, struct ir_error *error)
+{
+    const struct dataset *set = data->samples.context;
+    bool has_images = false;
+
+    for (int i = 0; i < set->feed_count; i++) {
+        const struct ir_feed *feed = &set->feeds[i];
+
+        has_images |= feed->images.count > 0;
+        if (feed->images.count > 0)
+            ir_image_form_remember(graph, i, &feed->form);
+        ir_preprocessing_store(
+            graph, feed->input->name, &(struct ir_preprocessing){.columns = feed->columns});
+    }
+    if (has_images || !ir_data_has_image_flags(set->options))
+        return true;
+    ir_note(error, IR_WARNING,
+        "--mean, --std, --bgr and --letterbox apply only to images, and the data has none");
+    return ir_data_remember_flags(graph, set->options, error) || error->status == IR_EXIT_OK;
 }

@@ -7,7 +7,7 @@
 struct ir_data_options {
     ir_string_list sources; /* each DATA argument */
     ir_string_list mean, std; /* "127.5", "0.4,0.5,0.6", or either after "NAME=" */
-    bool bgr, letterbox;
+    bool bgr, letterbox, no_bgr, no_letterbox;
     ir_string_list skip_columns;
     const char *header, *delimiter, *decimal; /* settle a table that is ambiguous */
 };
@@ -31,8 +31,24 @@ struct ir_data {
 struct ir_data *ir_data_open(struct ir_arena *arena, const struct ir_graph *graph,
     const struct ir_data_options *options, struct ir_error *error);
 
+/* Stores how the images were prepared and what the columns are called, for later stages. */
+bool ir_data_remember(const struct ir_data *data, struct ir_graph *graph, struct ir_error *error);
+bool ir_data_has_image_flags(const struct ir_data_options *options);
+/*
+ * The same for the flags alone. They are for the inputs that they name, or for the only one with an
+ * image's shape. False, with no error set, when there is no such input.
+ */
+bool ir_data_remember_flags(
+    struct ir_graph *graph, const struct ir_data_options *options, struct ir_error *error);
+
 /* One whole array from a .npy, a .pb, a table, or an .npz (its only member, or the one `name`d). */
 bool ir_array_read(struct ir_arena *arena, const char *path, const char *name,
+    struct ir_tensor *array, struct ir_error *error);
+/*
+ * The same for an input's one value, which may also be a raw file. Where no file has that name,
+ * `text` may be numbers with commas between; a single one fills a fixed shape.
+ */
+bool ir_array_read_for(struct ir_arena *arena, const char *text, const struct ir_value *input,
     struct ir_tensor *array, struct ir_error *error);
 
 struct ir_named_array {

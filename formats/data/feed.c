@@ -64,19 +64,6 @@ static bool reject_mixture(struct ir_store *store, const struct ir_feed *feed, c
         "input \"%s\" is given both images and arrays", feed->input->name);
 }
 
-static void compare_headers(
-    struct ir_store *store, const struct ir_feed *feed, const struct ir_stored *array)
-{
-    if (feed->arrays.count == 0 || array->header_hash == 0)
-        return;
-    const struct ir_stored *last = &feed->arrays.items[feed->arrays.count - 1].array;
-
-    if (last->header_hash != 0 && last->header_hash != array->header_hash)
-        ir_note(store->error, IR_WARNING,
-            "%s: its columns are not named as those of %s; each file is read in its own order",
-            array->label, last->label);
-}
-
 bool ir_feed_add_array(struct ir_store *store, struct ir_feed *feed, const struct ir_stored *array)
 {
     const struct ir_shape *wanted = &feed->input->shape;
@@ -96,7 +83,8 @@ bool ir_feed_add_array(struct ir_store *store, struct ir_feed *feed, const struc
             "its shape is %s, and input \"%s\" takes %s", IR_SHAPE_TEXT(&array->shape),
             feed->input->name, IR_SHAPE_TEXT(wanted));
     }
-    compare_headers(store, feed, array);
+    if (feed->columns.count == 0)
+        feed->columns = array->columns;
     if (feed->stacking == IR_STACK_SINGLE)
         feed->stacking =
             feed->count > 0 && stacking == IR_STACK_SINGLE ? IR_STACK_NEW_AXIS : stacking;

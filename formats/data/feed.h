@@ -17,6 +17,7 @@ struct ir_feed {
     ir_string_list images;
     struct ir_image_form form;
     IR_LIST(struct ir_feed_array) arrays;
+    ir_string_list columns; /* from the IR, or else from its first table with a header */
     int64_t count;
     enum ir_stacking stacking;
 };

@@ -51,6 +51,15 @@ static bool lacks_numbers(const struct ir_row *row, const struct ir_row *sample)
     return true;
 }
 
+/* Columns that have no unit get a dash. */
+static bool is_dashes(const struct ir_row *row)
+{
+    IR_EACH (cell, row->cells)
+        if (**cell != '\0' && strcmp(*cell, "-") != 0)
+            return false;
+    return filled_cells(row) > 0;
+}
+
 /* A sample with cells missing must not pass for a title or for units. */
 static bool is_damaged_sample(const struct ir_survey *survey, const struct ir_row *row,
     const struct ir_row *sample, bool is_below_header)
@@ -183,6 +192,8 @@ bool ir_survey_header(struct ir_survey *survey, const char *told, struct ir_erro
         sample++;
     if (!has_none && (header = text_header(survey, sample)) != NULL)
         row = header + 1;
+    if (header != NULL && row < sample && is_dashes(row))
+        row++;
     while (row < sample && !is_damaged_sample(survey, row, sample, header != NULL)
         && (!has_none || could_be_title(survey, row)))
         row++;

@@ -50,8 +50,12 @@ static bool decode(const struct ir_image_job *job, struct ir_image *image)
         return ir_jpeg_decode(job, image);
     if (first == 'I' || first == 'M')
         return ir_tiff_decode(job, image);
+    if (first == 'R')
+        return ir_webp_decode(job, image);
+    if (first == 'B')
+        return ir_bmp_decode(job, image);
     return ir_file_refuse_known(file, "an image", job->error)
-        && ir_image_damaged(job, "it is not PNG, JPEG or TIFF");
+        && ir_image_damaged(job, "it is not " IR_IMAGE_FORMATS);
 }
 
 /* Multiplies the colours by alpha, or divides them by it, rounding as Pillow does. */

@@ -5,6 +5,8 @@
 #include "formats/file/file.h"
 #include "libcommon/graph/preprocessing.h"
 
+#define IR_IMAGE_FORMATS "PNG, JPEG, TIFF, WebP or BMP"
+
 /* What the last channel is, where it is not a colour. */
 enum ir_alpha { IR_ALPHA_NONE, IR_ALPHA_UNSPECIFIED, IR_ALPHA_STRAIGHT, IR_ALPHA_PREMULTIPLIED };
 
@@ -24,6 +26,8 @@ struct ir_image_job {
 bool ir_png_decode(const struct ir_image_job *job, struct ir_image *image);
 bool ir_jpeg_decode(const struct ir_image_job *job, struct ir_image *image);
 bool ir_tiff_decode(const struct ir_image_job *job, struct ir_image *image);
+bool ir_webp_decode(const struct ir_image_job *job, struct ir_image *image);
+bool ir_bmp_decode(const struct ir_image_job *job, struct ir_image *image);
 
 /* For decoders. */
 bool ir_image_allocate(const struct ir_image_job *job, struct ir_image *image, enum ir_type type,

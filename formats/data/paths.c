@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "formats/data/cells.h"
+#include "formats/data/image.h"
 #include "formats/data/stored.h"
 
 /* Numbers in names count by their value, so that 2.png comes before 10.png. */
@@ -57,7 +58,7 @@ static bool list_folder(
 {
     ir_string_list all = {0};
     const char *skipped = NULL;
-    bool has_images = false;
+    bool has_images = false, has_arrays = false;
     size_t length = strlen(folder);
 
     while (length > 1 && folder[length - 1] == '/')
@@ -65,24 +66,32 @@ static bool list_folder(
     paths->folder = ir_substring(arena, folder, length);
     if (!walk(arena, paths->folder, &all, error))
         return false;
-    IR_EACH (file, all)
-        has_images |= ir_data_kind_by_name(*file) == IR_DATA_IMAGE;
     IR_EACH (file, all) {
         enum ir_data_kind kind = ir_data_kind_by_name(*file);
-        if (has_images ? kind == IR_DATA_IMAGE : kind != IR_DATA_UNKNOWN)
+
+        has_images |= kind == IR_DATA_IMAGE;
+        has_arrays |= kind != IR_DATA_UNKNOWN && kind != IR_DATA_RAW;
+    }
+    IR_EACH (file, all) {
+        enum ir_data_kind kind = ir_data_kind_by_name(*file);
+        /* Anything may be called .bin, so such files count only where there is no other data. */
+        if (has_images ? kind == IR_DATA_IMAGE
+                       : kind != IR_DATA_UNKNOWN && (kind != IR_DATA_RAW || !has_arrays))
             IR_PUSH(arena, paths->files, *file);
         else if (skipped == NULL || strcmp(*file, skipped) < 0)
             skipped = *file;
     }
     if (paths->files.count == 0)
         return ir_reject_at(error, folder, "name the folder that holds the samples",
-            "none of its %d files is PNG, JPEG, TIFF, .npy, .npz, .pb, .csv or .tsv", all.count);
+            "none of its %d files is " IR_IMAGE_FORMATS
+            ", or .npy, .npz, .pb, .bin, .raw, .csv or .tsv",
+            all.count);
     if (skipped != NULL && all.count == paths->files.count + 1)
         ir_note(error, IR_NOTE, "skipped %s, which is not %s", skipped,
-            has_images ? "a PNG, JPEG or TIFF image" : "data");
+            has_images ? "a " IR_IMAGE_FORMATS " image" : "data");
     else if (skipped != NULL)
         ir_note(error, IR_NOTE, "skipped %d files that are not %s, such as %s",
-            all.count - paths->files.count, has_images ? "PNG, JPEG or TIFF images" : "data",
+            all.count - paths->files.count, has_images ? IR_IMAGE_FORMATS " images" : "data",
             skipped);
     qsort(
         paths->files.items, (size_t)paths->files.count, sizeof *paths->files.items, compare_paths);

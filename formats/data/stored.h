@@ -14,8 +14,8 @@ struct ir_stored {
     int64_t offset;
     enum ir_type type;
     struct ir_shape shape;
-    bool big_endian, is_table;
-    uint64_t header_hash; /* of the names of a table's columns; 0 without any */
+    bool big_endian, is_table, is_raw;
+    ir_string_list columns; /* the names of those that were read of a table, if it has any */
     const char *foreign_type; /* NumPy's code for elements that are no real numbers, or NULL */
 };
 
@@ -63,6 +63,8 @@ struct ir_table_request {
     const struct ir_data_options *options;
     int64_t widths[2]; /* the numbers of columns that would do; 0 for any */
     const char *column; /* read only this one; NULL for all */
+    const struct ir_value *input; /* that the array is for; NULL if none */
+    ir_string_list columns; /* the names that the input's elements go by, if known */
 };
 
 /* Gives a float64 array of rows by columns. */
@@ -75,6 +77,7 @@ enum ir_data_kind {
     IR_DATA_NPY,
     IR_DATA_NPZ,
     IR_DATA_PROTO,
+    IR_DATA_RAW,
     IR_DATA_TABLE
 };
 

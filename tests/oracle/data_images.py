@@ -24,6 +24,7 @@ def matches_pillow(path):
 
 def test_every_mode():
     modes = {"png": "1 L LA P RGB RGBA", "JPG": "L RGB CMYK", "tif": "1 L LA P RGB RGBA CMYK"}
+    modes |= {"webp": "RGB RGBA", "bmp": "1 L P RGB RGBA"}
     for extension, names in modes.items():
         for mode in names.split():
             source = PHOTO if "A" in mode else PHOTO.convert("RGB")
@@ -33,11 +34,34 @@ def test_every_mode():
     matches_pillow("progressive.jpeg")
 
 
+def test_webp_in_its_other_forms():
+    PHOTO.save("lossless.webp", lossless=True)
+    PHOTO.save("moving.webp", save_all=True, append_images=[PHOTO.rotate(90)])
+    PHOTO.convert("RGB").save("misnamed.jpg", "WEBP")
+    for path in ("lossless.webp", "moving.webp", "misnamed.jpg"):
+        matches_pillow(path)
+
+
+def test_a_bmp_from_the_top_down():
+    PHOTO.convert("RGB").save("p.bmp")
+    whole = bytearray(Path("p.bmp").read_bytes())
+    struct.pack_into("<i", whole, 22, -PHOTO.height)
+    Path("p.bmp").write_bytes(whole)
+    matches_pillow("p.bmp")
+
+
+def test_a_webp_or_bmp_that_is_cut_short():
+    for path in map(Path, ("cut.webp", "cut.bmp")):
+        PHOTO.convert("RGB").save(path)
+        path.write_bytes(path.read_bytes()[:-40])
+        assert "cut short" in refused(COLOUR, path)
+
+
 def test_exif_rotation():
     for orientation in range(1, 9):
         exif = Image.Exif()
         exif[0x0112] = orientation
-        for path in (f"{orientation}.jpg", f"{orientation}.png"):
+        for path in (f"{orientation}.jpg", f"{orientation}.png", f"{orientation}.webp"):
             PHOTO.convert("RGB").save(path, exif=exif)
             matches_pillow(path)
 
@@ -117,8 +141,8 @@ def test_pixels_that_a_quantized_input_would_clip_get_a_warning():
             ["irsim", "-i", "x.png", *flags], input=ir, capture_output=True, check=True
         ).stderr
 
-    assert b"clipped" in messages(("--std", "255"))
-    assert b"clipped" not in messages(("--std", "255"), "--std", "255") + messages(())
+    assert b"clipped" in messages(("--std", "255"), "--std", "1")
+    assert b"clipped" not in messages(("--std", "255")) + messages(())
 
 
 def test_pixels_that_an_integer_input_would_round_away_get_a_warning():

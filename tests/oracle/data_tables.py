@@ -130,15 +130,6 @@ def test_a_number_that_the_input_cannot_hold_is_refused():
         assert "it holds" in refused(echo(f"{kind}[1,1]"), "t.csv")
 
 
-def test_tables_whose_headers_differ_get_a_warning():
-    Path("days").mkdir()
-    Path("days/1.csv").write_text("p,q,r\n1,2,3\n")
-    for header, warned in (("r,q,p", True), ("p,q,r", False)):
-        Path("days/2.csv").write_text(f"{header}\n4,5,6\n")
-        done = subprocess.run(["irsim", "-i", "days"], input=IR, capture_output=True, check=True)
-        assert (b"2.csv: its columns" in done.stderr) == warned
-
-
 def test_numbers_as_column_names_are_not_read_as_a_sample():
     Path("t.csv").write_text("id,400,410,420\n7,1.5,-2,1250\n8,0.25,5,6\n")
     assert "--header" in refused(IR, "t.csv", "--skip-column", "1")

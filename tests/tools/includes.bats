@@ -3,7 +3,7 @@ load common
 
 # Each folder may include those before it.
 ORDER=(
-  libcommon/{base,graph,ops,decompose,simplify,layers,memory,kernels/device,kernels/host,program,exec}
+  libcommon/{base,graph,ops,decompose,simplify,layout,layers,memory,kernels/device,kernels/host,program,exec}
   libcommon/{target,cost,rewrite,partition,quant,mapping,reproduce}
   formats/{file,ir,statistics,target,onnx,tflite,data,report,c,handover}
   cmd
