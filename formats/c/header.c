@@ -3,42 +3,42 @@
 
 #include "formats/c/writer.h"
 
-void ir_c_write_prototype(FILE *stream, const struct ir_c_unit *unit, bool with_arena)
+void ir_c_write_prototype(FILE *stream, const struct ir_c_model *model, bool with_arena)
 {
     const char *separator = with_arena ? "," : "";
 
-    fprintf(stream, "int %s_run%s", unit->name, with_arena ? "_in(\n    void *arena" : "(");
-    for (int i = 0; i < unit->graph->inputs.count; i++, separator = ",")
-        fprintf(stream, "%s\n    const %s_input%d_t *input%d", separator, unit->name, i, i);
-    for (int i = 0; i < unit->graph->outputs.count; i++, separator = ",")
-        fprintf(stream, "%s\n    %s_output%d_t *output%d", separator, unit->name, i, i);
+    fprintf(stream, "int %s_run%s", model->name, with_arena ? "_in(\n    void *arena" : "(");
+    for (int i = 0; i < model->graph->inputs.count; i++, separator = ",")
+        fprintf(stream, "%s\n    const %s_input%d_t *input%d", separator, model->name, i, i);
+    for (int i = 0; i < model->graph->outputs.count; i++, separator = ",")
+        fprintf(stream, "%s\n    %s_output%d_t *output%d", separator, model->name, i, i);
     fputc(')', stream);
 }
 
-void ir_c_write_arguments(FILE *stream, const struct ir_c_unit *unit, const char *first)
+void ir_c_write_arguments(FILE *stream, const struct ir_c_model *model, const char *first)
 {
     const char *separator = first != NULL ? ", " : "";
 
     fputs(first != NULL ? first : "", stream);
-    for (int i = 0; i < unit->graph->inputs.count; i++, separator = ", ")
+    for (int i = 0; i < model->graph->inputs.count; i++, separator = ", ")
         fprintf(stream, "%sinput%d", separator, i);
-    for (int i = 0; i < unit->graph->outputs.count; i++, separator = ", ")
+    for (int i = 0; i < model->graph->outputs.count; i++, separator = ", ")
         fprintf(stream, "%soutput%d", separator, i);
 }
 
-static void write_port(FILE *stream, const struct ir_c_unit *unit, const struct ir_value *port,
+static void write_port(FILE *stream, const struct ir_c_model *model, const struct ir_value *port,
     bool is_input, int index)
 {
     const char *role = is_input ? "input" : "output";
     const char *macro = ir_format(
-        unit->arena, "#define %s_%s%d", unit->prefix, is_input ? "INPUT" : "OUTPUT", index);
+        model->arena, "#define %s_%s%d", model->prefix, is_input ? "INPUT" : "OUTPUT", index);
     enum ir_type type = ir_port_type(port);
     int64_t count = ir_shape_elements(&port->shape);
 
     fprintf(stream, "\n/* The %s \"%s\": %s %s. */\n", role,
-        ir_c_comment_text(unit->arena, port->name), ir_type_name(type),
+        ir_c_comment_text(model->arena, port->name), ir_type_name(type),
         IR_SHAPE_TEXT(&port->shape));
-    fprintf(stream, "typedef %s %s_%s%d_t;\n", ir_c_type_name(type), unit->name, role, index);
+    fprintf(stream, "typedef %s %s_%s%d_t;\n", ir_c_type_name(type), model->name, role, index);
     fprintf(stream, "%s_ELEMENTS %" PRId64 "\n", macro, count);
     fprintf(stream, "%s_BYTES %" PRId64 "\n", macro, count * (int64_t)ir_type_size(type));
     fprintf(stream, "%s_RANK %d\n%s_SHAPE {", macro, port->shape.rank, macro);
@@ -52,24 +52,24 @@ static void write_port(FILE *stream, const struct ir_c_unit *unit, const struct 
     }
 }
 
-static void write_functions(FILE *stream, const struct ir_c_unit *unit)
+static void write_functions(FILE *stream, const struct ir_c_model *model)
 {
     fprintf(stream, "\n#define %s_ARENA_BYTES %" PRId64 "\n#define %s_ARENA_ALIGNMENT %d\n",
-        unit->prefix, unit->plan.arena_bytes, unit->prefix, IR_BUFFER_ALIGNMENT);
+        model->prefix, model->plan.arena_bytes, model->prefix, IR_BUFFER_ALIGNMENT);
     fputs(
         "\n/*\n * Runs one sample, working in an arena of that size and alignment, which holds "
         "nothing between\n"
         " * runs. No two buffers may overlap. It gives 0, or what a failed segment's function "
         "gave, or -1 if\n * an If took a branch that does not fit the shapes of its inputs.\n */\n",
         stream);
-    ir_c_write_prototype(stream, unit, true);
-    ir_c_write_template(stream, unit,
+    ir_c_write_prototype(stream, model, true);
+    ir_c_write_template(stream, model,
         ";\n\n#ifndef $_EXTERNAL_ARENA\n/* The same in a static arena, and so for one thread at a "
         "time. */\n");
-    ir_c_write_prototype(stream, unit, false);
+    ir_c_write_prototype(stream, model, false);
     fputs(";\n#endif\n", stream);
-    if (unit->samples != NULL)
-        ir_c_write_template(stream, unit,
+    if (model->samples != NULL)
+        ir_c_write_template(stream, model,
             "\n/*\n * Runs the embedded sample. It gives 0 if every output is as simulated, 1 + "
             "the index of the first\n"
             " * that is not, or -1 if the run failed.\n */\n"
@@ -77,39 +77,39 @@ static void write_functions(FILE *stream, const struct ir_c_unit *unit)
             "@_selftest(void);\n#endif\n");
 }
 
-bool ir_c_write_header(FILE *stream, struct ir_c_unit *unit)
+bool ir_c_write_header(FILE *stream, struct ir_c_model *model)
 {
-    const struct ir_graph *graph = unit->graph;
+    const struct ir_graph *graph = model->graph;
 
-    ir_c_write_template(stream, unit,
+    ir_c_write_template(stream, model,
         "/*\n * @: written by ir2c " IR_VERSION
         ". Tensors are row-major, and a code means\n * (code - ZERO_POINT) * SCALE.\n");
-    if (!unit->is_segment)
-        ir_c_write_template(stream, unit,
+    if (!model->is_segment)
+        ir_c_write_template(stream, model,
             " *\n * Macros for the build:\n"
             " *   $_WEIGHTS_SECTION  the linker section of the weights, as a string\n"
             " *   $_ARENA_SECTION    that of the static arena; name it \".bss.NAME\" or mark it\n"
             " *       (NOLOAD) in the linker script, or the arena goes into the image\n"
             " *   $_EXTERNAL_ARENA   leaves the static arena out\n");
-    ir_c_write_template(stream, unit,
+    ir_c_write_template(stream, model,
         " */\n#ifndef $_H_INCLUDED\n#define $_H_INCLUDED\n\n#include <stdint.h>\n\n#ifdef "
         "__cplusplus\nextern \"C\" {\n#endif\n\n");
-    fprintf(stream, "#define %s_INPUT_COUNT %d\n#define %s_OUTPUT_COUNT %d\n", unit->prefix,
-        graph->inputs.count, unit->prefix, graph->outputs.count);
+    fprintf(stream, "#define %s_INPUT_COUNT %d\n#define %s_OUTPUT_COUNT %d\n", model->prefix,
+        graph->inputs.count, model->prefix, graph->outputs.count);
     for (int i = 0; i < graph->inputs.count; i++)
-        write_port(stream, unit, graph->inputs.items[i], true, i);
+        write_port(stream, model, graph->inputs.items[i], true, i);
     for (int i = 0; i < graph->outputs.count; i++)
-        write_port(stream, unit, graph->outputs.items[i], false, i);
-    if (unit->is_segment) {
+        write_port(stream, model, graph->outputs.items[i], false, i);
+    if (model->is_segment) {
         fputs("\n/* You supply this: it runs the segment on the accelerator, and gives 0 once the "
               "outputs are in. */\n",
             stream);
-        ir_c_write_prototype(stream, unit, false);
+        ir_c_write_prototype(stream, model, false);
         fputs(";\n", stream);
     } else {
-        write_functions(stream, unit);
+        write_functions(stream, model);
     }
-    ir_c_write_template(stream, unit,
+    ir_c_write_template(stream, model,
         "\n#ifdef $_WEIGHTS_SECTION\n#define $_IN_WEIGHTS "
         "__attribute__((section($_WEIGHTS_SECTION)))\n"
         "#else\n#define $_IN_WEIGHTS\n#endif\n\n#ifdef __cplusplus\n}\n#endif\n\n#endif\n");

@@ -47,20 +47,20 @@ static void write_file(
     }
 }
 
-bool ir_c_write_kernels(FILE *stream, struct ir_c_unit *unit)
+bool ir_c_write_kernels(FILE *stream, struct ir_c_model *model)
 {
     struct ir_names written = {0};
 
-    if (!unit->has_extended_types)
-        ir_names_put(unit->arena, &written, FOLDER "extended_types.h", &written);
-    ir_c_write_template(stream, unit, prologue);
-    write_file(stream, unit->arena, &written, "layers.h");
-    IR_EACH (kernel, unit->kernels)
-        write_file(stream, unit->arena, &written, ir_format(unit->arena, "%s.c", *kernel));
+    if (!model->has_extended_types)
+        ir_names_put(model->arena, &written, FOLDER "extended_types.h", &written);
+    ir_c_write_template(stream, model, prologue);
+    write_file(stream, model->arena, &written, "layers.h");
+    IR_EACH (kernel, model->kernels)
+        write_file(stream, model->arena, &written, ir_format(model->arena, "%s.c", *kernel));
     return true;
 }
 
-void ir_c_write_half_reader(FILE *stream, const struct ir_c_unit *unit)
+void ir_c_write_half_reader(FILE *stream, const struct ir_c_model *model)
 {
-    write_file(stream, unit->arena, &(struct ir_names){0}, "half.h");
+    write_file(stream, model->arena, &(struct ir_names){0}, "half.h");
 }

@@ -40,14 +40,14 @@ static void collapse(struct ir_graph *graph, const struct ir_part *part, const c
         ir_node_set_output(node, i, part->outputs.items[i]);
 }
 
-ir_c_graph_list ir_c_collapse_segments(struct ir_c_unit *unit)
+ir_c_graph_list ir_c_collapse_segments(struct ir_c_model *model)
 {
-    struct ir_arena *arena = unit->arena;
-    struct ir_graph *graph = without_plan(arena, ir_graph_clone(unit->graph));
+    struct ir_arena *arena = model->arena;
+    struct ir_graph *graph = without_plan(arena, ir_graph_clone(model->graph));
     ir_part_list parts = ir_graph_segments(arena, graph);
     ir_c_graph_list segments = {0};
 
-    unit->first_offloaded = graph->node_limit;
+    model->first_offloaded = graph->node_limit;
     for (int i = 0; i < parts.count; i++) {
         const struct ir_part *part = &parts.items[i];
 
@@ -56,16 +56,16 @@ ir_c_graph_list ir_c_collapse_segments(struct ir_c_unit *unit)
                 ir_node_move(*node, NULL);
             continue;
         }
-        IR_PUSH(arena, unit->segments, ir_format(arena, "%s_segment%d", unit->name, i));
+        IR_PUSH(arena, model->segments, ir_format(arena, "%s_segment%d", model->name, i));
         IR_PUSH(arena, segments, segment_graph(arena, graph, part));
-        collapse(graph, part, unit->segments.items[unit->segments.count - 1]);
+        collapse(graph, part, model->segments.items[model->segments.count - 1]);
     }
     if (segments.count > 0)
-        unit->graph = graph;
+        model->graph = graph;
     return segments;
 }
 
-bool ir_c_is_offloaded(const struct ir_c_unit *unit, const struct ir_node *node)
+bool ir_c_is_offloaded(const struct ir_c_model *model, const struct ir_node *node)
 {
-    return unit->segments.count > 0 && node->id >= unit->first_offloaded;
+    return model->segments.count > 0 && node->id >= model->first_offloaded;
 }

@@ -6,7 +6,7 @@
 
 struct source {
     FILE *stream;
-    struct ir_c_unit *unit;
+    struct ir_c_model *model;
     struct ir_names pointed_at; /* the present program's arrays, by address */
     struct ir_names arrays; /* by their contents, so that equal ones are written once */
     struct ir_names kernels;
@@ -17,7 +17,7 @@ struct source {
 
 static const char *address_key(struct source *s, const void *data)
 {
-    return ir_format(s->unit->arena, "%p", data);
+    return ir_format(s->model->arena, "%p", data);
 }
 
 /* Of those that start at one address, the longest serves all. */
@@ -29,13 +29,13 @@ static void index_arrays(struct source *s, const struct ir_program *program)
         const struct ir_array *rival = ir_names_get(&s->pointed_at, key);
 
         if (rival == NULL || array->count > rival->count)
-            ir_names_put(s->unit->arena, &s->pointed_at, key, array);
+            ir_names_put(s->model->arena, &s->pointed_at, key, array);
     }
 }
 
 static const char *array_name(struct source *s, const void *data)
 {
-    struct ir_arena *arena = s->unit->arena;
+    struct ir_arena *arena = s->model->arena;
     const struct ir_array *array = ir_names_get(&s->pointed_at, address_key(s, data));
 
     if (data == NULL || array == NULL)
@@ -47,7 +47,7 @@ static const char *array_name(struct source *s, const void *data)
     if (name == NULL) {
         name = ir_format(arena, "data_%d", s->array_count++);
         ir_names_put(arena, &s->arrays, key, name);
-        ir_c_write_array(s->stream, s->unit, name, array);
+        ir_c_write_array(s->stream, s->model, name, array);
     }
     return name;
 }
@@ -90,7 +90,7 @@ static const char *int_field_text(
 static const char *members_text(
     struct source *s, const struct ir_field *fields, const char *bytes, const char *separator)
 {
-    struct ir_arena *arena = s->unit->arena;
+    struct ir_arena *arena = s->model->arena;
     const char *text = "";
 
     for (const struct ir_field *field = fields; field->name != NULL; field++) {
@@ -118,18 +118,18 @@ static const char *members_text(
 
 static const char *in_arena(const struct source *s, int64_t offset)
 {
-    return ir_format(s->unit->arena, "bytes + %" PRId64, offset);
+    return ir_format(s->model->arena, "bytes + %" PRId64, offset);
 }
 
 static const char *place_of(const struct source *s, const struct ir_value *value)
 {
-    struct ir_location location = s->unit->plan.of_value[value->id];
+    struct ir_location location = s->model->plan.of_value[value->id];
 
     if (location.port == NULL)
         return in_arena(s, IR_MAX(location.offset, 0));
     if (location.offset == 0)
         return s->port_names[location.port->id];
-    return ir_format(s->unit->arena, "(%suint8_t *)%s + %" PRId64,
+    return ir_format(s->model->arena, "(%suint8_t *)%s + %" PRId64,
         location.port->is_input ? "const " : "", s->port_names[location.port->id], location.offset);
 }
 
@@ -148,7 +148,7 @@ static const char *operand_text(
 
         if (operand->offset == 0)
             return start;
-        return ir_format(s->unit->arena, "(%suint8_t *)(%s) + %" PRId64, is_input ? "const " : "",
+        return ir_format(s->model->arena, "(%suint8_t *)(%s) + %" PRId64, is_input ? "const " : "",
             start, operand->offset);
     }
     if (operand->storage == IR_IN_SCRATCH)
@@ -158,7 +158,7 @@ static const char *operand_text(
 
 static void add_line(struct source *s, const char *line)
 {
-    IR_PUSH(s->unit->arena, s->body, ir_format(s->unit->arena, "%*s%s", 4 * s->depth, "", line));
+    IR_PUSH(s->model->arena, s->body, ir_format(s->model->arena, "%*s%s", 4 * s->depth, "", line));
 }
 
 static void use_kernel(struct source *s, const struct ir_kernel *kernel)
@@ -166,14 +166,14 @@ static void use_kernel(struct source *s, const struct ir_kernel *kernel)
     if (kernel == NULL || ir_names_get(&s->kernels, kernel->name) != NULL)
         return;
     use_kernel(s, ir_kernel_callee(kernel));
-    IR_PUSH(s->unit->arena, s->unit->kernels, kernel->name);
-    ir_names_put(s->unit->arena, &s->kernels, kernel->name, s);
+    IR_PUSH(s->model->arena, s->model->kernels, kernel->name);
+    ir_names_put(s->model->arena, &s->kernels, kernel->name, s);
 }
 
 static void write_call(
     struct source *s, const struct ir_kernel_call *call, const struct buffers *buffers)
 {
-    struct ir_arena *arena = s->unit->arena;
+    struct ir_arena *arena = s->model->arena;
     const struct ir_kernel *kernel = call->kernel;
     const char *members = members_text(s, kernel->fields, call->layer, ",\n    ");
     const char *line = ir_format(arena, "irk_%s(&layer_%d", kernel->name, s->layer_count);
@@ -200,7 +200,7 @@ static void write_flow(
     const char *line = flows[call->flow].text;
 
     if (call->operands[0].storage != IR_NOWHERE)
-        line = ir_format(s->unit->arena, "%s (*(const uint8_t *)(%s)) {", line,
+        line = ir_format(s->model->arena, "%s (*(const uint8_t *)(%s)) {", line,
             operand_text(s, &call->operands[0], buffers));
     s->depth -= flows[call->flow].closes;
     add_line(s, line);
@@ -211,9 +211,9 @@ static void write_program(struct source *s, const struct ir_program *program,
     const struct buffers *buffers, const char *title)
 {
     index_arrays(s, program);
-    s->unit->has_extended_types |= program->has_extended_types;
+    s->model->has_extended_types |= program->has_extended_types;
     fprintf(s->stream, "\n/* %s */\n", title);
-    add_line(s, ir_format(s->unit->arena, "/* %s */", title));
+    add_line(s, ir_format(s->model->arena, "/* %s */", title));
     IR_EACH (call, program->calls)
         (call->flow == IR_FLOW_CALL ? write_call : write_flow)(s, call, buffers);
 }
@@ -221,7 +221,7 @@ static void write_program(struct source *s, const struct ir_program *program,
 static void write_offloaded(
     struct source *s, const struct ir_node *node, const struct buffers *buffers)
 {
-    struct ir_arena *arena = s->unit->arena;
+    struct ir_arena *arena = s->model->arena;
     const char *arguments = "";
 
     IR_EACH (input, buffers->inputs)
@@ -236,19 +236,19 @@ static void write_offloaded(
 static bool write_layer(
     struct source *s, const struct ir_layer *layer, const struct ir_layer_memory *memory)
 {
-    struct ir_arena *arena = s->unit->arena, work = {0};
+    struct ir_arena *arena = s->model->arena, work = {0};
     struct buffers buffers = {.scratch_offset = memory->scratch_offset};
 
     IR_EACH (input, layer->inputs)
         IR_PUSH(arena, buffers.inputs, place_of(s, *input));
     IR_EACH (output, layer->outputs)
         IR_PUSH(arena, buffers.outputs, place_of(s, *output));
-    if (ir_c_is_offloaded(s->unit, layer->head)) {
+    if (ir_c_is_offloaded(s->model, layer->head)) {
         write_offloaded(s, layer->head, &buffers);
         return true;
     }
 
-    const struct ir_program *program = ir_program_of(&work, layer, s->unit->error);
+    const struct ir_program *program = ir_program_of(&work, layer, s->model->error);
 
     if (program != NULL && !memory->elided)
         write_program(s, program, &buffers,
@@ -261,13 +261,13 @@ static bool write_layer(
 /* A port that the layers do not use where it lies is copied, and converted if it must be. */
 static bool write_ports(struct source *s, const ir_value_list *ports, bool inward)
 {
-    struct ir_arena *arena = s->unit->arena;
+    struct ir_arena *arena = s->model->arena;
 
     for (int i = 0; i < ports->count; i++) {
         const struct ir_value *port = ports->items[i];
         const char *outside = ir_format(arena, "%s%d", inward ? "input" : "output", i),
                    *inside = place_of(s, port);
-        const struct ir_program *program = ir_port_program_of(arena, port, inward, s->unit->error);
+        const struct ir_program *program = ir_port_program_of(arena, port, inward, s->model->error);
         struct buffers buffers = {
             {inward ? &outside : &inside, 1, 1}, {inward ? &inside : &outside, 1, 1}};
 
@@ -283,62 +283,62 @@ static bool write_ports(struct source *s, const ir_value_list *ports, bool inwar
 
 static void name_ports(struct source *s)
 {
-    const struct ir_graph *graph = s->unit->graph;
+    const struct ir_graph *graph = s->model->graph;
 
-    s->port_names = IR_NEW(s->unit->arena, const char *, graph->value_limit);
+    s->port_names = IR_NEW(s->model->arena, const char *, graph->value_limit);
     for (int i = graph->outputs.count - 1; i >= 0; i--)
-        s->port_names[graph->outputs.items[i]->id] = ir_format(s->unit->arena, "output%d", i);
+        s->port_names[graph->outputs.items[i]->id] = ir_format(s->model->arena, "output%d", i);
     for (int i = 0; i < graph->inputs.count; i++)
-        s->port_names[graph->inputs.items[i]->id] = ir_format(s->unit->arena, "input%d", i);
+        s->port_names[graph->inputs.items[i]->id] = ir_format(s->model->arena, "input%d", i);
 }
 
 static void write_functions(const struct source *s)
 {
-    const struct ir_c_unit *unit = s->unit;
+    const struct ir_c_model *model = s->model;
     FILE *stream = s->stream;
 
-    fputs(unit->is_segment ? "\nstatic " : "\n", stream);
-    ir_c_write_prototype(stream, unit, true);
+    fputs(model->is_segment ? "\nstatic " : "\n", stream);
+    ir_c_write_prototype(stream, model, true);
     fputs("\n{\n    uint8_t *bytes = (uint8_t *)arena;\n    int status = 0;\n\n    (void)bytes;\n",
         stream);
-    for (int i = 0; i < unit->graph->inputs.count; i++)
+    for (int i = 0; i < model->graph->inputs.count; i++)
         fprintf(stream, "    (void)input%d;\n", i);
-    for (int i = 0; i < unit->graph->outputs.count; i++)
+    for (int i = 0; i < model->graph->outputs.count; i++)
         fprintf(stream, "    (void)output%d;\n", i);
     IR_EACH (line, s->body)
         fprintf(stream, "    %s\n", *line);
-    ir_c_write_template(stream, unit,
+    ir_c_write_template(stream, model,
         "    return status;\n}\n\n#ifndef $_EXTERNAL_ARENA\n#ifdef "
         "$_ARENA_SECTION\n__attribute__((section($_ARENA_SECTION)))\n#endif\n");
     fprintf(stream, "static uint64_t static_arena[%" PRId64 "];\n\n",
-        IR_MAX(IR_CEIL_DIV(unit->plan.arena_bytes, 8), 1));
-    ir_c_write_prototype(stream, unit, false);
-    ir_c_write_template(stream, unit, "\n{\n    return @_run_in(");
-    ir_c_write_arguments(stream, unit, "static_arena");
+        IR_MAX(IR_CEIL_DIV(model->plan.arena_bytes, 8), 1));
+    ir_c_write_prototype(stream, model, false);
+    ir_c_write_template(stream, model, "\n{\n    return @_run_in(");
+    ir_c_write_arguments(stream, model, "static_arena");
     fputs(");\n}\n#endif\n", stream);
 }
 
-bool ir_c_write_source(FILE *stream, struct ir_c_unit *unit)
+bool ir_c_write_source(FILE *stream, struct ir_c_model *model)
 {
-    struct source s = {stream, unit};
-    const ir_layer_list *layers = &unit->plan.layers;
+    struct source s = {stream, model};
+    const ir_layer_list *layers = &model->plan.layers;
 
-    ir_c_write_template(stream, unit,
-        unit->is_segment
+    ir_c_write_template(stream, model,
+        model->is_segment
             ? "/* Runs the segment on the CPU. Link your own @_run in place of this file. */\n"
             : "/* @: written by ir2c " IR_VERSION ". */\n");
-    ir_c_write_template(stream, unit, "#include \"@.h\"\n#include \"@_kernels.h\"\n");
-    IR_EACH (segment, unit->segments)
+    ir_c_write_template(stream, model, "#include \"@.h\"\n#include \"@_kernels.h\"\n");
+    IR_EACH (segment, model->segments)
         fprintf(stream, "#include \"%s.h\"\n", *segment);
     name_ports(&s);
-    if (!write_ports(&s, &unit->graph->inputs, true))
+    if (!write_ports(&s, &model->graph->inputs, true))
         return false;
     for (int i = 0; i < layers->count; i++) {
-        if (!write_layer(&s, &layers->items[i], &unit->plan.of_layer[i]))
+        if (!write_layer(&s, &layers->items[i], &model->plan.of_layer[i]))
             return false;
-        ir_progress(unit->error, "writing layers", i + 1, layers->count);
+        ir_progress(model->error, "writing layers", i + 1, layers->count);
     }
-    if (!write_ports(&s, &unit->graph->outputs, false))
+    if (!write_ports(&s, &model->graph->outputs, false))
         return false;
     write_functions(&s);
     return true;

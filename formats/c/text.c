@@ -100,13 +100,13 @@ static struct ir_c_literal element(const struct ir_tensor *tensor, int64_t index
 }
 
 void ir_c_write_array(
-    FILE *stream, const struct ir_c_unit *unit, const char *name, const struct ir_array *array)
+    FILE *stream, const struct ir_c_model *model, const char *name, const struct ir_array *array)
 {
     struct ir_tensor tensor = {array->type, IR_SHAPE(array->count), (void *)array->data};
     size_t column = LINE_WIDTH;
 
     fprintf(stream, "static const %s %s[%" PRId64 "] %s_IN_WEIGHTS = {",
-        ir_c_type_name(array->type), name, IR_MAX(array->count, 1), unit->prefix);
+        ir_c_type_name(array->type), name, IR_MAX(array->count, 1), model->prefix);
     for (int64_t i = 0; i < array->count; i++) {
         struct ir_c_literal literal = element(&tensor, i);
         size_t width = strlen(literal.text) + 1;
@@ -122,11 +122,11 @@ void ir_c_write_array(
     fputs(array->count > 0 ? "\n};\n" : "0};\n", stream);
 }
 
-void ir_c_write_template(FILE *stream, const struct ir_c_unit *unit, const char *text)
+void ir_c_write_template(FILE *stream, const struct ir_c_model *model, const char *text)
 {
     for (; *text != '\0'; text++) {
         if (*text == '@' || *text == '$')
-            fputs(*text == '@' ? unit->name : unit->prefix, stream);
+            fputs(*text == '@' ? model->name : model->prefix, stream);
         else
             fputc(*text, stream);
     }

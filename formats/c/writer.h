@@ -9,7 +9,7 @@
 #include "libcommon/program/program.h"
 
 /* One graph as a header and a source file. */
-struct ir_c_unit {
+struct ir_c_model {
     struct ir_arena *arena;
     struct ir_error *error;
     const struct ir_graph *graph;
@@ -17,7 +17,7 @@ struct ir_c_unit {
     const char *name, *prefix; /* a safe identifier, and the same in capitals */
     bool is_segment; /* the user supplies its function, so its source is only a stand-in */
     struct ir_memory_plan plan;
-    ir_string_list segments; /* the names of the units that it calls */
+    ir_string_list segments; /* the names of the models that it calls */
     int first_offloaded; /* nodes from this id up stand for those */
     ir_string_list kernels; /* those that its source calls, once that is written */
     bool has_extended_types; /* likewise, whether they need extended_types.h */
@@ -25,30 +25,30 @@ struct ir_c_unit {
 };
 
 /* Each writes one file. */
-typedef bool ir_c_file_writer(FILE *stream, struct ir_c_unit *unit);
+typedef bool ir_c_file_writer(FILE *stream, struct ir_c_model *model);
 
 ir_c_file_writer ir_c_write_header, ir_c_write_source, ir_c_write_kernels, ir_c_write_main,
     ir_c_write_selftest;
 
 /* The function that reads 16-bit floats, for a file that does not include the kernels. */
-void ir_c_write_half_reader(FILE *stream, const struct ir_c_unit *unit);
+void ir_c_write_half_reader(FILE *stream, const struct ir_c_model *model);
 
 typedef IR_LIST(struct ir_graph *) ir_c_graph_list;
 
 /*
- * Gives the unit a graph in which each accelerator segment is one node, whose operator is the name
- * of that segment's unit. The segments come back as graphs. All last as the unit's arena does.
+ * Gives the model a graph in which each accelerator segment is one node, whose operator is the name
+ * of that segment's model. The segments come back as graphs. All last as the model's arena does.
  */
-ir_c_graph_list ir_c_collapse_segments(struct ir_c_unit *unit);
-bool ir_c_is_offloaded(const struct ir_c_unit *unit, const struct ir_node *node);
+ir_c_graph_list ir_c_collapse_segments(struct ir_c_model *model);
+bool ir_c_is_offloaded(const struct ir_c_model *model, const struct ir_node *node);
 
 /* "int NAME_run_in(void *arena, const NAME_input0_t *input0, ...)", or NAME_run without the arena.
  */
-void ir_c_write_prototype(FILE *stream, const struct ir_c_unit *unit, bool with_arena);
+void ir_c_write_prototype(FILE *stream, const struct ir_c_model *model, bool with_arena);
 /* "input0, input1, output0", after `first` if that is not NULL. */
-void ir_c_write_arguments(FILE *stream, const struct ir_c_unit *unit, const char *first);
-/* Writes a template, with the unit's name for each "@" and its prefix for each "$". */
-void ir_c_write_template(FILE *stream, const struct ir_c_unit *unit, const char *text);
+void ir_c_write_arguments(FILE *stream, const struct ir_c_model *model, const char *first);
+/* Writes a template, with the model's name for each "@" and its prefix for each "$". */
+void ir_c_write_template(FILE *stream, const struct ir_c_model *model, const char *text);
 
 const char *ir_c_identifier(struct ir_arena *arena, const char *text);
 /* ASCII that cannot end the comment that it is in. */
@@ -62,6 +62,6 @@ struct ir_c_literal {
 struct ir_c_literal ir_c_real(double value, bool is_double);
 /* A constant array in the weights' section. */
 void ir_c_write_array(
-    FILE *stream, const struct ir_c_unit *unit, const char *name, const struct ir_array *array);
+    FILE *stream, const struct ir_c_model *model, const char *name, const struct ir_array *array);
 
 #endif

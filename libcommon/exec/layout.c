@@ -98,7 +98,7 @@ struct ir_view *ir_reshaped(
     return copy;
 }
 
-struct ir_view *ir_add_map(struct ir_planner *p, ir_kernel *kernel, struct ir_map map,
+struct ir_view *ir_add_map(struct ir_planner *p, ir_host_kernel *kernel, struct ir_map map,
     struct ir_view *input, enum ir_type type)
 {
     struct ir_order order = ir_view_order(input);

@@ -5,6 +5,7 @@
 #include "libcommon/exec/steps/steps.h"
 #include "libcommon/ops/call.h"
 #include "libcommon/ops/window.h"
+#include "libcommon/program/program.h"
 
 enum { BYTES_WORTH_THREADS = 1 << 20 };
 

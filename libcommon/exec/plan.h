@@ -11,7 +11,7 @@ struct ir_team;
 
 /* Either a kernel, whose units threads can share, or an action for one thread. */
 struct ir_step {
-    ir_kernel *kernel;
+    ir_host_kernel *kernel;
     bool (*action)(const void *parameters, struct ir_runner *runner, struct ir_error *error);
     const void *parameters;
     const struct ir_view *output, *inputs[IR_MAX_OPERANDS - 1];

@@ -83,7 +83,7 @@ void ir_offer_in_place(const struct ir_view *input, struct ir_view *output)
 }
 
 struct ir_view *ir_add_preparation(
-    struct ir_planner *p, ir_kernel *kernel, struct ir_work work, int64_t bytes)
+    struct ir_planner *p, ir_host_kernel *kernel, struct ir_work work, int64_t bytes)
 {
     struct ir_view *view = ir_borrowed_view(p, &(struct ir_tensor){IR_U8, IR_SHAPE(bytes)});
 

@@ -8,7 +8,7 @@
 
 /* A step that reads only constants, and so runs once, when the plan is made. */
 struct ir_preparation {
-    ir_kernel *kernel;
+    ir_host_kernel *kernel;
     struct ir_work work;
     struct ir_buffer *result;
 };
@@ -46,7 +46,7 @@ void ir_add_step(struct ir_planner *p, struct ir_step step);
 void ir_offer_in_place(const struct ir_view *input, struct ir_view *output);
 /* Bytes that `kernel` fills before the first sample. */
 struct ir_view *ir_add_preparation(
-    struct ir_planner *p, ir_kernel *kernel, struct ir_work work, int64_t bytes);
+    struct ir_planner *p, ir_host_kernel *kernel, struct ir_work work, int64_t bytes);
 
 void ir_mark_done(struct ir_planner *p, const struct ir_layer *layer);
 
@@ -61,7 +61,7 @@ struct ir_view *ir_in_order(struct ir_planner *p, struct ir_view *view, struct i
 struct ir_view *ir_reshaped(
     struct ir_planner *p, struct ir_view *view, const struct ir_shape *shape);
 /* One of the kernels that take a `struct ir_map`; the result lies as the input does. */
-struct ir_view *ir_add_map(struct ir_planner *p, ir_kernel *kernel, struct ir_map map,
+struct ir_view *ir_add_map(struct ir_planner *p, ir_host_kernel *kernel, struct ir_map map,
     struct ir_view *input, enum ir_type type);
 
 struct ir_padding {

@@ -13,7 +13,7 @@ enum { PIECES_A_THREAD = 3, YIELDS_BEFORE_SLEEP = 200 };
 struct ir_team {
     pthread_mutex_t lock;
     pthread_cond_t posted, finished;
-    ir_kernel *kernel;
+    ir_host_kernel *kernel;
     struct ir_work work; /* what is not claimed yet */
     int64_t piece;
     int size;
@@ -36,7 +36,7 @@ static void take_pieces(struct ir_team *team, void *scratch)
 {
     while (team->work.first < team->work.end) {
         struct ir_work work = team->work;
-        ir_kernel *kernel = team->kernel;
+        ir_host_kernel *kernel = team->kernel;
 
         work.end = team->work.first = IR_MIN(work.first + team->piece, work.end);
         work.scratch = scratch;

@@ -7,6 +7,8 @@
 
 #include "libcommon/graph/graph.h"
 
+struct ir_backend;
+
 enum ir_layer_kind {
     IR_LAYER_CONV,
     IR_LAYER_DEPTHWISE,
@@ -22,14 +24,6 @@ enum ir_layer_kind {
     IR_LAYER_OTHER,
 };
 
-/*
- * What is folded into a head, through values that nothing else reads:
- *   - into an integer OTHER, the activation of a ConvTranspose or a normalization, or the square
- *     of a difference;
- *   - a Relu or Clip, into CONV, DEPTHWISE, DENSE, PRODUCT and BINARY;
- *   - before that, the Add of a bias into an integer DENSE that has none;
- *   - into an integer UNARY on 8-bit codes, every elementwise node that depends on its input alone.
- */
 struct ir_layer {
     enum ir_layer_kind kind;
     struct ir_node *head; /* does the work */
@@ -44,26 +38,43 @@ struct ir_layer {
     bool integer;
     float low, high; /* a folded Relu or Clip; infinite when there is none */
     bool in_place; /* the output may take the memory of an input of its size that dies here */
-    int64_t scratch_bytes; /* what the portable kernel borrows while it runs */
+    bool is_chain; /* a function of its one input's elements, which on 8-bit codes is a table */
+    const struct ir_value *bias; /* the constant of a folded Add; NULL for none */
+
+    /* The rest is filled in by whoever runs it (program.h). */
+    const struct ir_backend *backend; /* NULL for the portable kernels, on row-major tensors */
+    bool is_reordered; /* one of its tensors is not row-major */
+    int64_t scratch_bytes; /* what its kernels borrow while they run */
     int64_t weight_bytes; /* constants as a device stores them */
     int64_t call_bytes; /* an estimate of the flash for its kernel calls and their descriptions */
+    int64_t instructions; /* an estimate for one run on a Cortex-M */
     uint64_t kernels; /* a bit for each `ir_kernel_at` that it calls */
 };
 
 typedef IR_LIST(struct ir_layer) ir_layer_list;
 
-/* In the graph's order. No layer spans two segments. */
-ir_layer_list ir_graph_layers(struct ir_arena *arena, const struct ir_graph *graph);
-/* The same, but values marked in `kept` (by id; may be NULL) are never folded away. */
-ir_layer_list ir_graph_layers_keeping(
-    struct ir_arena *arena, const struct ir_graph *graph, const bool *kept);
-
+/* The node alone, with nothing folded in. */
+struct ir_layer ir_layer_of_node(struct ir_arena *arena, struct ir_node *node);
 /* Of a layer that held this node alone. */
 enum ir_layer_kind ir_layer_kind_of(const struct ir_node *node);
-
-/* NULL if the portable kernels can run the node, and so ir2c can write it; otherwise why not. */
-const char *ir_portable_obstacle(struct ir_arena *arena, const struct ir_node *node);
+/* A convolution of any kind, or a matrix product. */
+bool ir_layer_is_weighted(const struct ir_layer *layer);
+/* What `integer` and `in_place` are set from. */
+bool ir_layer_works_on_codes(const struct ir_layer *layer);
+bool ir_layer_works_in_place(const struct ir_layer *layer);
 /* Whether it computes floats, whose last bits depend on the kernel. */
 bool ir_layer_rounds_floats(const struct ir_layer *layer);
+
+/* Whether the value has one grid for all its elements: of up to 16 bits, of up to 8, int16 about 0.
+ */
+bool ir_has_plain_grid(const struct ir_value *value);
+bool ir_has_byte_grid(const struct ir_value *value);
+bool ir_has_centred_wide_grid(const struct ir_value *value);
+/* Whether the profile rescales with integer multipliers, and so computes as LiteRT does. */
+bool ir_is_fixed_point(const struct ir_graph *graph);
+
+/* Moving to program.h. */
+ir_layer_list ir_graph_layers(struct ir_arena *arena, const struct ir_graph *graph);
+const char *ir_portable_obstacle(struct ir_arena *arena, const struct ir_node *node);
 
 #endif

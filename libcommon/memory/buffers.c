@@ -1,7 +1,5 @@
 #include "libcommon/memory/buffers.h"
 
-#include "libcommon/cost/work.h"
-
 /* Tensors that have the same bytes, one after another or at once. It may lie inside another. */
 struct block {
     struct ir_live_span span;
@@ -49,9 +47,23 @@ bool ir_leaves_segment(const struct ir_value *value)
     return value->is_output;
 }
 
-void ir_schedule_find_needs(struct ir_arena *arena, struct ir_schedule *schedule,
-    const struct ir_machine *device, bool whole_calls)
+int64_t ir_room_of(const struct ir_value *value)
 {
+    if (!ir_shape_is_static(&value->shape) || value->type == IR_SEQUENCE
+        || value->type == IR_STRING)
+        return 0;
+    return ir_shape_elements(&value->shape) * (int64_t)ir_type_size(ir_stored_type(value));
+}
+
+static int64_t bytes_of(const struct ir_schedule *schedule, const struct ir_value *value)
+{
+    return schedule->bytes_on != NULL ? schedule->bytes_on(value, schedule->device)
+                                      : ir_room_of(value);
+}
+
+void ir_find_needs(struct ir_arena *arena, struct ir_schedule *schedule, bool whole_calls)
+{
+    bool on_host = schedule->bytes_on == NULL;
     const struct ir_layer *layers = schedule->layers.items;
     int call_first = 0, call_last = -1;
 
@@ -73,15 +85,15 @@ void ir_schedule_find_needs(struct ir_arena *arena, struct ir_schedule *schedule
             struct ir_need *need = &schedule->needs[(*input)->id];
             bool enters = held && (producer == NULL || producer->segment != head->segment);
 
-            touch(need, enters ? first : step, enters && device == NULL ? last : step,
-                ir_device_bytes(*input, device));
-            need->is_kept |= enters && device == NULL;
+            touch(need, enters ? first : step, enters && on_host ? last : step,
+                bytes_of(schedule, *input));
+            need->is_kept |= enters && on_host;
         }
         IR_EACH (output, layers[i].outputs) {
             bool leaves = held && ir_leaves_segment(*output);
 
-            touch(&schedule->needs[(*output)->id], leaves && device == NULL ? first : step,
-                leaves ? last : step, ir_device_bytes(*output, device));
+            touch(&schedule->needs[(*output)->id], leaves && on_host ? first : step,
+                leaves ? last : step, bytes_of(schedule, *output));
             schedule->needs[(*output)->id].is_kept |= leaves;
         }
     }
@@ -237,7 +249,8 @@ static const struct ir_value *find_parts(
     int64_t offset = 0;
 
     if (!(joins || ir_is(node, "Split") || ir_is(node, "Slice")) || layer->nodes.count != 1
-        || whole == NULL || s->block_of[whole->id] == 0)
+        || (layer->is_reordered && layer->kind != IR_LAYER_VIEW) || whole == NULL
+        || s->block_of[whole->id] == 0)
         return NULL;
     for (int i = 0; i < count; i++) {
         const struct ir_value *value = joins ? ir_input(node, i) : node->outputs[i];

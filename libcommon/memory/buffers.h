@@ -4,7 +4,8 @@
 
 #include "libcommon/memory/memory.h"
 #include "libcommon/memory/profile.h"
-#include "libcommon/target/machine.h"
+
+struct ir_machine;
 
 /* What one tensor needs. With no bytes, it gets no buffer. */
 struct ir_need {
@@ -20,6 +21,9 @@ struct ir_schedule {
     int value_limit;
     struct ir_need *needs; /* by value id */
     const int64_t *scratch_bytes; /* by layer */
+    /* For an accelerator's own memory: a tensor's size there. NULL takes `ir_room_of`. */
+    int64_t (*bytes_on)(const struct ir_value *value, const struct ir_machine *device);
+    const struct ir_machine *device;
 };
 
 struct ir_buffer_part {
@@ -37,13 +41,18 @@ struct ir_buffers {
 };
 
 /*
- * Fills `needs` for the tensors of the layers, as `device` holds them (NULL: as they are stored).
- * With `whole_calls`, an accelerator segment gets its inputs at its start and gives its outputs at
- * its end; the host then holds both throughout.
+ * Fills `needs` for the tensors of the layers. With `whole_calls`, an accelerator segment gets its
+ * inputs at its start and gives its outputs at its end; the host then holds both throughout.
  */
+void ir_find_needs(struct ir_arena *arena, struct ir_schedule *schedule, bool whole_calls);
+/* Going. */
 void ir_schedule_find_needs(struct ir_arena *arena, struct ir_schedule *schedule,
     const struct ir_machine *device, bool whole_calls);
+bool ir_memory_plan_load(struct ir_arena *arena, const struct ir_graph *graph,
+    struct ir_memory_plan *plan, struct ir_error *error);
 
+/* The bytes of a computed tensor, with a whole one for a 4-bit element; 0 when it is not static. */
+int64_t ir_room_of(const struct ir_value *value);
 bool ir_leaves_segment(const struct ir_value *value);
 /* Whether it is a graph input or output that is used where the caller has it. */
 bool ir_is_callers(const struct ir_value *value);
@@ -59,7 +68,7 @@ struct ir_memory_plan ir_memory_plan_new(
     struct ir_arena *arena, const struct ir_graph *graph, ir_layer_list layers);
 void ir_memory_plan_save(const struct ir_memory_plan *plan, struct ir_graph *graph);
 /* As it is stored, within its arena but whether or not buffers overlap. */
-bool ir_memory_plan_load(struct ir_arena *arena, const struct ir_graph *graph,
+bool ir_memory_plan_read(struct ir_arena *arena, const struct ir_graph *graph, ir_layer_list layers,
     struct ir_memory_plan *plan, struct ir_error *error);
 
 #endif

@@ -1,6 +1,6 @@
 #include "libcommon/memory/memory.h"
 
-#include "libcommon/cost/work.h"
+#include "libcommon/graph/stage.h"
 #include "libcommon/memory/buffers.h"
 #include "libcommon/memory/pack.h"
 
@@ -21,7 +21,7 @@ static void hold_ports(struct ir_schedule *schedule, ir_value_list ports)
 
         if (ir_is_constant(value))
             continue;
-        need->span.bytes = ir_device_bytes(value, NULL);
+        need->span.bytes = ir_room_of(value);
         need->is_port = ir_is_callers(value);
         if (value->is_input)
             need->span.first = 0;
@@ -62,8 +62,8 @@ struct ir_buffers ir_arena_buffers(
     for (int i = 0; i < layers.count; i++)
         scratch_bytes[i] = layers.items[i].scratch_bytes;
     /* So that ir2c --offload can hand a segment to a function that knows nothing of the arena. */
-    ir_schedule_find_needs(arena, &schedule, NULL,
-        !ir_doc_bool(ir_section(graph, IR_STAGE_TARGET), "cpu_only", false));
+    ir_find_needs(
+        arena, &schedule, !ir_doc_bool(ir_section(graph, IR_STAGE_TARGET), "cpu_only", false));
     hold_ports(&schedule, graph->inputs);
     hold_ports(&schedule, graph->outputs);
 
@@ -176,10 +176,9 @@ static bool load_offsets(struct stored_plan *stored, ir_value_list values, struc
     return true;
 }
 
-static bool load_plan(struct ir_arena *arena, const struct ir_graph *graph,
+static bool load_plan(struct ir_arena *arena, const struct ir_graph *graph, ir_layer_list layers,
     struct stored_plan *stored, struct ir_memory_plan *plan, struct ir_error *error)
 {
-    ir_layer_list layers = ir_graph_layers(arena, graph);
     int64_t arena_bytes = ir_doc_int(ir_section(graph, IR_STAGE_MAPPING), "arena_bytes", 0);
 
     stored->buffers = ir_arena_buffers(arena, graph, layers);
@@ -201,25 +200,25 @@ static bool load_plan(struct ir_arena *arena, const struct ir_graph *graph,
     return true;
 }
 
-bool ir_memory_plan_load(struct ir_arena *arena, const struct ir_graph *graph,
+bool ir_memory_plan_read(struct ir_arena *arena, const struct ir_graph *graph, ir_layer_list layers,
     struct ir_memory_plan *plan, struct ir_error *error)
 {
     struct stored_plan stored;
 
-    return load_plan(arena, graph, &stored, plan, error);
+    return load_plan(arena, graph, layers, &stored, plan, error);
 }
 
-bool ir_memory_plan_of(struct ir_arena *arena, const struct ir_graph *graph,
+bool ir_memory_plan_of(struct ir_arena *arena, const struct ir_graph *graph, ir_layer_list layers,
     struct ir_memory_plan *plan, struct ir_error *error)
 {
     struct stored_plan stored;
     int pair[2];
 
     if (ir_section(graph, IR_STAGE_MAPPING) == NULL) {
-        *plan = ir_memory_plan_new(arena, graph, ir_graph_layers(arena, graph));
+        *plan = ir_memory_plan_new(arena, graph, layers);
         return true;
     }
-    if (!load_plan(arena, graph, &stored, plan, error))
+    if (!load_plan(arena, graph, layers, &stored, plan, error))
         return false;
     if (ir_find_overlap(
             stored.buffers.spans.items, stored.buffers.spans.count, stored.offsets, pair))

@@ -33,7 +33,7 @@ struct ir_memory_plan {
  * The plan that irmap stored, refused with status 2 if live buffers overlap in it. A graph that is
  * not mapped gets a fresh one, in its present order.
  */
-bool ir_memory_plan_of(struct ir_arena *arena, const struct ir_graph *graph,
+bool ir_memory_plan_of(struct ir_arena *arena, const struct ir_graph *graph, ir_layer_list layers,
     struct ir_memory_plan *plan, struct ir_error *error);
 
 #endif

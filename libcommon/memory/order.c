@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "libcommon/cost/work.h"
 #include "libcommon/memory/buffers.h"
 #include "libcommon/memory/pack.h"
 
@@ -107,7 +106,7 @@ static void find_holders(struct orderer *o, ir_layer_list layers)
         o->holder[id] = id;
     IR_EACH (input, o->graph->inputs)
         if (!ir_is_callers(*input))
-            o->bytes[(*input)->id] = ir_device_bytes(*input, NULL);
+            o->bytes[(*input)->id] = ir_room_of(*input);
     IR_EACH (layer, layers) {
         IR_EACH (input, layer->inputs)
             o->reads_left[o->holder[(*input)->id]]++;
@@ -117,7 +116,7 @@ static void find_holders(struct orderer *o, ir_layer_list layers)
             if (layer->kind == IR_LAYER_VIEW && layer->inputs.count > 0)
                 o->holder[id] = o->holder[layer->inputs.items[0]->id];
             else if (!ir_is_callers(*output))
-                o->bytes[id] = ir_device_bytes(*output, NULL);
+                o->bytes[id] = ir_room_of(*output);
             o->reads_left[o->holder[id]] += (*output)->is_output;
         }
     }
@@ -273,13 +272,13 @@ static ir_layer_list lower_of(const struct ir_graph *graph, ir_layer_list a, ir_
     return same_order(a, b) || peak_of(graph, a) <= peak_of(graph, b) ? a : b;
 }
 
-void ir_order_for_memory(struct ir_graph *graph)
+void ir_order_layers(struct ir_graph *graph, ir_layer_list unordered)
 {
     if (graph->first == NULL)
         return;
 
     struct orderer o = {.graph = graph};
-    ir_layer_list layers = by_segment(&o.arena, ir_graph_layers(&o.arena, graph));
+    ir_layer_list layers = by_segment(&o.arena, unordered);
 
     layers = lower_of(graph, layers, depth_first(&o, layers));
     layers = lower_of(graph, layers, improved(&o, layers));

@@ -60,13 +60,6 @@ struct irk_format ir_layer_output_format(const struct ir_layer *layer)
     return clamped_format(layer->outputs.items[0], layer->low, layer->high);
 }
 
-bool ir_has_plain_grid(const struct ir_value *value)
-{
-    return value != NULL && value->quant != NULL && value->quant->count == 1
-        && ir_type_info(value->quant->type)->bits <= 16 && value->quant->scales[0] > 0
-        && (value->data == NULL || value->codes != NULL);
-}
-
 const float *ir_constant_reals(struct ir_arena *arena, const struct ir_value *constant)
 {
     struct ir_tensor reals = {IR_F32, constant->shape, NULL};
@@ -80,11 +73,6 @@ const float *ir_constant_reals(struct ir_arena *arena, const struct ir_value *co
     else
         ir_tensor_convert(&constant->tensor, &reals);
     return reals.data;
-}
-
-bool ir_is_fixed_point(const struct ir_graph *graph)
-{
-    return graph->arithmetic.rescale != IR_RESCALE_FLOAT;
 }
 
 struct irk_multiplier ir_multiplier_of(double real)

@@ -10,13 +10,9 @@ struct irk_format ir_format_of(const struct ir_value *value);
 /* That of the layer's first output, with the folded activation in `low` and `high`. */
 struct irk_format ir_layer_output_format(const struct ir_layer *layer);
 
-/* Whether the value has one grid, of at most 16 bits, for all its elements. */
-bool ir_has_plain_grid(const struct ir_value *value);
 /* What a constant stands for, in float32: its codes' values, if it has any. */
 const float *ir_constant_reals(struct ir_arena *arena, const struct ir_value *constant);
 
-/* Whether the profile rescales with integer multipliers, and so takes LiteRT's recipes. */
-bool ir_is_fixed_point(const struct ir_graph *graph);
 struct irk_multiplier ir_multiplier_of(double real);
 enum irk_rounding ir_rounding_of(const struct ir_graph *graph);
 

@@ -131,13 +131,12 @@ bool ir_interpolation_of(
         input = input->producer->inputs[0];
         function = inverse_root;
     }
-    if (!ir_is_fixed_point(node->graph) || !ir_has_plain_grid(input) || !ir_has_plain_grid(output))
+    if (!ir_is_fixed_point(node->graph) || !ir_has_centred_wide_grid(input)
+        || !ir_has_centred_wide_grid(output))
         return false;
 
     struct irk_format from = ir_format_of(input), to = ir_format_of(output);
 
-    if (from.type != IRK_I16 || to.type != IRK_I16 || from.zero_point != 0 || to.zero_point != 0)
-        return false;
     if (ir_is(node, "Sigmoid") || ir_is(node, "Tanh"))
         return plan_s_curve(arena, node, interpolation);
     if (ir_is(node, "Gelu"))

@@ -6,42 +6,6 @@
 
 #include "libcommon/program/integer.h"
 
-struct ir_filter ir_filter_of(const struct ir_layer *layer)
-{
-    const struct ir_node *head = layer->head;
-    const struct ir_shape *shape = ir_input_shape(head, 1);
-    struct ir_filter filter = {
-        .weights = ir_input(head, 1),
-        .bias = ir_input(head, 2),
-        .alpha = ir_attr_float(head, "alpha", 1),
-        .beta = ir_attr_float(head, "beta", 1),
-        .turned = !ir_is(head, "Conv") && ir_attr_int(head, "transB", 0) == 0,
-        .group_channels = shape->dims[1],
-        .taps = ir_shape_product(shape, 2, shape->rank),
-    };
-
-    filter.channels =
-        filter.turned ? shape->dims[1] * ir_attr_int(head, "group", 1) : shape->dims[0];
-    filter.depth = ir_shape_elements(shape) / IR_MAX(filter.channels, 1);
-    if (layer->nodes.count > 1 && ir_is(layer->nodes.items[1], "Add")) {
-        const struct ir_node *add = layer->nodes.items[1];
-
-        filter.bias = add->inputs[ir_is_constant(add->inputs[1]) ? 1 : 0];
-        filter.beta = 1;
-    }
-    return filter;
-}
-
-bool ir_filter_has_codes(const struct ir_filter *filter)
-{
-    const struct ir_quant *quant = filter->weights->quant;
-
-    return filter->weights->codes != NULL && quant != NULL && ir_type_info(quant->type)->bits <= 16
-        && (quant->count == 1 || quant->axis == (filter->turned ? 1 : 0)
-            || (quant->axis == 0 && filter->group_channels == 1 && quant->count == filter->channels
-                && filter->depth == filter->taps));
-}
-
 int64_t ir_filter_grid(const struct ir_filter *filter, int64_t channel)
 {
     return channel % filter->weights->quant->count;
@@ -119,47 +83,6 @@ const float *ir_filter_real_bias(struct ir_arena *arena, const struct ir_filter 
     for (int64_t c = 0; c < filter->channels; c++)
         bias[c] = reals[c % ir_tensor_elements(&filter->bias->tensor)] * filter->beta;
     return bias;
-}
-
-bool ir_is_channel_bias(const struct ir_value *bias, int64_t channels)
-{
-    int64_t count = ir_shape_elements(&bias->shape);
-
-    return ir_is_constant(bias)
-        && (count == 1
-            || (count == channels && bias->shape.dims[bias->shape.rank - 1] == channels));
-}
-
-static bool is_bare_product(const struct ir_layer *layer)
-{
-    return layer->kind == IR_LAYER_PRODUCT && ir_input(layer->head, 2) == NULL;
-}
-
-static bool has_channel_bias_or_none(const struct ir_layer *layer)
-{
-    struct ir_filter filter = ir_filter_of(layer);
-
-    return filter.bias == NULL || ir_is_channel_bias(filter.bias, filter.channels);
-}
-
-bool ir_layer_sums_codes(const struct ir_layer *layer)
-{
-    const struct ir_value *output = layer->outputs.items[0], *weights = ir_input(layer->head, 1);
-
-    if (!ir_has_plain_grid(ir_input(layer->head, 0)) || weights == NULL
-        || (output->quant != NULL ? !ir_has_plain_grid(output) : output->type != IR_F32))
-        return false;
-    if (is_bare_product(layer))
-        return ir_has_plain_grid(weights);
-    if (!ir_is_constant(weights))
-        return ir_is_fixed_point(layer->head->graph) && ir_has_plain_grid(weights)
-            && ir_shape_is_static(&weights->shape) && has_channel_bias_or_none(layer);
-    if (layer->kind == IR_LAYER_PRODUCT)
-        return false;
-
-    struct ir_filter filter = ir_filter_of(layer);
-
-    return ir_filter_has_codes(&filter) && (filter.bias == NULL || ir_is_constant(filter.bias));
 }
 
 int64_t ir_bias_code(const struct ir_filter *filter, int64_t channel, double unit)
@@ -265,7 +188,7 @@ static struct ir_filter product_filter(const struct ir_node *head)
 struct ir_weighted_sum ir_weighted_sum_outline(struct ir_arena *arena, const struct ir_layer *layer)
 {
     struct ir_filter filter =
-        is_bare_product(layer) ? product_filter(layer->head) : ir_filter_of(layer);
+        ir_is_bare_product(layer) ? product_filter(layer->head) : ir_filter_of(layer);
     struct ir_weighted_sum sum = {
         .input = ir_format_of(layer->head->inputs[0]),
         .channels = filter.channels,
@@ -276,7 +199,7 @@ struct ir_weighted_sum ir_weighted_sum_outline(struct ir_arena *arena, const str
 
     sum.wide = irk_size(sum.input.type) > 1 || ir_type_size(filter.weights->quant->type) > 1
         || sum.depth * 255 * 255 > INT32_MAX
-        || (!is_bare_product(layer) && !ir_is_constant(filter.weights));
+        || (!ir_is_bare_product(layer) && !ir_is_constant(filter.weights));
     if (sum.rescale.output.type == IRK_F32)
         sum.rescale.offsets = ir_filter_real_bias(arena, &filter);
     else if (filter.bias != NULL)

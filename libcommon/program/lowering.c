@@ -4,11 +4,6 @@
 #include <math.h>
 #include <string.h>
 
-bool ir_has_byte_grid(const struct ir_value *value)
-{
-    return ir_has_plain_grid(value) && ir_type_size(value->quant->type) == 1;
-}
-
 bool ir_same_format(struct irk_format a, struct irk_format b)
 {
     return a.type == b.type && a.scale == b.scale && a.zero_point == b.zero_point && a.low == b.low;

@@ -41,14 +41,6 @@ ir_lowerer ir_lower_full_lstm;
 ir_lowerer ir_lower_fixed_lstm;
 ir_lowerer ir_lower_resize, ir_lower_recurrent, ir_lower_forest;
 
-/* The node alone, with nothing folded in and nothing measured. */
-struct ir_layer ir_layer_of_node(struct ir_arena *arena, struct ir_node *node);
-/*
- * Sets the layer's sizes and kernels, and makes it `integer` if it has subgraphs that hold codes.
- * False when it has no program.
- */
-bool ir_layer_measure(struct ir_layer *layer);
-bool ir_has_byte_grid(const struct ir_value *value);
 bool ir_is_control(const struct ir_node *node);
 /* Whether it reads an empty tensor, which the lowerers do not expect. */
 bool ir_needs_expansion(const struct ir_layer *layer);

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <xxhash.h>
 
+#include "libcommon/layers/grouping.h"
 #include "libcommon/program/lowering.h"
 
 #define CUT_IT_OFF \
@@ -220,7 +221,8 @@ static void count_call(struct ir_layer *layer, const struct ir_kernel_call *call
         layer->integer |= call->operands[i].format.scale != 0;
 }
 
-bool ir_layer_measure(struct ir_layer *layer)
+/* A layer whose subgraphs hold codes becomes `integer`. False when it has no program. */
+static bool measure(struct ir_layer *layer)
 {
     struct ir_arena work = {0};
     struct ir_program program = {0};
@@ -235,6 +237,33 @@ bool ir_layer_measure(struct ir_layer *layer)
     }
     ir_arena_clear(&work);
     return ok;
+}
+
+static int64_t constant_bytes(const struct ir_node *node)
+{
+    int64_t bytes = 0;
+
+    for (int i = 0; i < node->input_count; i++)
+        if (ir_is_constant(node->inputs[i]))
+            bytes += ir_stored_bytes(node->inputs[i]);
+    return bytes;
+}
+
+ir_layer_list ir_graph_layers_keeping(
+    struct ir_arena *arena, const struct ir_graph *graph, const bool *kept)
+{
+    ir_layer_list layers =
+        ir_form_layers(arena, graph, (struct ir_grouping){.kept = kept, .accepts = measure});
+
+    IR_EACH (layer, layers)
+        if (layer->kernels == 0)
+            layer->weight_bytes = constant_bytes(layer->head);
+    return layers;
+}
+
+ir_layer_list ir_graph_layers(struct ir_arena *arena, const struct ir_graph *graph)
+{
+    return ir_graph_layers_keeping(arena, graph, NULL);
 }
 
 const char *ir_portable_obstacle(struct ir_arena *arena, const struct ir_node *node)

@@ -4,6 +4,7 @@
 
 #include "libcommon/kernels/device/arithmetic.h"
 #include "libcommon/layers/layer.h"
+#include "libcommon/program/core.h"
 
 enum { IR_CALL_OPERANDS = 4, IR_SCRATCH_ALIGNMENT = 8, IR_MOST_TRIPS = 1000000 };
 
@@ -85,6 +86,19 @@ struct ir_program {
     int64_t scratch_bytes;
     bool has_extended_types; /* its kernels need portable/extended_types.h */
 };
+
+/* The graph's layers (grouping.h) as the portable kernels run them, with their sizes. */
+ir_layer_list ir_graph_layers(struct ir_arena *arena, const struct ir_graph *graph);
+/* The same, but values marked in `kept` (by id; may be NULL) are never folded away. */
+ir_layer_list ir_graph_layers_keeping(
+    struct ir_arena *arena, const struct ir_graph *graph, const bool *kept);
+/* The same with the core's own kernels, and with tensors laid out as those want them. */
+ir_layer_list ir_core_layers(
+    struct ir_arena *arena, const struct ir_graph *graph, struct ir_core core);
+/* An estimate of the instructions that converting the graph's inputs and outputs takes. */
+int64_t ir_port_instructions(const struct ir_graph *graph);
+/* NULL if the portable kernels can run the node, and so ir2c can write it; otherwise why not. */
+const char *ir_portable_obstacle(struct ir_arena *arena, const struct ir_node *node);
 
 /* NULL, with status 1, when no kernel can do the layer. It lives in `arena`. */
 const struct ir_program *ir_program_of(

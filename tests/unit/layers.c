@@ -1,6 +1,8 @@
 /* How nodes are grouped into layers, and what the portable kernels make of them. */
 #include <math.h>
 
+#include "libcommon/base/random.h"
+#include "libcommon/layers/grouping.h"
 #include "libcommon/program/integer.h"
 #include "libcommon/program/program.h"
 #include "tests/support/support.h"
@@ -29,6 +31,69 @@ static void a_chain_on_one_input_is_one_table(void **state)
         double x = (code - 3) * 0.05;
 
         assert_int_equal(table[(uint8_t)code], lrint(x / (1 + exp(-x)) / 0.03) - 100);
+    }
+}
+
+static void a_chain_of_any_length_is_one_table(void **state)
+{
+    struct ir_arena arena = {0};
+    const char *text = "v0 = input float32 1x8; k = const float32 scalar 0.5;";
+
+    (void)state;
+    for (int i = 0; i < 40; i++)
+        text = ir_format(&arena, "%s v%d = Add(v%d, k);", text, i + 1, i);
+
+    ir_layer_list layers = layers_of(graph_from_text(
+        ir_format(&arena, "%s quant v0 int8 1 0; quant v40 int8 1 0; output v40", text)));
+
+    assert_int_equal(layers.count, 1);
+    assert_true(layers.items[0].integer);
+    assert_int_equal(((const int8_t *)ir_table_of(&arena, &layers.items[0]))[7], 27);
+    ir_arena_clear(&arena);
+}
+
+static const char *random_elementwise_graph(struct ir_arena *arena, struct ir_random *random)
+{
+    enum { NODES = 30 };
+    static const char *const forms[] = {"Relu(v%d)", "Tanh(v%d)", "Mul(v%d, k)", "MatMul(v%d, w)",
+        "Add(v%d, b)", "Add(v%d, v%d)", "Mul(v%d, v%d)", "Sub(v%d, v%d)"};
+    const char *text = "v0 = input float32 1x4; k = const float32 scalar 0.5; b = random float32 4;"
+                       "w = random float32 4x4; quant w int8 0.01 0; quant b int8 0.01 0;";
+
+    for (int i = 1; i <= NODES; i++) {
+        const char *form = forms[ir_random_int(random, 0, IR_COUNT(forms) - 1)];
+        int left = i - 1 - (int)ir_random_int(random, 0, i > 1);
+
+        text = ir_format(arena, "%s v%d = %s;", text, i,
+            ir_format(arena, form, left, (int)ir_random_int(random, 0, i - 1)));
+    }
+    return ir_format(arena, "%s output v%d", text, NODES);
+}
+
+static void planned_layers_run_on_codes_once_their_edges_have_grids(void **state)
+{
+    struct ir_random random = {1};
+
+    (void)state;
+    for (int trial = 0; trial < 200; trial++) {
+        struct ir_arena arena = {0};
+        struct ir_graph *graph = graph_from_text(random_elementwise_graph(&arena, &random));
+
+        ir_graph_prune(graph);
+        if (trial % 2 == 0)
+            graph->arithmetic = (struct ir_arithmetic){IR_RESCALE_LITERT, IR_RECIPE_FIXED_POINT};
+
+        ir_layer_list planned = ir_planned_layers(&arena, graph);
+
+        graph->inputs.items[0]->quant = ir_quant_per_tensor(graph->arena, IR_I8, 0.1f, 0);
+        IR_EACH (layer, planned)
+            layer->outputs.items[0]->quant = graph->inputs.items[0]->quant;
+
+        ir_layer_list layers = layers_of(graph);
+
+        IR_EACH (layer, layers)
+            assert_true(layer->integer);
+        ir_arena_clear(&arena);
     }
 }
 
@@ -134,6 +199,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_chain_on_one_input_is_one_table),
+        cmocka_unit_test(a_chain_of_any_length_is_one_table),
+        cmocka_unit_test(planned_layers_run_on_codes_once_their_edges_have_grids),
         cmocka_unit_test(a_constant_in_a_table_keeps_its_type),
         cmocka_unit_test(a_value_that_is_seen_outside_is_not_folded_away),
         cmocka_unit_test(a_normalization_takes_its_clamp_and_works_in_place),

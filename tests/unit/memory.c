@@ -1,9 +1,11 @@
 /* The arena: packing, sharing, ordering and patches. */
+#include "libcommon/graph/stage.h"
 #include "libcommon/mapping/check.h"
 #include "libcommon/mapping/map.h"
 #include "libcommon/mapping/patch.h"
 #include "libcommon/memory/buffers.h"
 #include "libcommon/memory/pack.h"
+#include "libcommon/program/program.h"
 #include "tests/support/networks.h"
 
 enum { SPANS = 40 };
@@ -14,7 +16,8 @@ static struct ir_memory_plan mapped(struct ir_graph *graph)
     struct ir_memory_plan plan = {0};
 
     assert_ok(ir_map(graph, &(struct ir_map_options){0}, &error)
-            && ir_memory_plan_of(graph->arena, graph, &plan, &error)
+            && ir_memory_plan_of(
+                graph->arena, graph, ir_graph_layers(graph->arena, graph), &plan, &error)
             && ir_check_mapping(graph, NULL, &error),
         &error);
     return plan;
@@ -152,7 +155,8 @@ static void a_stored_plan_with_an_overlap_is_refused(void **state)
     (void)state;
     ir_doc_put_int(ir_value_section(ir_value_named(graph, "b"), IR_STAGE_MAPPING), "offset",
         offset_of(graph, plan, "a"));
-    assert_false(ir_memory_plan_of(graph->arena, graph, &plan, &error));
+    assert_false(ir_memory_plan_of(
+        graph->arena, graph, ir_graph_layers(graph->arena, graph), &plan, &error));
     assert_int_equal(error.status, IR_EXIT_USAGE);
     assert_contains(error.cause, "overlap");
 

@@ -7,8 +7,8 @@
 
 static const struct {
     const char *op_type;
-    ir_lowering *plan;
-} lowerings[] = {
+    ir_step_maker *plan;
+} step_makers[] = {
     {"Conv", ir_plan_conv},
     {"ConvTranspose", ir_plan_conv_transpose},
     {"Gemm", ir_plan_matmul},
@@ -104,9 +104,9 @@ bool ir_plan_with_vectors(
         return false;
     if (layer != NULL && layer->kind == IR_LAYER_UNARY)
         return ir_plan_unary(p, node, layer);
-    for (int i = 0; i < IR_COUNT(lowerings); i++)
-        if (strcmp(lowerings[i].op_type, node->op_type) == 0)
-            return lowerings[i].plan(p, node, layer);
+    for (int i = 0; i < IR_COUNT(step_makers); i++)
+        if (strcmp(step_makers[i].op_type, node->op_type) == 0)
+            return step_makers[i].plan(p, node, layer);
     if (layer != NULL && layer->kind == IR_LAYER_OTHER)
         return false;
     if (ir_has_trait(node, IR_RESHAPES))

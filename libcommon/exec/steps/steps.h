@@ -13,20 +13,20 @@
  * Plans `node`, or the integer `layer` that it heads (NULL for none), and says so. One that
  * declines has defined no value. Every shape is static and not empty.
  */
-typedef bool ir_lowering(
+typedef bool ir_step_maker(
     struct ir_planner *p, const struct ir_node *node, const struct ir_layer *layer);
 
-ir_lowering ir_plan_conv, ir_plan_conv_transpose, ir_plan_matmul;
-ir_lowering ir_plan_unary, ir_plan_binary, ir_plan_softmax, ir_plan_layer_normalization;
-ir_lowering ir_plan_batch_normalization, ir_plan_cast;
-ir_lowering ir_plan_pool, ir_plan_reduction, ir_plan_resize;
-ir_lowering ir_plan_reshape, ir_plan_transpose, ir_plan_slice, ir_plan_split, ir_plan_gather;
-ir_lowering ir_plan_concat, ir_plan_pad, ir_plan_expand, ir_plan_depth_to_space;
+ir_step_maker ir_plan_conv, ir_plan_conv_transpose, ir_plan_matmul;
+ir_step_maker ir_plan_unary, ir_plan_binary, ir_plan_softmax, ir_plan_layer_normalization;
+ir_step_maker ir_plan_batch_normalization, ir_plan_cast;
+ir_step_maker ir_plan_pool, ir_plan_reduction, ir_plan_resize;
+ir_step_maker ir_plan_reshape, ir_plan_transpose, ir_plan_slice, ir_plan_split, ir_plan_gather;
+ir_step_maker ir_plan_concat, ir_plan_pad, ir_plan_expand, ir_plan_depth_to_space;
 
 /* select.c */
 
 /* Tries the kind of step that is meant for the node. */
-ir_lowering ir_plan_with_vectors;
+ir_step_maker ir_plan_with_vectors;
 /* Whether a step may take the node: its tensors are static, and neither empty nor huge. */
 bool ir_suits_vectors(const struct ir_node *node);
 /* ONNX's arithmetic throughout. */

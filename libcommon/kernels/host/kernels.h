@@ -18,10 +18,10 @@ struct ir_kernels {
     int tile_vectors; /* the width of the widest register tile */
     bool multiplies_bytes; /* otherwise codes are widened to 16 bits first */
     int byte_offset; /* what its product of bytes takes off each activation */
-    ir_kernel *copy, *convert, *flip, *widen, *look_up, *function, *binary;
-    ir_kernel *softmax, *softmax_codes, *normalize, *normalize_codes;
-    ir_kernel *pack, *product, *winograd_pack, *winograd;
-    ir_kernel *depthwise, *pool, *resample;
+    ir_host_kernel *copy, *convert, *flip, *widen, *look_up, *function, *binary;
+    ir_host_kernel *softmax, *softmax_codes, *normalize, *normalize_codes;
+    ir_host_kernel *pack, *product, *winograd_pack, *winograd;
+    ir_host_kernel *depthwise, *pool, *resample;
 };
 
 /* Those that this machine can run, the best first. NULL past the end. */

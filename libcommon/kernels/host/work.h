@@ -17,6 +17,6 @@ struct ir_work {
     int64_t first, end;
 };
 
-typedef void ir_kernel(const struct ir_work *work);
+typedef void ir_host_kernel(const struct ir_work *work);
 
 #endif

@@ -1,0 +1,18 @@
+#include "libcommon/program/core.h"
+
+#include "libcommon/program/program.h"
+
+const char *const ir_kernel_set_names[] = {"portable", "dsp", "helium", NULL};
+
+ir_layer_list ir_core_layers(
+    struct ir_arena *arena, const struct ir_graph *graph, struct ir_core core)
+{
+    (void)core;
+    return ir_graph_layers(arena, graph);
+}
+
+int64_t ir_port_instructions(const struct ir_graph *graph)
+{
+    (void)graph;
+    return 0;
+}

@@ -1,0 +1,20 @@
+/* What a processor brings to the C back end. */
+#ifndef IR_PROGRAM_CORE_H
+#define IR_PROGRAM_CORE_H
+
+#include <stdint.h>
+
+enum ir_kernel_set { IR_KERNELS_PORTABLE, IR_KERNELS_DSP, IR_KERNELS_HELIUM };
+
+/* NULL-terminated, in the order of the enum. */
+extern const char *const ir_kernel_set_names[];
+
+enum { IR_DEFAULT_UNROLL_BYTES = 1024 };
+
+/* All zeros is any processor. */
+struct ir_core {
+    enum ir_kernel_set kernels;
+    int64_t unroll_bytes; /* the flash that the body of one unrolled loop may take */
+};
+
+#endif
