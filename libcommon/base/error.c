@@ -2,23 +2,7 @@
 
 #include <stdio.h>
 
-#include "libcommon/graph/graph.h"
-
-static void describe_node(const struct ir_node *node, char *text, size_t size)
-{
-    const struct ir_value *input = ir_input(node, 0);
-    const struct ir_origin *origin = node->origins.count > 0 ? node->origins.items : NULL;
-    char made[200] = "", shape[sizeof(struct ir_shape_text) + 16] = "";
-
-    if (origin != NULL && node->made_by != NULL)
-        snprintf(made, sizeof made, ", made from %.60s by %.60s", origin->op, node->made_by);
-    if (input != NULL && input->shape.rank != IR_UNKNOWN)
-        snprintf(shape, sizeof shape, " (input %s)", IR_SHAPE_TEXT(&input->shape));
-    snprintf(
-        text, size, "%.60s \"%.200s\"%.100s%.140s", node->op_type, ir_user_name(node), shape, made);
-}
-
-static void record(struct ir_error *error, enum ir_status status, const char *where,
+void ir_error_record(struct ir_error *error, enum ir_status status, const char *where,
     const char *fix, const char *format, va_list arguments)
 {
     if (error->status != IR_EXIT_OK)
@@ -29,31 +13,26 @@ static void record(struct ir_error *error, enum ir_status status, const char *wh
     vsnprintf(error->cause, sizeof error->cause, format, arguments);
 }
 
-static void record_at_node(struct ir_error *error, enum ir_status status,
-    const struct ir_node *node, const char *fix, const char *format, va_list arguments)
+bool ir_fail_at(struct ir_error *error, const char *where, const char *fix, const char *format, ...)
 {
-    char where[sizeof error->where] = "";
+    va_list arguments;
 
-    if (node != NULL)
-        describe_node(node, where, sizeof where);
-    record(error, status, where, fix, format, arguments);
+    va_start(arguments, format);
+    ir_error_record(error, IR_EXIT_UNMET, where, fix, format, arguments);
+    va_end(arguments);
+    return false;
 }
 
-#define DEFINE_FAILURE(name, subject_type, recorder, status) \
-    bool name( \
-        struct ir_error *error, subject_type subject, const char *fix, const char *format, ...) \
-    { \
-        va_list arguments; \
-        va_start(arguments, format); \
-        recorder(error, status, subject, fix, format, arguments); \
-        va_end(arguments); \
-        return false; \
-    }
+bool ir_reject_at(
+    struct ir_error *error, const char *where, const char *fix, const char *format, ...)
+{
+    va_list arguments;
 
-DEFINE_FAILURE(ir_fail, const struct ir_node *, record_at_node, IR_EXIT_UNMET)
-DEFINE_FAILURE(ir_reject, const struct ir_node *, record_at_node, IR_EXIT_USAGE)
-DEFINE_FAILURE(ir_fail_at, const char *, record, IR_EXIT_UNMET)
-DEFINE_FAILURE(ir_reject_at, const char *, record, IR_EXIT_USAGE)
+    va_start(arguments, format);
+    ir_error_record(error, IR_EXIT_USAGE, where, fix, format, arguments);
+    va_end(arguments);
+    return false;
+}
 
 void ir_error_clear(struct ir_error *error)
 {

@@ -4,8 +4,6 @@
 
 #include "libcommon/base/arena.h"
 
-struct ir_node;
-
 enum ir_status {
     IR_EXIT_OK = 0,
     IR_EXIT_UNMET = 1, /* the input is valid, but the request cannot be met */
@@ -29,19 +27,16 @@ struct ir_error {
     const struct ir_listener *listener; /* NULL: notes and progress go nowhere */
 };
 
-/* These return false, so that `return ir_fail(...)` reads well. `node` and `fix` may be NULL. */
-
-/* Status 1. */
-bool ir_fail(struct ir_error *error, const struct ir_node *node, const char *fix,
-    const char *format, ...) IR_PRINTF(4, 5);
-/* Status 2. */
-bool ir_reject(struct ir_error *error, const struct ir_node *node, const char *fix,
-    const char *format, ...) IR_PRINTF(4, 5);
-/* The same, for a file, a flag or a tensor. */
+/*
+ * Status 1 and status 2, at a file, a flag or a tensor. They return false, so that
+ * `return ir_fail_at(...)` reads well. `where` and `fix` may be NULL.
+ */
 bool ir_fail_at(struct ir_error *error, const char *where, const char *fix, const char *format, ...)
     IR_PRINTF(4, 5);
 bool ir_reject_at(struct ir_error *error, const char *where, const char *fix, const char *format,
     ...) IR_PRINTF(4, 5);
+void ir_error_record(struct ir_error *error, enum ir_status status, const char *where,
+    const char *fix, const char *format, va_list arguments) IR_PRINTF(5, 0);
 
 /* Forgets the failure and keeps the listener. */
 void ir_error_clear(struct ir_error *error);

@@ -2,9 +2,8 @@
 #include "libcommon/base/half.h"
 
 #include <math.h>
+#include <stdbool.h>
 #include <string.h>
-
-#include "libcommon/graph/tensor.h"
 
 /* Magnitudes as the bits of a float32. */
 enum {

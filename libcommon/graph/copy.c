@@ -91,7 +91,7 @@ static void fill_clone(struct ir_graph *clone, const struct ir_graph *graph)
 
 struct ir_graph *ir_graph_clone(const struct ir_graph *graph)
 {
-    struct ir_graph *clone = ir_graph_new();
+    struct ir_graph *clone = ir_graph_of_operators(graph->find_op);
 
     fill_clone(clone, graph);
     return clone;
@@ -99,7 +99,7 @@ struct ir_graph *ir_graph_clone(const struct ir_graph *graph)
 
 struct ir_graph *ir_part_extract(const struct ir_graph *graph, const struct ir_part *part)
 {
-    struct copier copier = {.to = ir_graph_new()};
+    struct copier copier = {.to = ir_graph_of_operators(graph->find_op)};
 
     /* What later stages found describes the whole graph. */
     for (enum ir_stage stage = IR_STAGE_SOURCE; stage <= IR_STAGE_TARGET; stage++)

@@ -3,32 +3,31 @@
 
 #include <string.h>
 
-#include "libcommon/ops/op.h"
-
-static struct ir_graph *graph_in(struct ir_arena *arena)
+static struct ir_graph *graph_in(struct ir_arena *arena, ir_op_finder *find_op)
 {
     struct ir_graph *graph = IR_NEW(arena, struct ir_graph, 1);
 
     graph->name = "";
     graph->arena = arena;
+    graph->find_op = find_op;
     graph->sections = ir_doc_new(arena, IR_DOC_MAP);
     return graph;
 }
 
-struct ir_graph *ir_graph_new(void)
+struct ir_graph *ir_graph_of_operators(ir_op_finder *find_op)
 {
     struct ir_arena first = {0};
     struct ir_arena *arena = IR_NEW(&first, struct ir_arena, 1);
 
     *arena = first;
-    struct ir_graph *graph = graph_in(arena);
+    struct ir_graph *graph = graph_in(arena, find_op);
     graph->owns_arena = true;
     return graph;
 }
 
 struct ir_graph *ir_subgraph_new(struct ir_graph *parent)
 {
-    return graph_in(parent->arena);
+    return graph_in(parent->arena, parent->find_op);
 }
 
 void ir_graph_free(struct ir_graph *graph)
@@ -180,8 +179,8 @@ void ir_node_set_op(struct ir_node *node, const char *domain, const char *op_typ
     struct ir_arena *arena = node->graph->arena;
 
     node->domain = domain != NULL && domain[0] != '\0' ? ir_string(arena, domain) : "";
-    node->op = ir_op_find(node->domain, op_type);
-    node->op_type = node->op != NULL ? node->op->name : ir_string(arena, op_type);
+    node->op = node->graph->find_op(node->domain, op_type);
+    node->op_type = ir_string(arena, op_type);
 }
 
 static void attach_input(struct ir_node *node, int index)

@@ -80,10 +80,14 @@ struct ir_node {
 typedef IR_LIST(struct ir_value *) ir_value_list;
 typedef IR_LIST(struct ir_node *) ir_node_list;
 
+/* Gives a node its `op`, or NULL. What operators mean is no concern of the graph. */
+typedef const struct ir_op *ir_op_finder(const char *domain, const char *name);
+
 struct ir_graph {
     const char *name;
     struct ir_arena *arena; /* shared with its subgraphs */
     bool owns_arena;
+    ir_op_finder *find_op;
     ir_value_list inputs, outputs;
     struct ir_node *first, *last;
     int node_count, node_limit, value_limit;
@@ -108,7 +112,8 @@ struct ir_graph {
 struct ir_node *ir_node_after(const struct ir_node *node);
 struct ir_node *ir_node_before(const struct ir_node *node);
 
-struct ir_graph *ir_graph_new(void);
+/* ir_graph_new, in ops/op.h, makes one with the operator table. */
+struct ir_graph *ir_graph_of_operators(ir_op_finder *find_op);
 /* Lives in its parent's arena and is freed with it. */
 struct ir_graph *ir_subgraph_new(struct ir_graph *parent);
 void ir_graph_free(struct ir_graph *graph);
@@ -165,6 +170,8 @@ bool ir_graph_sort(struct ir_graph *graph, struct ir_error *error);
 
 /* Questions about one node or value. Each takes NULL and any index. */
 bool ir_is(const struct ir_node *node, const char *op_type);
+/* Whether it is one of `op_types`, which has spaces between. For tables of rules. */
+bool ir_is_among(const struct ir_node *node, const char *op_types);
 struct ir_value *ir_input(const struct ir_node *node, int index);
 struct ir_value *ir_output(const struct ir_node *node, int index);
 struct ir_node *ir_input_producer(const struct ir_node *node, int index);

@@ -28,6 +28,23 @@ bool ir_is(const struct ir_node *node, const char *op_type)
         && strcmp(node->op_type, op_type) == 0;
 }
 
+bool ir_is_among(const struct ir_node *node, const char *op_types)
+{
+    if (node == NULL || (node->op == NULL && node->domain[0] != '\0'))
+        return false;
+
+    size_t length = strlen(node->op_type);
+
+    for (const char *at = op_types; *at != '\0'; at += strspn(at, " ")) {
+        size_t span = strcspn(at, " ");
+
+        if (span == length && memcmp(at, node->op_type, length) == 0)
+            return true;
+        at += span;
+    }
+    return false;
+}
+
 struct ir_value *ir_input(const struct ir_node *node, int index)
 {
     return node != NULL && index >= 0 && index < node->input_count ? node->inputs[index] : NULL;

@@ -2,7 +2,8 @@
 #ifndef IR_GRAPH_TENSOR_H
 #define IR_GRAPH_TENSOR_H
 
-#include "libcommon/base/error.h"
+#include "libcommon/base/half.h"
+#include "libcommon/graph/failure.h"
 
 enum { IR_MAX_RANK = 12, IR_UNKNOWN = -1 };
 #define IR_MAX_ELEMENTS (INT64_C(1) << 36)
@@ -103,8 +104,5 @@ void ir_tensor_convert(const struct ir_tensor *from, struct ir_tensor *to);
 /* Writes `from` with its axes in `order` (as Transpose's perm) into `to->data`, and sets its shape.
  */
 void ir_tensor_permute(const struct ir_tensor *from, const int64_t *order, struct ir_tensor *to);
-
-float ir_f16_to_f32(uint16_t bits);
-uint16_t ir_f16_from_real(double value);
 
 #endif

@@ -3,10 +3,7 @@
 #ifndef IR_OPS_LSTM_H
 #define IR_OPS_LSTM_H
 
-#include "libcommon/graph/build.h"
-
-/* The domain of operators that exist only in the IR. An export writes their expansions. */
-#define IR_OWN_DOMAIN "irpipe"
+#include "libcommon/ops/op.h"
 
 enum { IR_INPUT_GATE, IR_FORGET_GATE, IR_CELL_GATE, IR_OUTPUT_GATE, IR_GATES };
 enum { IR_LONGEST_UNROLLED_LSTM = 2048 };

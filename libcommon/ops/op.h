@@ -2,9 +2,12 @@
 #ifndef IR_OPS_OP_H
 #define IR_OPS_OP_H
 
-#include "libcommon/graph/build.h"
 #include "libcommon/ops/attributes.h"
+#include "libcommon/ops/build.h"
 #include "libcommon/ops/traits.h"
+
+/* The domain of operators that exist only in the IR. An export writes their definitions. */
+#define IR_OWN_DOMAIN "irpipe"
 
 /* One node applied to tensors. */
 struct ir_call {
@@ -37,7 +40,7 @@ struct ir_op {
      * at import; for the others it serves older opsets and targets that lack them.
      */
     bool (*expand)(struct ir_builder *b, const struct ir_node *node, struct ir_value **results);
-    /* Only convolutions and matrix products have any. */
+    /* Only products have any, and operators whose subgraphs hold some. */
     int64_t (*macs)(const struct ir_node *node);
     const void *detail; /* for functions that several rows share */
     const struct ir_attribute_spec *attributes; /* ended by one with no name; NULL for none */
@@ -51,11 +54,16 @@ struct ir_op {
 extern const struct ir_op *const ir_op_families[];
 
 const struct ir_op *ir_op_find(const char *domain, const char *name);
+/* An empty graph, whose nodes find their rows in the table. */
+struct ir_graph *ir_graph_new(void);
 /* The whole table, by domain and name. NULL past the end. */
 const struct ir_op *ir_op_at(int index);
 
-/* 0 where shapes are not static. */
+/* 0 where shapes are not static. Those of subgraphs count as often as ir_body_runs says. */
 int64_t ir_node_macs(const struct ir_node *node);
+int64_t ir_macs_of_nodes(ir_node_list nodes);
+/* The size of a model that an operator holds in its attributes, as a forest does. */
+int64_t ir_attribute_bytes(const struct ir_node *node);
 
 /* A call whose inputs are the node's own values: only constants have data. */
 struct ir_call ir_call_on_values(

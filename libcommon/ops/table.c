@@ -3,7 +3,7 @@
 #include <string.h>
 #include <threads.h>
 
-#include "libcommon/ops/op.h"
+#include "libcommon/ops/ml.h"
 
 static struct ir_arena table_arena;
 static IR_LIST(const struct ir_op *) rows;
@@ -44,10 +44,17 @@ const struct ir_op *ir_op_find(const char *domain, const char *name)
     return found != NULL ? *found : NULL;
 }
 
+struct ir_graph *ir_graph_new(void)
+{
+    return ir_graph_of_operators(ir_op_find);
+}
+
 int64_t ir_node_macs(const struct ir_node *node)
 {
     if (node->op == NULL || node->op->macs == NULL)
         return 0;
+    if (ir_has_trait(node, IR_CONTROLS))
+        return node->op->macs(node);
     for (int i = 0; i < node->input_count; i++)
         if (node->inputs[i] != NULL && !ir_shape_is_static(&node->inputs[i]->shape))
             return 0;
@@ -55,6 +62,29 @@ int64_t ir_node_macs(const struct ir_node *node)
         if (node->outputs[i] != NULL && !ir_shape_is_static(&node->outputs[i]->shape))
             return 0;
     return node->op->macs(node);
+}
+
+int64_t ir_macs_of_nodes(ir_node_list nodes)
+{
+    int64_t macs = 0;
+
+    IR_EACH (node, nodes)
+        macs += ir_node_macs(*node);
+    return macs;
+}
+
+int64_t ir_attribute_bytes(const struct ir_node *node)
+{
+    int64_t bytes = 0;
+    struct ir_tensor list;
+
+    /* The lists of other operators are sizes and axes. */
+    if (node->op == NULL || (strcmp(node->domain, IR_ML) != 0 && !ir_is(node, "TfIdfVectorizer")))
+        return 0;
+    IR_EACH (attribute, node->attributes)
+        if (ir_attribute_list(node, attribute->name, &list) && list.type != IR_STRING)
+            bytes += (int64_t)ir_tensor_bytes(&list);
+    return bytes;
 }
 
 bool ir_expand_node(struct ir_node *node, const char *step, struct ir_error *error)

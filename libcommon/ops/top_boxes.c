@@ -3,7 +3,6 @@
 
 #include "libcommon/ops/expand.h"
 #include "libcommon/ops/families.h"
-#include "libcommon/ops/lstm.h"
 
 static bool infer_top_boxes(struct ir_call *call)
 {

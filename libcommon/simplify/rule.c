@@ -1,26 +1,10 @@
 #include "libcommon/simplify/rule.h"
 
-#include <string.h>
-
 enum { MAX_SWEEPS = 12, CHANGES_PER_NODE = 16, SPARE_CHANGES = 100000 };
-
-static bool has_word(const char *words, const char *word)
-{
-    size_t length = strlen(word);
-
-    for (const char *at = words; *at != '\0'; at += strspn(at, " ")) {
-        size_t span = strcspn(at, " ");
-
-        if (span == length && memcmp(at, word, length) == 0)
-            return true;
-        at += span;
-    }
-    return false;
-}
 
 bool ir_rule_matches(const struct ir_rule *rule, const struct ir_node *node)
 {
-    if (rule->roots != NULL && (node->op == NULL || !has_word(rule->roots, node->op_type)))
+    if (rule->roots != NULL && (node->op == NULL || !ir_is_among(node, rule->roots)))
         return false;
     return rule->matches == NULL || rule->matches(node);
 }

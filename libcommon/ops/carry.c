@@ -1,5 +1,4 @@
 /* Keeping a constant's codes when its elements are moved about. */
-#include "libcommon/graph/build.h"
 #include "libcommon/ops/op.h"
 
 /* Runs the node with `first` in the place of its first input. */

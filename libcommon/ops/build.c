@@ -1,4 +1,4 @@
-#include "libcommon/graph/build.h"
+#include "libcommon/ops/build.h"
 
 #include <string.h>
 
