@@ -3,13 +3,12 @@
 #include <math.h>
 #include <string.h>
 
+#include "libcommon/ops/body.h"
 #include "libcommon/ops/families.h"
 #include "libcommon/ops/foresee.h"
 #include "libcommon/ops/slice.h"
 #include "libcommon/ops/window.h"
 
-/* The trips of a loop and of all loops inside it. */
-enum { MAX_TRIPS = 1000000 };
 /* A trip counts once more for each of these that it carries or computes. */
 enum { BYTES_A_TRIP = 1 << 14, ELEMENTS_A_TRIP = 1 << 16, STEPS_A_TRIP = 1 << 20 };
 
@@ -291,7 +290,7 @@ static bool infer_loop(struct ir_call *call)
 
     if (foreseen && loop.kind == LOOP && ir_arg(call, 0) != NULL && ir_arg_is_known(call, 0)
         && ir_arg_is_known(call, 1) && ir_arg_int(call, 1, 1) != 0
-        && loop.body.outputs[0].data != NULL && ir_arg_int(call, 0, 0) <= MAX_TRIPS)
+        && loop.body.outputs[0].data != NULL && ir_arg_int(call, 0, 0) <= IR_MAX_TRIPS)
         loop.trips = IR_MAX(ir_arg_int(call, 0, 0), 0);
     for (int i = 0; i < loop.states; i++)
         ir_yield(call, i, loop.state[i].type, foreseen ? loop.state[i].shape : IR_ANY_SHAPE);
@@ -351,21 +350,7 @@ static int64_t trip_weight(const struct ir_graph *body)
             if (node->outputs[i] != NULL && ir_shape_is_static(&node->outputs[i]->shape))
                 weight += (double)ir_shape_elements(&node->outputs[i]->shape) / ELEMENTS_A_TRIP;
     }
-    return (int64_t)IR_MIN(weight, MAX_TRIPS + 1);
-}
-
-/* Whether the body passes its condition on as it came, so that only the count ends the loop. */
-static bool only_counts(const struct loop *loop)
-{
-    const struct ir_graph *body = loop->body.graph;
-
-    if (loop->kind != LOOP)
-        return true;
-    const struct ir_value *condition = body->outputs.items[0];
-
-    if (ir_is(condition->producer, "Identity"))
-        condition = ir_input(condition->producer, 0);
-    return condition == body->inputs.items[1];
+    return (int64_t)IR_MIN(weight, IR_MAX_TRIPS + 1);
 }
 
 static bool refuse_trips(const struct ir_call *call, const struct loop *loop, const char *what)
@@ -373,7 +358,7 @@ static bool refuse_trips(const struct ir_call *call, const struct loop *loop, co
     return ir_fail(call->error, call->node, "check the loop's condition, or shorten its input",
         "%s trips, each counting as %" PRId64 "; the limit is %d, with those of "
         "nested loops and one for each %d bytes carried",
-        what, loop->weight, MAX_TRIPS, BYTES_A_TRIP);
+        what, loop->weight, IR_MAX_TRIPS, BYTES_A_TRIP);
 }
 
 typedef IR_LIST(struct ir_tensor) tensor_list;
@@ -384,7 +369,7 @@ static bool take_trip(
 {
     const struct ir_tensor *outputs = loop->body.outputs;
 
-    if ((trips_taken += loop->weight) > MAX_TRIPS)
+    if ((trips_taken += loop->weight) > IR_MAX_TRIPS)
         return refuse_trips(
             call, loop, ir_format(arena, "it has not ended after %" PRId64, loop->trip));
     if (!take_slices(call, loop, arena)
@@ -396,7 +381,7 @@ static bool take_trip(
             ir_type_name(outputs->type), IR_SHAPE_TEXT(&outputs->shape));
     loop->condition = loop->kind != LOOP || ir_tensor_int(outputs, 0) != 0;
     /* The weight lacks what depends on values or on shapes that are not static. */
-    int64_t worked = (int64_t)fmin(ir_take_checked_steps() / STEPS_A_TRIP, MAX_TRIPS);
+    int64_t worked = (int64_t)fmin(ir_take_checked_steps() / STEPS_A_TRIP, IR_MAX_TRIPS);
 
     trips_taken += IR_MAX(worked - loop->weight, 0);
     for (int i = 0; i < loop->states; i++) {
@@ -462,7 +447,8 @@ static bool run_loop(struct ir_call *call)
     loop.weight = trip_weight(loop.body.graph);
     if (outermost)
         ir_take_checked_steps();
-    if (loop.condition && only_counts(&loop) && loop.trips > MAX_TRIPS / loop.weight)
+    if (loop.condition && (loop.kind != LOOP || ir_only_counts(loop.body.graph))
+        && loop.trips > IR_MAX_TRIPS / loop.weight)
         return refuse_trips(call, &loop,
             loop.trips == INT64_MAX ? "it takes endless"
                                     : ir_format(call->arena, "it takes %" PRId64, loop.trips));
@@ -487,13 +473,13 @@ static const struct ir_attribute_spec scan_attributes[] = {{"body", IR_ATTR_GRAP
     {"scan_output_directions", IR_ATTR_INTS}, {NULL}};
 
 const struct ir_op ir_control_ops[] = {
-    {"If", NULL, 1, {1, 1}, IR_CONTROLS, infer_if, run_if, .roles = "i",
+    {"If", NULL, 1, {1, 1}, IR_CONTROLS, infer_if, run_if, .macs = ir_control_macs, .roles = "i",
         IR_TAKES({"else_branch", IR_ATTR_GRAPH}, {"then_branch", IR_ATTR_GRAPH})},
-    {"Loop", NULL, 1, {0, IR_MANY}, IR_CONTROLS, infer_loop, run_loop, .detail = &loop_kinds[LOOP],
-        .roles = "gid", IR_TAKES({"body", IR_ATTR_GRAPH})},
-    {"Scan", NULL, 8, {1, IR_MANY}, IR_CONTROLS, infer_loop, run_loop, .detail = &loop_kinds[SCAN],
-        .attributes = scan_attributes},
+    {"Loop", NULL, 1, {0, IR_MANY}, IR_CONTROLS, infer_loop, run_loop, .macs = ir_control_macs,
+        .detail = &loop_kinds[LOOP], .roles = "gid", IR_TAKES({"body", IR_ATTR_GRAPH})},
+    {"Scan", NULL, 8, {1, IR_MANY}, IR_CONTROLS, infer_loop, run_loop, .macs = ir_control_macs,
+        .detail = &loop_kinds[SCAN], .attributes = scan_attributes},
     {"SequenceMap", NULL, 17, {1, IR_MANY}, IR_CONTROLS, infer_loop, run_loop,
-        .detail = &loop_kinds[MAP], IR_TAKES({"body", IR_ATTR_GRAPH})},
+        .macs = ir_control_macs, .detail = &loop_kinds[MAP], IR_TAKES({"body", IR_ATTR_GRAPH})},
     {NULL},
 };

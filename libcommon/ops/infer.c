@@ -1,5 +1,5 @@
 /* Shape inference: the checks that all operators share, around each row's own. */
-#include "libcommon/ops/op.h"
+#include "libcommon/ops/body.h"
 
 struct ir_call ir_call_on_values(
     const struct ir_node *node, struct ir_arena *arena, struct ir_error *error)
@@ -86,6 +86,8 @@ bool ir_infer_node(struct ir_node *node, struct ir_error *error)
         if (output->type == IR_SEQUENCE)
             output->element_type = sequence_element_type(node, output->element_type);
     }
+    if (ok && ir_has_trait(node, IR_CONTROLS))
+        ir_settle_bodies(node, call.outputs);
     ir_arena_clear(&scratch);
     return ok;
 }
