@@ -1,5 +1,4 @@
 /* Activation functions, and their spellings in simpler operators. */
-#include <string.h>
 #include <tgmath.h>
 
 #include "libcommon/ops/expand.h"
@@ -33,17 +32,9 @@ IR_REAL_LOOPS(swish, x / (1 + exp(-alpha * x)))
 IR_REAL_LOOPS(thresholded_relu, x > alpha ? x : 0)
 IR_UNARY_LOOP(relu_i64, int64_t, x < 0 ? 0 : x)
 
-static bool gelu_is_approximate(const struct ir_node *node)
-{
-    return strcmp(ir_attr_string(node, "approximate", "none"), "tanh") == 0;
-}
-
 static bool infer_gelu(struct ir_call *call)
 {
-    int form;
-
-    return ir_choose(call, "approximate", IR_WORDS("none", "tanh"), &form)
-        && ir_check_types(call, "f") && ir_yield_same(call);
+    return ir_check_types(call, "f") && ir_yield_same(call);
 }
 
 static bool run_gelu(struct ir_call *call)
@@ -51,14 +42,15 @@ static bool run_gelu(struct ir_call *call)
     static const struct ir_unary exact = {"f", {gelu_f32, gelu_f64}};
     static const struct ir_unary approximate = {"f", {gelu_tanh_f32, gelu_tanh_f64}};
 
-    return ir_apply_unary(call, gelu_is_approximate(call->node) ? &approximate : &exact);
+    return ir_apply_unary(
+        call, ir_word_is(call->node, "approximate", "tanh") ? &approximate : &exact);
 }
 
 static bool expand_gelu(struct ir_builder *b, const struct ir_node *node, struct ir_value **results)
 {
     struct ir_value *x = ir_input(node, 0), *gate;
 
-    if (gelu_is_approximate(node)) {
+    if (ir_word_is(node, "approximate", "tanh")) {
         struct ir_value *square = IR_OP(b, "Mul", x, x);
         struct ir_value *cubic = ir_build_scaled(b, IR_OP(b, "Mul", square, x), GELU_CUBIC);
 
@@ -72,7 +64,7 @@ static bool expand_gelu(struct ir_builder *b, const struct ir_node *node, struct
 
 static bool expand_celu(struct ir_builder *b, const struct ir_node *node, struct ir_value **results)
 {
-    float alpha = ir_attr_float(node, "alpha", 1);
+    float alpha = ir_get_float(node, "alpha");
     struct ir_value *x = ir_input(node, 0);
 
     if (alpha < 0) {
@@ -91,19 +83,17 @@ static bool expand_celu(struct ir_builder *b, const struct ir_node *node, struct
 static bool expand_selu(struct ir_builder *b, const struct ir_node *node, struct ir_value **results)
 {
     struct ir_value *elu = IR_BUILD(b, "Elu", IR_IN(ir_input(node, 0)),
-        IR_WITH(IR_FLOAT("alpha", ir_attr_float(node, "alpha", SELU_ALPHA))));
+        IR_WITH(IR_FLOAT("alpha", ir_get_float(node, "alpha"))));
 
-    return ir_expands_to(
-        results, ir_build_scaled(b, elu, ir_attr_float(node, "gamma", SELU_GAMMA)));
+    return ir_expands_to(results, ir_build_scaled(b, elu, ir_get_float(node, "gamma")));
 }
 
 static bool expand_hard_sigmoid(
     struct ir_builder *b, const struct ir_node *node, struct ir_value **results)
 {
     struct ir_value *x = ir_input(node, 0);
-    struct ir_value *line =
-        ir_build_with(b, "Add", ir_build_scaled(b, x, ir_attr_float(node, "alpha", 0.2F)),
-            ir_attr_float(node, "beta", 0.5F));
+    struct ir_value *line = ir_build_with(
+        b, "Add", ir_build_scaled(b, x, ir_get_float(node, "alpha")), ir_get_float(node, "beta"));
     struct ir_value *low = ir_build_scalar(b, x->type, 0), *high = ir_build_scalar(b, x->type, 1);
 
     return ir_expands_to(results, IR_OP(b, "Clip", line, low, high));
@@ -139,40 +129,37 @@ static bool expand_swish(
     struct ir_builder *b, const struct ir_node *node, struct ir_value **results)
 {
     struct ir_value *x = ir_input(node, 0);
-    struct ir_value *steeper = ir_build_scaled(b, x, ir_attr_float(node, "alpha", 1));
+    struct ir_value *steeper = ir_build_scaled(b, x, ir_get_float(node, "alpha"));
 
     return ir_expands_to(results, IR_OP(b, "Mul", x, IR_OP(b, "Sigmoid", steeper)));
 }
 
-#define REAL(op, opset, traits, name, ...) \
-    IR_UNARY_ROW(op, opset, traits, "f", {name##_f32, name##_f64}, __VA_ARGS__)
+#define REAL(op, opset, traits, name) IR_UNARY_ROW(op, opset, traits, "f", {name##_f32, name##_f64})
 
 const struct ir_op ir_activation_ops[] = {
-    {REAL("Celu", 12, IR_ACTIVATES, celu, {{"alpha", 1}}), .expand = expand_celu,
+    {REAL("Celu", 12, IR_ACTIVATES, celu), .expand = expand_celu,
         IR_TAKES(IR_FLOAT_OR("alpha", 1))},
-    {REAL("Elu", 1, IR_ACTIVATES, elu, {{"alpha", 1}}), IR_TAKES(IR_FLOAT_OR("alpha", 1))},
+    {REAL("Elu", 1, IR_ACTIVATES, elu), IR_TAKES(IR_FLOAT_OR("alpha", 1))},
     {"Gelu", NULL, 20, {1, 1}, IR_UNARY | IR_ACTIVATES, infer_gelu, run_gelu, expand_gelu,
         IR_TAKES(IR_ONE_OF("approximate", "none", "tanh"))},
-    {REAL("HardSigmoid", 1, IR_ACTIVATES, hard_sigmoid, {{"alpha", 0.2F}, {"beta", 0.5F}}),
-        .expand = expand_hard_sigmoid, .bounds = {0, 1},
-        IR_TAKES(IR_FLOAT_OR("alpha", 0.2F), IR_FLOAT_OR("beta", 0.5F))},
+    {REAL("HardSigmoid", 1, IR_ACTIVATES, hard_sigmoid), .expand = expand_hard_sigmoid,
+        .bounds = {0, 1}, IR_TAKES(IR_FLOAT_OR("alpha", 0.2F), IR_FLOAT_OR("beta", 0.5F))},
     {REAL("HardSwish", 14, IR_ACTIVATES, hard_swish), .expand = expand_hard_swish},
-    {REAL("LeakyRelu", 1, IR_ACTIVATES | IR_HOMOGENEOUS, leaky_relu, {{"alpha", 0.01F}}),
+    {REAL("LeakyRelu", 1, IR_ACTIVATES | IR_HOMOGENEOUS, leaky_relu),
         IR_TAKES(IR_FLOAT_OR("alpha", 0.01F))},
     {REAL("Mish", 18, IR_ACTIVATES, mish), .expand = expand_mish},
     {IR_UNARY_ROW(
         "Relu", 1, IR_ACTIVATES | IR_CLAMPS | IR_HOMOGENEOUS, "n", {relu_f32, relu_f64, relu_i64})},
-    {REAL("Selu", 1, IR_ACTIVATES, selu, {{"alpha", SELU_ALPHA}, {"gamma", SELU_GAMMA}}),
-        .expand = expand_selu,
+    {REAL("Selu", 1, IR_ACTIVATES, selu), .expand = expand_selu,
         IR_TAKES(IR_FLOAT_OR("alpha", SELU_ALPHA), IR_FLOAT_OR("gamma", SELU_GAMMA))},
-    {IR_UNARY_ROW("Shrink", 9, 0, "n", {shrink_f32, shrink_f64}, {{"lambd", 0.5F}, {"bias", 0}}),
-        IR_TAKES(IR_FLOAT_OR("bias", 0), IR_FLOAT_OR("lambd", 0.5F))},
+    {IR_UNARY_ROW("Shrink", 9, 0, "n", {shrink_f32, shrink_f64}),
+        IR_TAKES(IR_FLOAT_OR("lambd", 0.5F), IR_FLOAT_OR("bias", 0))},
     {REAL("Sigmoid", 1, IR_ACTIVATES, sigmoid), .bounds = {0, 1}},
     {REAL("Softplus", 1, IR_ACTIVATES, softplus)},
     {REAL("Softsign", 1, IR_ACTIVATES, softsign), .expand = expand_softsign, .bounds = {-1, 1}},
-    {REAL("Swish", 24, IR_ACTIVATES, swish, {{"alpha", 1}}), .expand = expand_swish,
+    {REAL("Swish", 24, IR_ACTIVATES, swish), .expand = expand_swish,
         IR_TAKES(IR_FLOAT_OR("alpha", 1))},
-    {REAL("ThresholdedRelu", 10, IR_ACTIVATES, thresholded_relu, {{"alpha", 1}}),
+    {REAL("ThresholdedRelu", 10, IR_ACTIVATES, thresholded_relu),
         IR_TAKES(IR_FLOAT_OR("alpha", 1))},
     {NULL},
 };

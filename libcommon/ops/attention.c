@@ -140,7 +140,7 @@ static struct ir_value *attention_bias(
             bias = IR_OP(b, "Pad", bias, amounts, ir_build_scalar(b, type, -INFINITY));
         }
     }
-    if (ir_attr_int(node, "is_causal", 0) != 0) {
+    if (ir_get_flag(node, "is_causal")) {
         struct ir_value *allowed =
             ir_build_causal(b, queries, keys, past != NULL ? past->shape.dims[2] : 0);
 
@@ -158,9 +158,9 @@ static bool expand_attention(
     struct ir_builder *b, const struct ir_node *node, struct ir_value **results)
 {
     struct ir_call call = ir_call_of(b, node);
-    int64_t stage = ir_attr_int(node, "qk_matmul_output_mode", 0);
+    int64_t stage = ir_get_int(node, "qk_matmul_output_mode");
     struct ir_attention attention = {
-        .scale = ir_attr_float(node, "scale", 0), .softcap = ir_attr_float(node, "softcap", 0)};
+        .scale = ir_get_float(node, "scale"), .softcap = ir_get_float(node, "softcap")};
     struct ir_value *parts[3];
 
     if (!ir_check_types(&call, "fffvffi") || !ir_need_static(b, node, node->input_count)
@@ -173,7 +173,7 @@ static bool expand_attention(
         parts[i] = ir_input(node, i);
         if (parts[i]->shape.rank != 4)
             parts[i] = ir_split_heads(
-                b, parts[i], ir_attr_int(node, i == QUERY ? "q_num_heads" : "kv_num_heads", 0));
+                b, parts[i], ir_get_int(node, i == QUERY ? "q_num_heads" : "kv_num_heads"));
         if (past != NULL)
             parts[i] = IR_BUILD(b, "Concat", IR_IN(past, parts[i]), IR_WITH(IR_INT("axis", 2)));
         if (parts[i] == NULL)
@@ -231,10 +231,10 @@ static bool expand_rotary(
     if (!ir_check_types(&call, "f00i") || !ir_need_static(b, node, node->input_count))
         return false;
     if (shape.rank != 4)
-        x = by_heads(b, x, ir_attr_int(node, "num_heads", 0));
+        x = by_heads(b, x, ir_get_int(node, "num_heads"));
     if (x == NULL)
         return false;
-    int64_t size = x->shape.dims[3], turning = ir_attr_int(node, "rotary_embedding_dim", 0);
+    int64_t size = x->shape.dims[3], turning = ir_get_int(node, "rotary_embedding_dim");
 
     if (!ir_check_range(&call, "rotary_embedding_dim", turning, 0, size))
         return false;
@@ -246,8 +246,8 @@ static bool expand_rotary(
         angles[i] = ir_build_slice(b, angles[i], 2, 0, turning / 2);
         angles[i] = IR_OP(b, "Unsqueeze", angles[i], IR_BUILD_INTS(b, shape.rank == 4 ? 1 : 2));
     }
-    struct ir_value *y = rotate(
-        b, ir_build_slice(b, x, 3, 0, turning), angles, ir_attr_int(node, "interleaved", 0) != 0);
+    struct ir_value *y =
+        rotate(b, ir_build_slice(b, x, 3, 0, turning), angles, ir_get_flag(node, "interleaved"));
 
     if (turning < size)
         y = IR_BUILD(b, "Concat", IR_IN(y, ir_build_slice(b, x, 3, turning, size)),

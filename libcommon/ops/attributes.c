@@ -35,14 +35,16 @@ float ir_get_float(const struct ir_node *node, const char *name)
 const char *ir_get_word(const struct ir_node *node, const char *name)
 {
     const struct ir_attribute_spec *spec = ir_attribute_spec(node, name);
+
+    if (spec == NULL || spec->kind != IR_ATTR_STRING)
+        return "";
+    if (spec->words == NULL)
+        return ir_attr_string(node, name, spec->text);
+
     const char *given = ir_attr_string(node, name, "");
 
-    if (spec == NULL)
-        return "";
     /* Some exporters write an empty string for the default. */
-    if (given[0] != '\0')
-        return given;
-    return spec->words != NULL ? spec->words[0] : spec->text != NULL ? spec->text : "";
+    return given[0] != '\0' ? given : spec->words[0];
 }
 
 bool ir_word_is(const struct ir_node *node, const char *name, const char *word)

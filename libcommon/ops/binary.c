@@ -178,14 +178,14 @@ static bool run_div(struct ir_call *call)
 
 static bool infer_mod(struct ir_call *call)
 {
-    if (ir_type_is_float(call->inputs[0]->type) && ir_attr_int(call->node, "fmod", 0) == 0)
+    if (ir_type_is_float(call->inputs[0]->type) && !ir_get_flag(call->node, "fmod"))
         return IR_INVALID(call, "fmod is 0; it must be 1 for floating-point inputs");
     return infer_binary(call);
 }
 
 static bool fold_remainder(struct ir_call *call)
 {
-    return fold_inputs(call, ir_attr_int(call->node, "fmod", 0) != 0 ? &truncated : &floored);
+    return fold_inputs(call, ir_get_flag(call->node, "fmod") ? &truncated : &floored);
 }
 
 static bool run_mod(struct ir_call *call)
@@ -202,27 +202,18 @@ static bool run_pow(struct ir_call *call)
     return run_binary(call);
 }
 
-static bool choose_shift(const struct ir_call *call, int *rightwards)
-{
-    return ir_choose(call, "direction", IR_WORDS("LEFT", "RIGHT"), rightwards);
-}
-
 static bool infer_shift(struct ir_call *call)
 {
-    int rightwards;
-
     if (ir_type_info(call->inputs[0]->type)->is_signed)
         return IR_INVALID(
             call, "input 0 is %s; it must be unsigned", ir_type_name(call->inputs[0]->type));
-    return choose_shift(call, &rightwards) && infer_binary(call);
+    return infer_binary(call);
 }
 
 static bool fold_shift(struct ir_call *call)
 {
-    int rightwards;
-
-    return choose_shift(call, &rightwards)
-        && fold_inputs(call, rightwards ? &shift_right : &shift_left);
+    return fold_inputs(
+        call, ir_word_is(call->node, "direction", "RIGHT") ? &shift_right : &shift_left);
 }
 
 static bool run_shift(struct ir_call *call)

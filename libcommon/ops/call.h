@@ -52,10 +52,8 @@ double ir_take_checked_steps(void);
 /* Counts a negative axis from the end. */
 bool ir_resolve_axis(const struct ir_call *call, int64_t axis, int rank, int *result);
 /* The `axis` attribute, for input 0. IR_UNKNOWN when that has no rank yet. */
-bool ir_axis_attribute(const struct ir_call *call, int64_t fallback, int *axis);
-/* Which of `words` a string attribute is. The first is the default. */
-bool ir_choose(const struct ir_call *call, const char *name, const char *const *words, int *choice);
-/* A numeric element type that an attribute names. */
+bool ir_axis_attribute(const struct ir_call *call, int *axis);
+/* A numeric element type that an attribute names. `fallback` serves where it names none. */
 bool ir_type_attribute(
     const struct ir_call *call, const char *name, enum ir_type fallback, enum ir_type *type);
 

@@ -10,7 +10,7 @@
 static struct ir_random generator_of(const struct ir_node *node)
 {
     const char *name = ir_user_name(node);
-    float seed = ir_attr_float(node, "seed", NAN);
+    float seed = ir_get_float(node, "seed");
 
     return (struct ir_random){
         isnan(seed) ? XXH3_64bits(name, strlen(name)) : XXH3_64bits(&seed, sizeof seed)};
@@ -51,15 +51,15 @@ static bool fill_random(
 
 static bool run_normal(struct ir_call *call)
 {
-    return fill_random(call, ir_random_normal, ir_attr_float(call->node, "mean", 0),
-        ir_attr_float(call->node, "scale", 1));
+    return fill_random(call, ir_random_normal, ir_get_float(call->node, "mean"),
+        ir_get_float(call->node, "scale"));
 }
 
 static bool run_uniform(struct ir_call *call)
 {
-    double low = ir_attr_float(call->node, "low", 0);
+    double low = ir_get_float(call->node, "low");
 
-    return fill_random(call, ir_random_uniform, low, ir_attr_float(call->node, "high", 1) - low);
+    return fill_random(call, ir_random_uniform, low, ir_get_float(call->node, "high") - low);
 }
 
 static bool run_bernoulli(struct ir_call *call)
@@ -74,7 +74,7 @@ static bool run_bernoulli(struct ir_call *call)
 
 static bool infer_multinomial(struct ir_call *call)
 {
-    int64_t samples = ir_attr_int(call->node, "sample_size", 1);
+    int64_t samples = ir_get_int(call->node, "sample_size");
     enum ir_type type;
 
     return ir_check_types(call, "f") && ir_check_rank(call, 0, 2, 2)

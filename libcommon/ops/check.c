@@ -157,36 +157,19 @@ bool ir_resolve_axis(const struct ir_call *call, int64_t axis, int rank, int *re
     return true;
 }
 
-bool ir_axis_attribute(const struct ir_call *call, int64_t fallback, int *axis)
+bool ir_axis_attribute(const struct ir_call *call, int *axis)
 {
     int rank = call->inputs[0]->shape.rank;
 
     *axis = IR_UNKNOWN;
-    return rank == IR_UNKNOWN
-        || ir_resolve_axis(call, ir_attr_int(call->node, "axis", fallback), rank, axis);
-}
-
-bool ir_choose(const struct ir_call *call, const char *name, const char *const *words, int *choice)
-{
-    const char *given = ir_attr_string(call->node, name, words[0]);
-
-    for (*choice = 0; words[*choice] != NULL; ++*choice)
-        if (strcmp(given, words[*choice]) == 0)
-            return true;
-    *choice = 0;
-
-    const char *list = words[0];
-
-    for (int i = 1; words[i] != NULL; i++)
-        list = ir_format(call->arena, "%s, %s", list, words[i]);
-    return IR_INVALID(call, "%s is \"%s\"; it must be one of %s", name, given, list);
+    return rank == IR_UNKNOWN || ir_resolve_axis(call, ir_get_int(call->node, "axis"), rank, axis);
 }
 
 bool ir_type_attribute(
     const struct ir_call *call, const char *name, enum ir_type fallback, enum ir_type *type)
 {
     enum { LAST_ONNX_TYPE = 26 };
-    int64_t number = ir_attr_int(call->node, name, IR_UNDEFINED);
+    int64_t number = ir_get_int(call->node, name);
 
     *type = fallback;
     if (number == IR_UNDEFINED)

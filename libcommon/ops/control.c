@@ -189,7 +189,7 @@ static bool open_loop(const struct ir_call *call, struct loop *loop)
 {
     enum loop_kind kind = *(const enum loop_kind *)call->node->op->detail;
     int inputs = own_inputs(call), lead = kind == LOOP ? 2 : 0;
-    int64_t slices = kind == SCAN ? ir_attr_int(call->node, "num_scan_inputs", 0) : inputs;
+    int64_t slices = kind == SCAN ? ir_get_int(call->node, "num_scan_inputs") : inputs;
 
     *loop = (struct loop){kind, .trips = IR_UNKNOWN, .condition = 1};
     if (kind == LOOP && own_inputs(call) < 2)

@@ -32,8 +32,7 @@ static int place_of(const struct term *term, int label)
 
 static bool bad_equation(const struct ir_call *call, const char *why)
 {
-    return IR_INVALID(
-        call, "the equation \"%s\" %s", ir_attr_string(call->node, "equation", ""), why);
+    return IR_INVALID(call, "the equation \"%s\" %s", ir_get_word(call->node, "equation"), why);
 }
 
 /* Reads up to a comma, an arrow or the end. An ellipsis stands for `spare` axes. */
@@ -91,7 +90,7 @@ static bool read_operand(
 /* Every input's rank is known. */
 static bool read_equation(const struct ir_call *call, struct equation *equation)
 {
-    const char *text = ir_attr_string(call->node, "equation", "");
+    const char *text = ir_get_word(call->node, "equation");
     struct term *result = &equation->result;
     int uses[LABEL_LIMIT] = {0}, spare = 0;
 

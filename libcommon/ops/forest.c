@@ -207,10 +207,15 @@ static bool read_compact(const struct ir_call *call, struct ir_forest *forest)
 bool ir_read_forest_settings(const struct ir_call *call, struct ir_forest *forest)
 {
     struct ir_tensor labels;
-    int64_t number = ir_attr_int(call->node, "aggregate_function", IR_VOTES_SUM);
+    /* TreeEnsemble numbers what the older two name, in another order. */
+    static const enum ir_aggregate named[] = {
+        IR_VOTES_SUM, IR_VOTES_AVERAGE, IR_VOTES_LEAST, IR_VOTES_GREATEST};
+    int64_t number = ir_is(call->node, "TreeEnsemble")
+        ? ir_get_int(call->node, "aggregate_function")
+        : named[ir_get_choice(call->node, "aggregate_function")];
 
-    *forest = (struct ir_forest){.targets = ir_attr_int(call->node, "n_targets", 1)};
-    forest->classifies = strcmp(call->node->op_type, "TreeEnsembleClassifier") == 0;
+    *forest = (struct ir_forest){.targets = ir_get_int(call->node, "n_targets")};
+    forest->classifies = ir_is(call->node, "TreeEnsembleClassifier");
     if (forest->classifies && ir_read_labels(call, &labels))
         forest->targets = labels.shape.dims[0];
     if (read_numbers(call, "base_values", &forest->base)
@@ -220,9 +225,7 @@ bool ir_read_forest_settings(const struct ir_call *call, struct ir_forest *fores
     forest->aggregate = (int)number;
     return ir_check_range(call, "n_targets", forest->targets, 1, INT32_MAX)
         && ir_check_range(call, "aggregate_function", number, IR_VOTES_AVERAGE, IR_VOTES_GREATEST)
-        && (ir_attr_string(call->node, "aggregate_function", NULL) == NULL
-            || ir_choose(call, "aggregate_function", IR_WORDS("AVERAGE", "SUM", "MIN", "MAX"),
-                &forest->aggregate))
+
         && ir_read_transform(call, &forest->transform) && call->error->status == IR_EXIT_OK;
 }
 
@@ -239,8 +242,7 @@ static void find_single_score(struct ir_forest *forest)
 bool ir_read_forest(const struct ir_call *call, int64_t features, struct ir_forest *forest)
 {
     if (!ir_read_forest_settings(call, forest)
-        || !(strcmp(call->node->op_type, "TreeEnsemble") == 0 ? read_compact : read_numbered)(
-            call, forest))
+        || !(ir_is(call->node, "TreeEnsemble") ? read_compact : read_numbered)(call, forest))
         return false;
     for (int64_t i = 0; i < forest->fork_count; i++)
         if (forest->forks[i].test != IR_FORK_LEAF

@@ -26,9 +26,9 @@ static struct ir_value *build_activation(
         "activation_alpha", "activation_beta", "activation_gamma"};
     static const char *const names[] = {"alpha", "beta", "gamma"};
     struct ir_call call = ir_call_of(b, node);
-    const char *op = ir_attr_string(node, "activation", "");
+    const char *op = ir_get_word(node, "activation");
     struct ir_attribute attributes[IR_COUNT(names)];
-    int listed, count = 0, choice;
+    int listed, count = 0;
     const float *list = ir_attr_floats(node, "activation_params", &listed);
 
     if (x == NULL || *op == '\0')
@@ -38,15 +38,16 @@ static struct ir_value *build_activation(
 
         return IR_OP(b, op, x, low, ir_build_scalar(b, x->type, list[1]));
     }
-    if (!ir_choose(&call, "activation",
-            IR_WORDS("Relu", "LeakyRelu", "Sigmoid", "HardSigmoid", "HardSwish", "Tanh", "Elu",
-                "Selu", "Softplus", "Softsign", "ThresholdedRelu"),
-            &choice))
+    const struct ir_op *row = ir_op_find("", op);
+
+    if (row == NULL || (row->traits & IR_ACTIVATES) == 0 || row->inputs.max != 1) {
+        (void)IR_INVALID(&call, "activation is \"%s\"; it must be one such as Relu or Sigmoid", op);
         return NULL;
+    }
     for (int i = 0; i < IR_COUNT(names); i++)
         if (i < listed || ir_attr(node, own_names[i]) != NULL)
             attributes[count++] =
-                IR_FLOAT(names[i], i < listed ? list[i] : ir_attr_float(node, own_names[i], 0));
+                IR_FLOAT(names[i], i < listed ? list[i] : ir_get_float(node, own_names[i]));
     return IR_BUILD(b, op, IR_IN(x), .attribute_count = count, .attributes = attributes);
 }
 
@@ -87,12 +88,11 @@ static bool expand_matmul(
         if (!ir_need_rank(b, node, i))
             return false;
         sides[i] = turn_operand(b, ir_input(node, i),
-            ir_attr_int(node, i == 0 ? "transBatchA" : "transBatchB", 0) != 0,
-            ir_attr_int(node, i == 0 ? "transA" : "transB", 0) != 0);
+            ir_get_flag(node, i == 0 ? "transBatchA" : "transBatchB"),
+            ir_get_flag(node, i == 0 ? "transA" : "transB"));
     }
     return ir_expands_to(results,
-        ir_build_scaled(
-            b, IR_OP(b, "MatMul", sides[0], sides[1]), ir_attr_float(node, "alpha", 1)));
+        ir_build_scaled(b, IR_OP(b, "MatMul", sides[0], sides[1]), ir_get_float(node, "alpha")));
 }
 
 static bool expand_gelu(struct ir_builder *b, const struct ir_node *node, struct ir_value **results)
@@ -108,8 +108,7 @@ static bool expand_quick_gelu(
     struct ir_builder *b, const struct ir_node *node, struct ir_value **results)
 {
     struct ir_value *x = ir_input(node, 0);
-    struct ir_value *gate =
-        IR_OP(b, "Sigmoid", ir_build_scaled(b, x, ir_attr_float(node, "alpha", 1.702F)));
+    struct ir_value *gate = IR_OP(b, "Sigmoid", ir_build_scaled(b, x, ir_get_float(node, "alpha")));
 
     return ir_expands_to(results, IR_OP(b, "Mul", x, gate));
 }
@@ -118,11 +117,13 @@ static struct ir_value *build_norm(struct ir_builder *b, const struct ir_node *n
     struct ir_value *x, struct ir_value *scale, struct ir_value *shift)
 {
     bool simplified = strstr(node->op_type, "Simplified") != NULL;
-    float epsilon = ir_attr_float(node, "epsilon", node->domain[0] != '\0' ? 1e-12F : 1e-5F);
+    float epsilon = ir_get_float(node, "epsilon");
 
     return IR_BUILD(b, simplified ? "RMSNormalization" : "LayerNormalization",
         IR_IN(x, scale, shift),
-        IR_WITH(IR_FLOAT("epsilon", epsilon), IR_INT("axis", ir_attr_int(node, "axis", -1))));
+        IR_WITH(IR_FLOAT("epsilon", epsilon),
+            IR_INT(
+                "axis", ir_attribute_spec(node, "axis") != NULL ? ir_get_int(node, "axis") : -1)));
 }
 
 static bool expand_simplified_norm(
@@ -199,12 +200,12 @@ static bool attend(struct ir_builder *b, struct ir_value *const *parts, struct i
     struct ir_value *bias, struct ir_value **results)
 {
     const struct ir_node *node = b->source;
-    struct ir_attention attention = {.scale = ir_attr_float(node, "scale", 0), .bias = bias};
+    struct ir_attention attention = {.scale = ir_get_float(node, "scale"), .bias = bias};
     struct ir_value **split[] = {&attention.query, &attention.key, &attention.value};
-    double penalty = ir_attr_float(node, "mask_filter_value", USUAL_PENALTY);
+    double penalty = ir_get_float(node, "mask_filter_value");
 
     for (int i = 0; i < 3; i++)
-        if ((*split[i] = ir_split_heads(b, parts[i], ir_attr_int(node, "num_heads", 0))) == NULL)
+        if ((*split[i] = ir_split_heads(b, parts[i], ir_get_int(node, "num_heads"))) == NULL)
             return false;
     int64_t items = parts[0]->shape.dims[0], queries = parts[0]->shape.dims[1];
     int64_t keys = parts[1]->shape.dims[1];
@@ -220,7 +221,7 @@ static bool attend(struct ir_builder *b, struct ir_value *const *parts, struct i
         return unsupported_form(b, "this kind of mask");
     if (mask != NULL)
         attention.bias = ir_build_plus(b, ir_build_mask(b, mask, parts[0]->type, penalty), bias);
-    if (ir_attr_int(node, "unidirectional", 0) != 0) /* later keys weigh less than padding does */
+    if (ir_get_flag(node, "unidirectional")) /* later keys weigh less than padding does */
         attention.bias = ir_build_plus(b,
             ir_build_mask(b, build_earlier_keys(b, queries, keys), parts[0]->type,
                 IR_MIN(penalty, 0) + USUAL_PENALTY),
@@ -248,7 +249,7 @@ static bool check_attention(struct ir_builder *b, const struct ir_call *call, in
 {
     if (!ir_need_static(b, call->node, call->input_count) || !ir_check_rank(call, 1, 2, 2))
         return false;
-    return (ir_arg(call, past) == NULL && ir_attr_int(call->node, "do_rotary", 0) == 0)
+    return (ir_arg(call, past) == NULL && !ir_get_flag(call->node, "do_rotary"))
         || unsupported_form(b, "a cache or rotary embedding");
 }
 
@@ -375,8 +376,8 @@ static bool read_packing(const struct ir_call *call, struct packing *p)
 {
     const struct ir_tensor *zeros = ir_arg(call, PACKED_ZEROS);
 
-    *p = (struct packing){ir_attr_int(call->node, "K", 0), ir_attr_int(call->node, "N", 0),
-        ir_attr_int(call->node, "bits", 4), ir_attr_int(call->node, "block_size", 0)};
+    *p = (struct packing){ir_get_int(call->node, "K"), ir_get_int(call->node, "N"),
+        ir_get_int(call->node, "bits"), ir_get_int(call->node, "block_size")};
     if (!ir_check_types(call, "fi0ni0") || !ir_check_range(call, "K", p->depth, 1, INT32_MAX)
         || !ir_check_range(call, "N", p->columns, 1, INT32_MAX)
         || !ir_check_range(call, "block_size", p->block, 1, INT32_MAX))
@@ -455,7 +456,7 @@ static bool expand_packed_matmul(
     IR_COMPOSITE(op, "com.microsoft", 1, least, most, expansion)
 
 static const struct ir_attribute_spec attention_attributes[] = {IR_INT_OR("do_rotary", 0),
-    IR_FLOAT_OR("mask_filter_value", -10000), IR_INT_OR("num_heads", 0),
+    IR_FLOAT_OR("mask_filter_value", USUAL_PENALTY), IR_INT_OR("num_heads", 0),
     {"qkv_hidden_sizes", IR_ATTR_INTS}, IR_FLOAT_OR("scale", 0), IR_INT_OR("unidirectional", 0),
     {NULL}};
 static const struct ir_attribute_spec fused_mat_mul_attributes[] = {IR_FLOAT_OR("alpha", 1),
@@ -473,7 +474,7 @@ const struct ir_op ir_fused_ops[] = {
         IR_TAKES(IR_TEXT_OR("activation", ""), {"activation_params", IR_ATTR_FLOATS})},
     {FUSED("FusedGemm", 2, 3, expand_gemm),
         IR_TAKES(IR_TEXT_OR("activation", ""), IR_FLOAT_OR("activation_alpha", 0),
-            IR_FLOAT_OR("activation_beta", 0))},
+            IR_FLOAT_OR("activation_beta", 0), IR_FLOAT_OR("activation_gamma", 0))},
     {FUSED("FusedMatMul", 2, 2, expand_matmul), .attributes = fused_mat_mul_attributes},
     {FUSED("Gelu", 1, 1, expand_gelu)},
     {FUSED("MatMulIntegerToFloat", 4, 7, expand_integer_matmul)},

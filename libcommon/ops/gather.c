@@ -34,7 +34,7 @@ static bool infer_gather(struct ir_call *call)
     const struct ir_shape *indices = &call->inputs[1]->shape;
     int axis;
 
-    if (!ir_check_types(call, "ti") || !ir_axis_attribute(call, 0, &axis))
+    if (!ir_check_types(call, "ti") || !ir_axis_attribute(call, &axis))
         return false;
     if (axis == IR_UNKNOWN || indices->rank == IR_UNKNOWN)
         return ir_yield_shape(call, IR_ANY_SHAPE);
@@ -52,7 +52,7 @@ static bool run_gather(struct ir_call *call)
     int64_t *sources[IR_MAX_RANK] = {NULL};
     int axis;
 
-    if (!ir_axis_attribute(call, 0, &axis))
+    if (!ir_axis_attribute(call, &axis))
         return false;
     y.shape.dims[axis] = ir_tensor_elements(call->inputs[1]);
     sources[axis] = own_indices(call);
@@ -77,7 +77,7 @@ static bool check_elements(const struct ir_call *call, struct ir_shape *indices)
     int axis;
 
     *indices = ir_arg_shape(call, 1, data.rank);
-    if (!ir_axis_attribute(call, 0, &axis))
+    if (!ir_axis_attribute(call, &axis))
         return false;
     bool fits = data.rank == IR_UNKNOWN || indices->rank == data.rank;
 
@@ -96,7 +96,7 @@ static bool find_elements(const struct ir_call *call, struct places *places)
     int axis;
 
     *places = (struct places){own_indices(call), ir_shape_elements(shape), 1};
-    if (places->blocks == NULL || !ir_axis_attribute(call, 0, &axis))
+    if (places->blocks == NULL || !ir_axis_attribute(call, &axis))
         return false;
     int64_t stride = strides.at[axis], *place = places->blocks;
 
@@ -115,7 +115,7 @@ static bool find_elements(const struct ir_call *call, struct places *places)
 static bool tuples_shape(const struct ir_call *call, struct ir_shape *shape)
 {
     struct ir_shape data = call->inputs[0]->shape, indices = call->inputs[1]->shape;
-    int64_t shared = ir_attr_int(call->node, "batch_dims", 0);
+    int64_t shared = ir_get_int(call->node, "batch_dims");
 
     *shape = IR_ANY_SHAPE;
     if (!ir_check_rank(call, 0, 1, IR_MAX_RANK) || !ir_check_rank(call, 1, 1, IR_MAX_RANK))
@@ -143,7 +143,7 @@ static bool tuples_shape(const struct ir_call *call, struct ir_shape *shape)
 static bool find_tuples(const struct ir_call *call, struct places *places)
 {
     const struct ir_shape *data = &call->inputs[0]->shape, *shape = &call->inputs[1]->shape;
-    int shared = (int)ir_attr_int(call->node, "batch_dims", 0);
+    int shared = (int)ir_get_int(call->node, "batch_dims");
     int end = shared + (int)shape->dims[shape->rank - 1];
     int64_t per_batch = ir_shape_product(shape, shared, shape->rank - 1);
     const int64_t *next = ir_arg_integers(call, 1);
@@ -207,23 +207,19 @@ static bool run_gather_nd(struct ir_call *call)
 }
 
 /* The arithmetic that merges an update into its place; NULL when it just replaces. */
-static bool choose_merge(const struct ir_call *call, const struct ir_binary_loops **merge)
+static const struct ir_binary_loops *merge_of(const struct ir_call *call)
 {
     static const char *const operators[] = {NULL, "Add", "Mul", "Max", "Min"};
-    int choice;
+    int choice = ir_get_choice(call->node, "reduction");
 
-    if (!ir_choose(call, "reduction", IR_WORDS("none", "add", "mul", "max", "min"), &choice))
-        return false;
-    *merge = choice > 0 ? ir_op_find("", operators[choice])->detail : NULL;
-    return true;
+    return choice > 0 ? ir_op_find("", operators[choice])->detail : NULL;
 }
 
 static bool infer_scatter(struct ir_call *call)
 {
-    const struct ir_binary_loops *merge;
     struct ir_shape updates;
 
-    return choose_merge(call, &merge) && ir_check_types(call, merge != NULL ? "vi0" : "ti0")
+    return ir_check_types(call, merge_of(call) != NULL ? "vi0" : "ti0")
         && (ir_is(call->node, "ScatterND") ? tuples_shape : check_elements)(call, &updates)
         && ir_check_shape(call, 2, updates) && ir_yield_same(call);
 }
@@ -231,11 +227,10 @@ static bool infer_scatter(struct ir_call *call)
 static bool write_places(struct ir_call *call)
 {
     struct ir_tensor *y = &call->outputs[0];
-    const struct ir_binary_loops *merge;
+    const struct ir_binary_loops *merge = merge_of(call);
     struct places places;
 
-    if (!choose_merge(call, &merge)
-        || !(ir_is(call->node, "ScatterND") ? find_tuples : find_elements)(call, &places))
+    if (!(ir_is(call->node, "ScatterND") ? find_tuples : find_elements)(call, &places))
         return false;
     ir_binary_loop *loop = merge != NULL ? merge->loops[ir_lane_of(y->type)] : NULL;
     const struct ir_walk row = {.length = places.size, .step = {1, 1}};
@@ -256,25 +251,21 @@ static bool write_places(struct ir_call *call)
 
 static bool run_scatter(struct ir_call *call)
 {
-    const struct ir_binary_loops *merge;
-
-    return choose_merge(call, &merge)
-        && (merge != NULL ? ir_run_in_lane(call, write_places) : write_places(call));
+    return merge_of(call) != NULL ? ir_run_in_lane(call, write_places) : write_places(call);
 }
 
-static bool cache_axis(const struct ir_call *call, int *axis, int *circular)
+static bool cache_axis(const struct ir_call *call, int *axis)
 {
-    return ir_choose(call, "mode", IR_WORDS("linear", "circular"), circular)
-        && ir_axis_attribute(call, -2, axis)
+    return ir_axis_attribute(call, axis)
         && (*axis != 0 || IR_INVALID(call, "axis 0 is the batch, and cannot be the sequence too"));
 }
 
 static bool infer_tensor_scatter(struct ir_call *call)
 {
     struct ir_shape update = call->inputs[0]->shape;
-    int axis, circular;
+    int axis;
 
-    if (!ir_check_types(call, "t0i") || !cache_axis(call, &axis, &circular))
+    if (!ir_check_types(call, "t0i") || !cache_axis(call, &axis))
         return false;
     if (axis != IR_UNKNOWN)
         update.dims[axis] = IR_UNKNOWN;
@@ -287,9 +278,10 @@ static bool run_tensor_scatter(struct ir_call *call)
 {
     const struct ir_tensor *update = call->inputs[1];
     struct ir_tensor *y = &call->outputs[0];
-    int axis, circular;
+    bool circular = ir_word_is(call->node, "mode", "circular");
+    int axis;
 
-    if (!cache_axis(call, &axis, &circular))
+    if (!cache_axis(call, &axis))
         return false;
     struct ir_around cache = ir_around_axis(&y->shape, axis);
     int64_t steps = update->shape.dims[axis], per_item = ir_shape_product(&y->shape, 1, axis);

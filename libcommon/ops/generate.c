@@ -4,10 +4,10 @@
 #include "libcommon/ops/call.h"
 #include "libcommon/ops/families.h"
 
-static int clamped_axis(const struct ir_call *call, const char *name, int64_t fallback)
+static int clamped_axis(const struct ir_call *call, const char *name)
 {
     int rank = call->inputs[0]->shape.rank;
-    int64_t axis = ir_attr_int(call->node, name, fallback);
+    int64_t axis = ir_get_int(call->node, name);
 
     return (int)(axis < 0 ? IR_MAX(axis + rank, 0) : IR_MIN(axis, rank));
 }
@@ -17,13 +17,13 @@ static bool infer_shape(struct ir_call *call)
     int64_t count = IR_UNKNOWN;
 
     if (call->inputs[0]->shape.rank != IR_UNKNOWN)
-        count = IR_MAX(clamped_axis(call, "end", IR_MAX_RANK) - clamped_axis(call, "start", 0), 0);
+        count = IR_MAX(clamped_axis(call, "end") - clamped_axis(call, "start"), 0);
     return ir_check_types(call, "t") && ir_yield(call, 0, IR_I64, IR_SHAPE(count));
 }
 
 static bool run_shape(struct ir_call *call)
 {
-    const int64_t *dims = call->inputs[0]->shape.dims + clamped_axis(call, "start", 0);
+    const int64_t *dims = call->inputs[0]->shape.dims + clamped_axis(call, "start");
 
     for (int64_t i = 0; i < call->outputs[0].shape.dims[0]; i++)
         ir_tensor_set_int(&call->outputs[0], i, dims[i]);
@@ -124,7 +124,7 @@ static bool infer_eye(struct ir_call *call)
 static bool run_eye(struct ir_call *call)
 {
     struct ir_tensor *y = &call->outputs[0];
-    int64_t columns = y->shape.dims[1], shift = ir_attr_int(call->node, "k", 0);
+    int64_t columns = y->shape.dims[1], shift = ir_get_int(call->node, "k");
 
     ir_fill(y, NULL);
     for (int64_t row = 0; row < y->shape.dims[0]; row++)
@@ -138,7 +138,7 @@ static bool one_hot_axis(const struct ir_call *call, int *axis)
     int rank = call->inputs[0]->shape.rank + 1;
 
     return ir_check_result_rank(call, rank)
-        && ir_resolve_axis(call, ir_attr_int(call->node, "axis", -1), rank, axis);
+        && ir_resolve_axis(call, ir_get_int(call->node, "axis"), rank, axis);
 }
 
 static bool infer_one_hot(struct ir_call *call)

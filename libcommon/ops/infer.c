@@ -56,8 +56,8 @@ static enum ir_type sequence_element_type(const struct ir_node *node, enum ir_ty
     const struct ir_value *input = ir_input(node, 0);
 
     if (input == NULL)
-        return (enum ir_type)ir_attr_int(node, "dtype", IR_F32);
-    if (node->capture_count > 0 || ir_is(node, "If") || ir_is(node, "Loop"))
+        return (enum ir_type)ir_get_int(node, "dtype");
+    if (node->capture_count > 0 || ir_is_among(node, "If Loop"))
         return declared;
     return input->type == IR_SEQUENCE ? input->element_type : input->type;
 }

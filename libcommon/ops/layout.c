@@ -108,11 +108,11 @@ struct shuffle {
 static bool plan_shuffle(const struct ir_call *call, struct shuffle *plan)
 {
     enum { LARGEST_BLOCK = 1 << 16 };
-    int64_t block = ir_attr_int(call->node, "blocksize", 0);
-    int channels_first;
+    int64_t block = ir_get_int(call->node, "blocksize");
+    bool channels_first = ir_word_is(call->node, "mode", "CRD");
 
-    if (!ir_check_rank(call, 0, 4, 4) || !ir_check_range(call, "blocksize", block, 1, LARGEST_BLOCK)
-        || !ir_choose(call, "mode", IR_WORDS("DCR", "CRD"), &channels_first))
+    if (!ir_check_rank(call, 0, 4, 4)
+        || !ir_check_range(call, "blocksize", block, 1, LARGEST_BLOCK))
         return false;
     struct ir_shape input = ir_arg_shape(call, 0, 4);
     int64_t n = input.dims[0], c = input.dims[1], h = input.dims[2], w = input.dims[3];
@@ -184,7 +184,7 @@ static bool run_trilu(struct ir_call *call)
 {
     struct ir_tensor *y = &call->outputs[0];
     struct ir_around matrix = ir_around_axis(&y->shape, y->shape.rank - 2);
-    bool upper = ir_attr_int(call->node, "upper", 1) != 0;
+    bool upper = ir_get_flag(call->node, "upper");
     int64_t diagonal = IR_MAX(IR_MIN(ir_arg_int(call, 1, 0), matrix.inner), -matrix.length);
 
     ir_run_copy(call);
@@ -213,7 +213,7 @@ static bool expand_trilu(
     struct ir_value *edge =
         ir_build_plus(b, IR_OP(b, "Unsqueeze", indices[0], IR_BUILD_INTS(b, 1)), shift);
     struct ir_value *cleared =
-        IR_OP(b, ir_attr_int(node, "upper", 1) != 0 ? "Less" : "Greater", indices[1], edge);
+        IR_OP(b, ir_get_flag(node, "upper") ? "Less" : "Greater", indices[1], edge);
 
     return ir_expands_to(results, IR_OP(b, "Where", cleared, ir_build_scalar(b, x->type, 0), x));
 }
@@ -232,12 +232,12 @@ static bool check_lengths(struct ir_call *call, int64_t steps)
 
 static bool infer_reverse_sequence(struct ir_call *call)
 {
-    int64_t batch_axis = ir_attr_int(call->node, "batch_axis", 1);
+    int64_t batch_axis = ir_get_int(call->node, "batch_axis");
 
     return ir_check_types(call, "ti") && ir_check_rank(call, 0, 2, IR_MAX_RANK)
         && ir_check_range(call, "batch_axis", batch_axis, 0, 1)
-        && ir_check_range(call, "time_axis", ir_attr_int(call->node, "time_axis", 0),
-            1 - batch_axis, 1 - batch_axis)
+        && ir_check_range(
+            call, "time_axis", ir_get_int(call->node, "time_axis"), 1 - batch_axis, 1 - batch_axis)
         && ir_check_shape(call, 1, IR_SHAPE(ir_arg_shape(call, 0, 2).dims[batch_axis]))
         && check_lengths(call, ir_arg_shape(call, 0, 2).dims[1 - batch_axis])
         && ir_yield_same(call);
@@ -246,7 +246,7 @@ static bool infer_reverse_sequence(struct ir_call *call)
 static bool run_reverse_sequence(struct ir_call *call)
 {
     const struct ir_tensor *x = call->inputs[0];
-    int batch_axis = (int)ir_attr_int(call->node, "batch_axis", 1), time_axis = 1 - batch_axis;
+    int batch_axis = (int)ir_get_int(call->node, "batch_axis"), time_axis = 1 - batch_axis;
     struct ir_strides forwards = ir_strides_in(&x->shape, x->shape.rank), backwards = forwards;
     struct ir_shape block = x->shape;
 

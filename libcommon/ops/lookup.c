@@ -89,14 +89,14 @@ static bool infer_mapping(struct ir_call *call)
 
 static void fill_default(const struct ir_node *node, struct ir_tensor *y)
 {
-    const char *text = ir_attr_string(node, "default_string", "_Unused");
+    const char *text = ir_get_word(node, "default_string");
     double storage;
     struct ir_tensor given, number = {y->type, .data = &storage};
 
     if (ir_type_is_float(y->type))
-        ir_tensor_set_real(&number, 0, ir_attr_float(node, "default_float", -0.0F));
+        ir_tensor_set_real(&number, 0, ir_get_float(node, "default_float"));
     else
-        ir_tensor_set_int(&number, 0, ir_attr_int(node, "default_int64", -1));
+        ir_tensor_set_int(&number, 0, ir_get_int(node, "default_int64"));
     if (ir_attribute_list(node, "default_tensor", &given) && given.type == y->type)
         ir_fill(y, given.data);
     else
@@ -142,7 +142,7 @@ static bool run_one_hot(struct ir_call *call)
     for (int64_t i = 0; places != NULL && i < ir_tensor_elements(call->inputs[0]); i++) {
         if (places[i] >= 0)
             ir_tensor_set_real(&call->outputs[0], i * keys.shape.dims[0] + places[i], 1);
-        else if (ir_attr_int(call->node, "zeros", 1) == 0)
+        else if (!ir_get_flag(call->node, "zeros"))
             return IR_INVALID(call, "element %" PRId64 " is in none of its categories", i);
     }
     return places != NULL;
@@ -162,9 +162,10 @@ static bool read_grams(const struct ir_call *call, struct grams *grams)
 {
     const struct ir_node *node = call->node;
 
-    *grams = (struct grams){.shortest = ir_attr_int(node, "min_gram_length", 0),
-        .longest = ir_attr_int(node, "max_gram_length", 0),
-        .most_skipped = ir_attr_int(node, "max_skip_count", 0)};
+    *grams = (struct grams){.shortest = ir_get_int(node, "min_gram_length"),
+        .longest = ir_get_int(node, "max_gram_length"),
+        .mode = ir_get_choice(node, "mode"),
+        .most_skipped = ir_get_int(node, "max_skip_count")};
     grams->starts = ir_attr_ints(node, "ngram_counts", &grams->lengths);
     grams->columns = ir_attr_ints(node, "ngram_indexes", &grams->count);
     ir_first_list(node, IR_WORDS("pool_strings", "pool_int64s"), &grams->pool);
@@ -178,7 +179,7 @@ static bool read_grams(const struct ir_call *call, struct grams *grams)
                 i > 0 ? grams->starts[i - 1] : 0, grams->pool.shape.dims[0]))
             return false;
     return check_keys(call, &grams->pool) && ir_check_rank(call, 0, 1, 2)
-        && ir_choose(call, "mode", IR_WORDS("TF", "IDF", "TFIDF"), &grams->mode)
+
         && ir_check_range(call, "min_gram_length", grams->shortest, 1, grams->lengths)
         && ir_check_range(call, "max_gram_length", grams->longest, grams->shortest, grams->lengths)
         && ir_check_range(call, "max_skip_count", grams->most_skipped, 0, INT32_MAX)

@@ -15,16 +15,15 @@ static struct ir_value *build_loss(
     struct ir_call call = ir_call_of(b, node);
     struct ir_value *labels = ir_input(node, 1), *weights = ir_input(node, 2), *ignored = NULL;
     enum ir_type type = ir_input(node, 0)->type;
-    int reduction;
+    int reduction = ir_get_choice(node, "reduction");
 
-    if (!ir_check_types(&call, "fi0")
-        || !ir_choose(&call, "reduction", IR_WORDS("mean", "sum", "none"), &reduction))
+    if (!ir_check_types(&call, "fi0"))
         return NULL;
     struct ir_value *axis = IR_BUILD_INTS(b, 1), *zero = ir_build_scalar(b, type, 0);
 
     if (ir_attr(node, "ignore_index") != NULL) {
         labels = ir_build_cast(b, labels, IR_I64);
-        ignored = IR_OP(b, "Equal", labels, IR_BUILD_INTS(b, ir_attr_int(node, "ignore_index", 0)));
+        ignored = IR_OP(b, "Equal", labels, IR_BUILD_INTS(b, ir_get_int(node, "ignore_index")));
         labels = IR_OP(b, "Where", ignored, ir_build_scalar(b, IR_I64, 0), labels);
     }
     struct ir_value *picked = IR_BUILD(b, "GatherElements",

@@ -44,14 +44,12 @@ struct ir_lstm ir_lstm_of(const struct ir_node *node)
 {
     struct ir_lstm lstm = {ir_input(node, X), .projection = ir_input(node, PROJECTION),
         .projection_bias = ir_input(node, PROJECTION_BIAS),
-        .cell_clip = ir_attr_float(node, "cell_clip", 0),
-        .low = ir_attr_float(node, "projection_min", -INFINITY),
-        .high = ir_attr_float(node, "projection_max", INFINITY),
-        .cell_bits = ir_attr_int(node, "cell_bits", 0),
-        .hidden_zero_point = ir_attr_int(node, "hidden_zero_point", 0),
-        .output_zero_point = ir_attr_int(node, "output_zero_point", 0),
-        .hidden_scale = ir_attr_float(node, "hidden_scale", 0),
-        .output_scale = ir_attr_float(node, "output_scale", 0)};
+        .cell_clip = ir_get_float(node, "cell_clip"), .low = ir_get_float(node, "projection_min"),
+        .high = ir_get_float(node, "projection_max"), .cell_bits = ir_get_int(node, "cell_bits"),
+        .hidden_zero_point = ir_get_int(node, "hidden_zero_point"),
+        .output_zero_point = ir_get_int(node, "output_zero_point"),
+        .hidden_scale = ir_get_float(node, "hidden_scale"),
+        .output_scale = ir_get_float(node, "output_scale")};
     int count;
     const float *scales = ir_attr_floats(node, "gate_scales", &count);
 

@@ -14,13 +14,12 @@
 
 bool ir_read_transform(const struct ir_call *call, int *transform)
 {
-    int64_t number = ir_attr_int(call->node, "post_transform", IR_AS_IS);
+    int64_t number = ir_is(call->node, "TreeEnsemble")
+        ? ir_get_int(call->node, "post_transform")
+        : ir_get_choice(call->node, "post_transform");
 
     *transform = (int)number;
-    if (number != IR_AS_IS)
-        return ir_check_range(call, "post_transform", number, IR_AS_IS, IR_PROBIT);
-    return ir_choose(call, "post_transform",
-        IR_WORDS("NONE", "SOFTMAX", "LOGISTIC", "SOFTMAX_ZERO", "PROBIT"), transform);
+    return ir_check_range(call, "post_transform", number, IR_AS_IS, IR_PROBIT);
 }
 
 /* The normal distribution's quantile, by bisection. */
@@ -123,12 +122,9 @@ static bool expand_scaler(
 static bool expand_normalizer(
     struct ir_builder *b, const struct ir_node *node, struct ir_value **results)
 {
-    struct ir_call call = ir_call_of(b, node);
     struct ir_value *x = as_floats(b, node, 0);
-    int power;
+    int power = ir_get_choice(node, "norm");
 
-    if (!ir_choose(&call, "norm", IR_WORDS("MAX", "L1", "L2"), &power))
-        return false;
     if (power > 0)
         return ir_expands_to(results,
             IR_BUILD(
@@ -145,7 +141,7 @@ static bool expand_binarizer(
     enum ir_type type = ir_input(node, 0)->type;
     struct ir_value *x =
         type == IR_F32 ? ir_input(node, 0) : ir_build_cast(b, ir_input(node, 0), IR_F64);
-    struct ir_value *above = ir_build_with(b, "Greater", x, ir_attr_float(node, "threshold", 0));
+    struct ir_value *above = ir_build_with(b, "Greater", x, ir_get_float(node, "threshold"));
 
     return ir_expands_to(results, ir_build_cast(b, above, type));
 }
@@ -156,7 +152,7 @@ static bool expand_imputer(
     struct ir_call call = ir_call_of(b, node);
     struct ir_value *x = ir_input(node, 0), *missing;
     bool real = ir_type_is_float(x->type);
-    float marker = ir_attr_float(node, "replaced_value_float", 0);
+    float marker = ir_get_float(node, "replaced_value_float");
     struct ir_value *fill =
         ir_build_attribute(b, node, real ? "imputed_value_floats" : "imputed_value_int64s");
 
@@ -166,8 +162,7 @@ static bool expand_imputer(
         missing = isnan(marker) ? IR_OP(b, "IsNaN", x) : ir_build_with(b, "Equal", x, marker);
     else
         missing = IR_OP(b, "Equal", x,
-            ir_build_cast(
-                b, IR_BUILD_INTS(b, ir_attr_int(node, "replaced_value_int64", 0)), x->type));
+            ir_build_cast(b, IR_BUILD_INTS(b, ir_get_int(node, "replaced_value_int64")), x->type));
     return ir_expands_to(results, IR_OP(b, "Where", missing, ir_build_cast(b, fill, x->type), x));
 }
 
@@ -304,7 +299,7 @@ static bool expand_regressor(
     struct ir_builder *b, const struct ir_node *node, struct ir_value **results)
 {
     return ir_expands_to(
-        results, build_transform(b, build_linear(b, node, ir_attr_int(node, "targets", 1))));
+        results, build_transform(b, build_linear(b, node, ir_get_int(node, "targets"))));
 }
 
 static bool expand_classifier(

@@ -8,7 +8,7 @@
 
 static float epsilon_of(const struct ir_node *node)
 {
-    return ir_attr_float(node, "epsilon", 1e-5F);
+    return ir_get_float(node, "epsilon");
 }
 
 struct moments {
@@ -57,7 +57,7 @@ static bool check_per_channel(const struct ir_call *call, int least_rank)
 
 static bool is_training(const struct ir_node *node)
 {
-    return ir_attr_int(node, "training_mode", 0) != 0;
+    return ir_get_flag(node, "training_mode");
 }
 
 static bool infer_batch(struct ir_call *call)
@@ -71,7 +71,7 @@ static bool infer_batch(struct ir_call *call)
 static struct moments train_channel(
     struct ir_call *call, int64_t channel, struct moments running, struct moments batch)
 {
-    double keep = ir_attr_float(call->node, "momentum", 0.9F);
+    double keep = ir_get_float(call->node, "momentum");
 
     if (ir_result(call, 1) != NULL)
         ir_tensor_set_real(
@@ -156,7 +156,7 @@ static int64_t groups_of(const struct ir_call *call)
 {
     bool own = ir_is(call->node, "GroupNormalization");
 
-    return own ? ir_attr_int(call->node, "num_groups", 0) : channels_of(call);
+    return own ? ir_get_int(call->node, "num_groups") : channels_of(call);
 }
 
 static bool infer_groups(struct ir_call *call)
@@ -238,7 +238,7 @@ static bool expand_group(
     if (!ir_need_rank(b, node, 0))
         return false;
     struct ir_value *grouped =
-        IR_OP(b, "Reshape", x, IR_BUILD_INTS(b, 0, ir_attr_int(node, "num_groups", 1), -1));
+        IR_OP(b, "Reshape", x, IR_BUILD_INTS(b, 0, ir_get_int(node, "num_groups"), -1));
     struct ir_value *normal = standardize(b, node, grouped, 2, 3).result;
 
     x = IR_OP(b, "Reshape", normal, ir_build_shape_of(b, x));
@@ -252,7 +252,7 @@ static bool infer_layer(struct ir_call *call)
     enum ir_type stash;
     int axis;
 
-    if (!ir_check_types(call, "f") || !ir_axis_attribute(call, -1, &axis)
+    if (!ir_check_types(call, "f") || !ir_axis_attribute(call, &axis)
         || !ir_check_stretches(call, 1, &shape) || !ir_check_stretches(call, 2, &shape)
         || !ir_type_attribute(call, "stash_type", IR_F32, &stash))
         return false;
@@ -297,7 +297,7 @@ static bool run_layer(struct ir_call *call)
     struct row_table scales, shifts;
     int axis;
 
-    if (!ir_axis_attribute(call, -1, &axis) || !spread_rows(call, 1, axis, &scales)
+    if (!ir_axis_attribute(call, &axis) || !spread_rows(call, 1, axis, &scales)
         || !spread_rows(call, 2, axis, &shifts))
         return false;
     int64_t rows = ir_shape_product(&x->shape, 0, axis);
@@ -328,7 +328,7 @@ static bool expand_layer(
     struct ir_builder *b, const struct ir_node *node, struct ir_value **results)
 {
     struct ir_value *x = ir_input(node, 0), *scale = ir_input(node, 1);
-    int64_t axis = ir_attr_int(node, "axis", -1);
+    int64_t axis = ir_get_int(node, "axis");
 
     if (axis != -1 && !ir_need_rank(b, node, 0))
         return false;
@@ -366,17 +366,17 @@ static bool expand_mean_variance(
 static bool infer_lrn(struct ir_call *call)
 {
     return ir_check_rank(call, 0, 2, IR_MAX_RANK)
-        && ir_check_range(call, "size", ir_attr_int(call->node, "size", 0), 1, INT32_MAX)
+        && ir_check_range(call, "size", ir_get_int(call->node, "size"), 1, INT32_MAX)
         && infer_floats(call);
 }
 
 static bool run_lrn(struct ir_call *call)
 {
     struct ir_around around = ir_around_axis(&call->inputs[0]->shape, 1);
-    int64_t size = ir_attr_int(call->node, "size", 1);
-    double alpha = ir_attr_float(call->node, "alpha", 1e-4F) / (double)size;
-    double beta = ir_attr_float(call->node, "beta", 0.75F);
-    double bias = ir_attr_float(call->node, "bias", 1);
+    int64_t size = ir_get_int(call->node, "size");
+    double alpha = ir_get_float(call->node, "alpha") / (double)size;
+    double beta = ir_get_float(call->node, "beta");
+    double bias = ir_get_float(call->node, "bias");
     double *x = IR_SCRATCH(call, double, 2 * around.length);
 
     if (x == NULL

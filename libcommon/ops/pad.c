@@ -38,9 +38,9 @@ static bool plan_pad(const struct ir_call *call, struct padding *plan)
     struct ir_ints pads, axes;
     int rank = call->inputs[0]->shape.rank;
 
-    *plan = (struct padding){.shape = ir_unknown_dims(rank)};
-    if (!ir_choose(call, "mode", IR_WORDS("constant", "reflect", "edge", "wrap"), &plan->mode)
-        || !ir_arg_ints(call, 1, &pads) || !ir_arg_ints(call, 3, &axes))
+    *plan =
+        (struct padding){.mode = ir_get_choice(call->node, "mode"), .shape = ir_unknown_dims(rank)};
+    if (!ir_arg_ints(call, 1, &pads) || !ir_arg_ints(call, 3, &axes))
         return false;
     if (rank == IR_UNKNOWN || !axes.known)
         return true;

@@ -135,7 +135,7 @@ static void mark_axes(const struct ir_node *node, bool *marked)
     double scales[IR_MAX_RANK];
 
     if (ir_has_trait(node, IR_REDUCES)) {
-        bool all = ir_attr_int(node, "noop_with_empty_axes", 0) == 0;
+        bool all = !ir_get_flag(node, "noop_with_empty_axes");
         for (int i = listed_axes(node, 1, all ? shape->rank : 0, first) - 1; i >= 0; i--)
             marked[first[i]] = true;
     } else if (ir_is(node, "Slice") && ir_slice_by_axis(node, first, second)) {

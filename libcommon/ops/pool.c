@@ -30,7 +30,8 @@ static bool infer_pool(struct ir_call *call)
     struct ir_window window;
 
     if (!ir_check_types(call, kind_of(call) == LARGEST ? "n" : "f")
-        || !ir_check_range(call, "p", ir_attr_int(call->node, "p", 2), 1, INT32_MAX)
+        || (kind_of(call) == NORM
+            && !ir_check_range(call, "p", ir_get_int(call->node, "p"), 1, INT32_MAX))
         || !ir_resolve_window(call, &window))
         return false;
     struct ir_shape shape = ir_window_result(&window, x.dims[0], x.dims[1]);
@@ -111,7 +112,7 @@ static void finish_indices(const struct pool *pool, int64_t plane, bool column_m
 static bool run_pool(struct ir_call *call)
 {
     struct ir_tensor *y = &call->outputs[0], *indices = ir_result(call, 1);
-    struct pool pool = {kind_of(call), (double)ir_attr_int(call->node, "p", 2)};
+    struct pool pool = {kind_of(call), (double)ir_get_int(call->node, "p")};
     const struct ir_window *window = &pool.window;
 
     if (!ir_resolve_window(call, &pool.window))
@@ -131,14 +132,14 @@ static bool run_pool(struct ir_call *call)
     if (taps > 0)
         ir_spans_find(window, 0, pool.outputs, &pool.spans);
     if (pool.kind == AVERAGE)
-        count_taps(&pool, ir_attr_int(call->node, "count_include_pad", 0) != 0);
+        count_taps(&pool, ir_get_flag(call->node, "count_include_pad"));
     for (int64_t plane = 0; plane < y->shape.dims[0] * y->shape.dims[1]; plane++) {
         pool.winners = indices != NULL ? ir_element(indices, plane * pool.outputs) : NULL;
         ir_load_reals(call->inputs[0], IR_RUN_OF(plane * pool.inputs, pool.inputs), pool.plane);
         pool_plane(&pool);
         ir_store_reals(y, IR_RUN_OF(plane * pool.outputs, pool.outputs), pool.pooled);
         if (indices != NULL)
-            finish_indices(&pool, plane, ir_attr_int(call->node, "storage_order", 0) != 0);
+            finish_indices(&pool, plane, ir_get_flag(call->node, "storage_order"));
     }
     return true;
 }

@@ -135,7 +135,7 @@ int64_t ir_matmul_macs(const struct ir_node *node)
 
 static int64_t gemm_macs(const struct ir_node *node)
 {
-    return product_macs(node, ir_attr_int(node, "transA", 0) == 0);
+    return product_macs(node, !ir_get_flag(node, "transA"));
 }
 
 static bool infer_matmul(struct ir_call *call)
@@ -158,8 +158,8 @@ static bool run_matmul(struct ir_call *call)
 
 static bool infer_gemm(struct ir_call *call)
 {
-    bool flip_a = ir_attr_int(call->node, "transA", 0) != 0;
-    bool flip_b = ir_attr_int(call->node, "transB", 0) != 0;
+    bool flip_a = ir_get_flag(call->node, "transA");
+    bool flip_b = ir_get_flag(call->node, "transB");
 
     if (!ir_check_types(call, "n0") || !ir_check_rank(call, 0, 2, 2)
         || !ir_check_rank(call, 1, 2, 2))
@@ -198,11 +198,10 @@ static bool gemm_in_lane(struct ir_call *call)
 {
     const struct ir_tensor *c = ir_arg(call, 2);
     struct ir_tensor a = *call->inputs[0], *y = &call->outputs[0];
-    double alpha = ir_attr_float(call->node, "alpha", 1),
-           beta = ir_attr_float(call->node, "beta", 1);
+    double alpha = ir_get_float(call->node, "alpha"), beta = ir_get_float(call->node, "beta");
     bool unscaled = alpha == 1 && (beta == 1 || c == NULL);
 
-    if (ir_attr_int(call->node, "transA", 0) != 0) {
+    if (ir_get_flag(call->node, "transA")) {
         if (!ir_tensor_allocate(call->arena, &a, call->node, call->error))
             return false;
         ir_tensor_permute(call->inputs[0], (int64_t[]){1, 0}, &a);
@@ -212,7 +211,7 @@ static bool gemm_in_lane(struct ir_call *call)
 
     if (!ir_check_steps(call, (double)(rows * columns) * (double)depth))
         return false;
-    if (ir_attr_int(call->node, "transB", 0) != 0)
+    if (ir_get_flag(call->node, "transB"))
         b = (struct ir_matrix){b.data, 1, depth};
     if (unscaled && c != NULL)
         ir_copy_block(&y->shape, ir_type_size(y->type), c->data, ir_strides_in(&c->shape, 2),

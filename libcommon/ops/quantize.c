@@ -18,7 +18,7 @@ static bool is_per_tensor(const struct ir_call *call)
 static bool check_grid(const struct ir_call *call)
 {
     struct ir_shape want = call->inputs[0]->shape;
-    int64_t block = ir_attr_int(call->node, "block_size", 0);
+    int64_t block = ir_get_int(call->node, "block_size");
     int axis;
 
     if (!ir_check_range(call, "block_size", block, 0, IR_MAX_ELEMENTS))
@@ -27,7 +27,7 @@ static bool check_grid(const struct ir_call *call)
         return ir_check_scalars(call, 2, 2);
     if (!ir_shape_is_static(&call->inputs[1]->shape) || want.rank == IR_UNKNOWN)
         return true;
-    if (!ir_axis_attribute(call, 1, &axis))
+    if (!ir_axis_attribute(call, &axis))
         return false;
     if (block == 0)
         want = IR_SHAPE(want.dims[axis]);
@@ -126,7 +126,7 @@ static bool run_linear(struct ir_call *call)
     struct grid grid = grid_onto(
         y->type, ir_arg_reals(call, 1), ir_arg(call, 2) != NULL ? ir_arg_reals(call, 2) : NULL);
     enum ir_type scale_type = call->inputs[1]->type;
-    int64_t block = is_per_tensor(call) ? 0 : ir_attr_int(call->node, "block_size", 0);
+    int64_t block = is_per_tensor(call) ? 0 : ir_get_int(call->node, "block_size");
     struct ir_around around = {1, 1, ir_tensor_elements(x)};
     int axis;
 
@@ -136,7 +136,7 @@ static bool run_linear(struct ir_call *call)
             call, "precision", ir_type_is_float(scale_type) ? scale_type : IR_F64, &grid.precision))
         return false;
     if (!is_per_tensor(call)) {
-        if (!ir_axis_attribute(call, 1, &axis))
+        if (!ir_axis_attribute(call, &axis))
             return false;
         around = ir_around_axis(&x->shape, axis);
     }

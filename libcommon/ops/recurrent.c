@@ -133,17 +133,23 @@ static const struct kind dynamic_lstm = {
 IR_UNARY_LOOP(affine_f64, double, beta + alpha * x)
 IR_UNARY_LOOP(scaled_tanh_f64, double, tanh(beta *x) * alpha)
 
-static const struct ir_unary *activation_named(const char *name)
+static const struct ir_op *activation_named(const char *name)
 {
-    static const struct ir_unary affine = {"f", {NULL, affine_f64}, {{"alpha", 1}, {"beta", 0}}};
-    static const struct ir_unary scaled = {
-        "f", {NULL, scaled_tanh_f64}, {{"alpha", 1}, {"beta", 1}}};
+    static const struct ir_unary affine_loop = {"f", {NULL, affine_f64}},
+                                 scaled_loop = {"f", {NULL, scaled_tanh_f64}};
+    static const struct ir_attribute_spec affine_parameters[] = {IR_FLOAT_OR("alpha", 1),
+        IR_FLOAT_OR("beta", 0), {NULL}},
+                                          scaled_parameters[] = {IR_FLOAT_OR("alpha", 1),
+                                              IR_FLOAT_OR("beta", 1), {NULL}};
+    /* These two are operators no more, so the table does not have their rows. */
+    static const struct ir_op affine = {.detail = &affine_loop, .attributes = affine_parameters};
+    static const struct ir_op scaled = {.detail = &scaled_loop, .attributes = scaled_parameters};
     static const char *const operators[] = {"Sigmoid", "Tanh", "Relu", "LeakyRelu",
         "ThresholdedRelu", "HardSigmoid", "Elu", "Softsign", "Softplus"};
 
     for (int i = 0; i < IR_COUNT(operators); i++)
         if (strcasecmp(name, operators[i]) == 0)
-            return ir_op_find("", operators[i])->detail;
+            return ir_op_find("", operators[i]);
     if (strcasecmp(name, "Affine") == 0)
         return &affine;
     return strcasecmp(name, "ScaledTanh") == 0 ? &scaled : NULL;
@@ -164,32 +170,32 @@ static bool read_activations(
 
         if (count != 0 && i >= count)
             return IR_INVALID(call, "it lists %d activations, too few for its directions", count);
-        const struct ir_unary *unary =
-            activation_named(count != 0 ? names[i] : kind->activations[slot]);
+        const struct ir_op *op = activation_named(count != 0 ? names[i] : kind->activations[slot]);
 
-        if (unary == NULL)
+        if (op == NULL)
             return IR_INVALID(call, "\"%s\" is not an activation of recurrent cells", names[i]);
-        chosen[slot].loop = unary->loops[IR_LANE_F64];
-        for (int k = 0; k < 2 && unary->parameters[k].name != NULL; k++)
+        chosen[slot].loop = ((const struct ir_unary *)op->detail)->loops[IR_LANE_F64];
+        for (int k = 0; k < 2 && op->attributes != NULL && op->attributes[k].name != NULL; k++)
             chosen[slot].parameters[k] =
-                used[k] < listed[k] ? values[k][used[k]++] : unary->parameters[k].fallback;
+                used[k] < listed[k] ? values[k][used[k]++] : op->attributes[k].real;
     }
     return true;
 }
 
 static bool read_sizes(const struct ir_call *call, struct sizes *sizes)
 {
-    if (!ir_check_rank(call, X, 3, 3) || !ir_check_rank(call, R, 3, 3)
-        || !ir_choose(
-            call, "direction", IR_WORDS("forward", "reverse", "bidirectional"), &sizes->direction))
+    if (!ir_check_rank(call, X, 3, 3) || !ir_check_rank(call, R, 3, 3))
         return false;
+    sizes->direction = ir_get_choice(call->node, "direction");
     struct ir_shape x = ir_arg_shape(call, X, 3);
 
-    sizes->batch_first = ir_attr_int(call->node, "layout", 0) != 0;
+    sizes->batch_first = ir_get_flag(call->node, "layout");
     sizes->steps = x.dims[sizes->batch_first];
     sizes->batch = x.dims[!sizes->batch_first];
     sizes->features = x.dims[2];
-    sizes->hidden = ir_attr_int(call->node, "hidden_size", ir_arg_shape(call, R, 3).dims[2]);
+    sizes->hidden = ir_attr(call->node, "hidden_size") != NULL
+        ? ir_get_int(call->node, "hidden_size")
+        : ir_arg_shape(call, R, 3).dims[2];
     sizes->directions = sizes->direction == BIDIRECTIONAL ? 2 : 1;
     return sizes->hidden == IR_UNKNOWN
         || ir_check_range(call, "hidden_size", sizes->hidden, 1, IR_MAX_ELEMENTS);
@@ -291,8 +297,8 @@ static bool recurrent_in_lane(struct ir_call *call)
 {
     const struct kind *kind = call->node->op->detail;
     enum ir_type type = call->inputs[X]->type;
-    struct cell cell = {.clip = ir_attr_float(call->node, "clip", INFINITY),
-        .variant = ir_attr_int(call->node, kind->variant, 0) != 0,
+    struct cell cell = {.clip = ir_get_float(call->node, "clip"),
+        .variant = ir_get_flag(call->node, kind->variant),
         .rounds_state = kind->rounds_state,
         .recurrence.type = type};
 

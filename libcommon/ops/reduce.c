@@ -67,7 +67,7 @@ static bool plan_reduction(const struct ir_call *call, struct ir_shape *kept, bo
     *kept = call->inputs[0]->shape;
     if (!ir_arg_ints(call, 1, &axes))
         return false;
-    bool all = axes.count == 0 && ir_attr_int(call->node, "noop_with_empty_axes", 0) == 0;
+    bool all = axes.count == 0 && !ir_get_flag(call->node, "noop_with_empty_axes");
 
     for (int axis = 0; axis < kept->rank; axis++)
         reduced[axis] = all;
@@ -85,14 +85,14 @@ static bool plan_reduction(const struct ir_call *call, struct ir_shape *kept, bo
 static bool infer_reduce(struct ir_call *call)
 {
     const struct reduction *reduction = call->node->op->detail;
-    bool keeps = ir_attr_int(call->node, "keepdims", 1) != 0, reduced[IR_MAX_RANK];
+    bool keeps = ir_get_flag(call->node, "keepdims"), reduced[IR_MAX_RANK];
     struct ir_shape shape = call->inputs[0]->shape;
 
     if (!ir_check_types(call, reduction->kinds))
         return false;
     if (shape.rank == IR_UNKNOWN || !ir_arg_is_known(call, 1)) {
-        bool to_scalar = ir_arg(call, 1) == NULL && !keeps
-            && ir_attr_int(call->node, "noop_with_empty_axes", 0) == 0;
+        bool to_scalar =
+            ir_arg(call, 1) == NULL && !keeps && !ir_get_flag(call->node, "noop_with_empty_axes");
 
         return ir_yield_shape(
             call, to_scalar ? IR_SCALAR : ir_unknown_dims(keeps ? shape.rank : IR_UNKNOWN));

@@ -10,14 +10,13 @@ struct alignment {
     int64_t bins[2], ratio;
 };
 
-static bool read_alignment(const struct ir_call *call, struct alignment *a)
+static void read_alignment(const struct ir_call *call, struct alignment *a)
 {
-    a->bins[0] = ir_attr_int(call->node, "output_height", 1);
-    a->bins[1] = ir_attr_int(call->node, "output_width", 1);
-    a->ratio = ir_attr_int(call->node, "sampling_ratio", 0);
-    return ir_choose(call, "mode", IR_WORDS("avg", "max"), &a->takes_largest)
-        && ir_choose(call, "coordinate_transformation_mode",
-            IR_WORDS("half_pixel", "output_half_pixel"), &a->unshifted);
+    a->bins[0] = ir_get_int(call->node, "output_height");
+    a->bins[1] = ir_get_int(call->node, "output_width");
+    a->ratio = ir_get_int(call->node, "sampling_ratio");
+    a->takes_largest = ir_word_is(call->node, "mode", "max");
+    a->unshifted = ir_word_is(call->node, "coordinate_transformation_mode", "output_half_pixel");
 }
 
 static bool yield_regions(struct ir_call *call, const int64_t *bins, int numbers)
@@ -38,7 +37,8 @@ static bool infer_align(struct ir_call *call)
 {
     struct alignment a;
 
-    return read_alignment(call, &a) && yield_regions(call, a.bins, 4);
+    read_alignment(call, &a);
+    return yield_regions(call, a.bins, 4);
 }
 
 /* One region along one axis. */
@@ -50,7 +50,7 @@ struct extent {
 static bool find_extent(const struct ir_call *call, const struct alignment *a, int64_t region,
     int axis, struct extent *extent)
 {
-    float scale = ir_attr_float(call->node, "spatial_scale", 1), shift = a->unshifted ? 0 : 0.5F;
+    float scale = ir_get_float(call->node, "spatial_scale"), shift = a->unshifted ? 0 : 0.5F;
     float start = (float)ir_tensor_real(call->inputs[1], 4 * region + 1 - axis) * scale - shift;
     float size =
         (float)ir_tensor_real(call->inputs[1], 4 * region + 3 - axis) * scale - shift - start;
@@ -150,8 +150,8 @@ static bool run_align(struct ir_call *call)
     double *channels = IR_SCRATCH(call, double, y.length), steps = 0;
     struct region r;
 
-    if (channels == NULL || !read_alignment(call, &r.alignment)
-        || !ir_blend_reserve(call, 2, 2, &r.blend))
+    read_alignment(call, &r.alignment);
+    if (channels == NULL || !ir_blend_reserve(call, 2, 2, &r.blend))
         return false;
     for (int64_t region = 0; region < y.outer; region++) {
         if (!open_region(call, region, &r))
@@ -181,7 +181,7 @@ static bool infer_max_pool(struct ir_call *call)
 /* The elements along one axis that a bin of a region covers. */
 static struct ir_line covered(const struct ir_call *call, int64_t region, int axis, int64_t bin)
 {
-    float scale = ir_attr_float(call->node, "spatial_scale", 1);
+    float scale = ir_get_float(call->node, "spatial_scale");
     float first = roundf((float)ir_tensor_real(call->inputs[1], 5 * region + 2 - axis) * scale);
     float last = roundf((float)ir_tensor_real(call->inputs[1], 5 * region + 4 - axis) * scale);
     float size = fmaxf(last - first + 1, 1) / (float)call->outputs[0].shape.dims[2 + axis];

@@ -40,7 +40,7 @@ static int64_t size_to_share(const struct ir_shape *input, const bool *copied)
 static bool infer_reshape(struct ir_call *call)
 {
     const struct ir_shape *input = &call->inputs[0]->shape;
-    bool zero_copies = ir_attr_int(call->node, "allowzero", 0) == 0, copied[IR_MAX_RANK] = {false};
+    bool zero_copies = !ir_get_flag(call->node, "allowzero"), copied[IR_MAX_RANK] = {false};
     int free_axis = IR_UNKNOWN;
     int64_t taken = 1;
     struct ir_ints target;
@@ -84,7 +84,7 @@ static bool infer_reshape(struct ir_call *call)
 static bool infer_flatten(struct ir_call *call)
 {
     const struct ir_shape *input = &call->inputs[0]->shape;
-    int64_t axis = ir_attr_int(call->node, "axis", 1);
+    int64_t axis = ir_get_int(call->node, "axis");
 
     if (!ir_check_types(call, "t"))
         return false;
@@ -159,7 +159,7 @@ static bool infer_cast(struct ir_call *call)
         return false;
     if (ir_is(call->node, "CastLike"))
         return ir_yield(call, 0, call->inputs[1]->type, call->inputs[0]->shape);
-    if (ir_attr_int(call->node, "to", 0) != IR_STRING
+    if (ir_get_int(call->node, "to") != IR_STRING
         && !ir_type_attribute(call, "to", IR_UNDEFINED, &type))
         return false;
     if (type == IR_UNDEFINED)

@@ -178,7 +178,7 @@ static bool resize_nearest(struct ir_call *call, const struct resize *plan)
     }
     if (plan->form.transform == IR_RESIZE_CROP) {
         ir_tensor_set_real(&(struct ir_tensor){y->type, .data = &outside}, 0,
-            ir_attr_float(call->node, "extrapolation_value", 0));
+            ir_get_float(call->node, "extrapolation_value"));
         ir_fill(y, &outside);
     }
     ir_copy_mapped(call->inputs[0], sources, y);
@@ -198,9 +198,9 @@ struct filter {
 static bool make_filter(
     const struct ir_call *call, const struct resize *plan, int axis, struct filter *filter)
 {
-    bool excludes = ir_attr_int(call->node, "exclude_outside", 0) != 0;
-    double a = ir_attr_float(call->node, "cubic_coeff_a", -0.75F);
-    double squeeze = ir_attr_int(call->node, "antialias", 0) != 0 ? fmin(plan->scale[axis], 1) : 1;
+    bool excludes = ir_get_flag(call->node, "exclude_outside");
+    double a = ir_get_float(call->node, "cubic_coeff_a");
+    double squeeze = ir_get_flag(call->node, "antialias") ? fmin(plan->scale[axis], 1) : 1;
     int64_t radius = (int64_t)ceil((plan->form.mode == IR_RESIZE_CUBIC ? 2 : 1) / squeeze);
     int64_t length = plan->input.dims[axis];
 
@@ -262,7 +262,7 @@ static bool resize_smoothly(struct ir_call *call, const struct resize *plan)
     struct filter filters[IR_MAX_RANK] = {{NULL}};
     int rank = y->shape.rank, first = rank;
     struct ir_shape shape = plan->input;
-    double outside = ir_attr_float(call->node, "extrapolation_value", 0);
+    double outside = ir_get_float(call->node, "extrapolation_value");
 
     for (int axis = rank - 1; axis >= 0; axis--) {
         shape.dims[axis] = IR_MAX(shape.dims[axis], y->shape.dims[axis]);

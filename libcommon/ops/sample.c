@@ -84,12 +84,11 @@ struct sampler {
     bool corners;
 };
 
-static bool read_sampler(const struct ir_call *call, struct sampler *sampler)
+static void read_sampler(const struct ir_call *call, struct sampler *sampler)
 {
-    sampler->corners = ir_attr_int(call->node, "align_corners", 0) != 0;
-    return ir_choose(call, "mode", IR_WORDS("linear", "nearest", "cubic"), &sampler->mode)
-        && ir_choose(
-            call, "padding_mode", IR_WORDS("zeros", "border", "reflection"), &sampler->padding);
+    sampler->corners = ir_get_flag(call->node, "align_corners");
+    sampler->mode = ir_get_choice(call->node, "mode");
+    sampler->padding = ir_get_choice(call->node, "padding_mode");
 }
 
 static bool infer_grid_sample(struct ir_call *call)
@@ -97,8 +96,8 @@ static bool infer_grid_sample(struct ir_call *call)
     int rank = IR_MAX(call->inputs[0]->shape.rank, call->inputs[1]->shape.rank);
     struct sampler sampler;
 
-    if (!ir_check_types(call, "vf") || !read_sampler(call, &sampler)
-        || !ir_check_rank(call, 0, IR_MAX(rank, 3), IR_MAX_RANK)
+    read_sampler(call, &sampler);
+    if (!ir_check_types(call, "vf") || !ir_check_rank(call, 0, IR_MAX(rank, 3), IR_MAX_RANK)
         || !ir_check_rank(call, 1, IR_MAX(rank, 3), IR_MAX_RANK))
         return false;
     if (rank == IR_UNKNOWN)
@@ -154,8 +153,8 @@ static bool run_grid_sample(struct ir_call *call)
     struct sampler sampler;
     struct ir_blend blend;
 
-    if (channels == NULL || !read_sampler(call, &sampler)
-        || !ir_blend_reserve(call, axes, sampler.mode == CUBIC ? 4 : 2, &blend)
+    read_sampler(call, &sampler);
+    if (channels == NULL || !ir_blend_reserve(call, axes, sampler.mode == CUBIC ? 4 : 2, &blend)
         || !ir_check_steps(call, (double)ir_tensor_elements(y) * (double)blend.count))
         return false;
     for (int64_t point = 0; point < to.outer * to.inner; point++) {
@@ -195,7 +194,7 @@ static bool infer_affine_grid(struct ir_call *call)
 static bool run_affine_grid(struct ir_call *call)
 {
     struct ir_tensor *y = &call->outputs[0];
-    bool corners = ir_attr_int(call->node, "align_corners", 0) != 0;
+    bool corners = ir_get_flag(call->node, "align_corners");
     const double *matrices = ir_arg_reals(call, 0);
     int axes = y->shape.rank - 2;
     int64_t index[IR_MAX_RANK] = {0};
@@ -224,7 +223,7 @@ enum deform_input { X, WEIGHTS, OFFSETS, BIAS, MASK };
 
 static bool infer_deform(struct ir_call *call)
 {
-    int64_t groups = ir_attr_int(call->node, "offset_group", 1);
+    int64_t groups = ir_get_int(call->node, "offset_group");
     struct ir_window window;
     struct ir_shape shape;
 
@@ -285,7 +284,7 @@ static bool run_deform(struct ir_call *call)
 {
     const struct ir_shape *w = &call->inputs[WEIGHTS]->shape;
     struct ir_around y = ir_around_axis(&call->outputs[0].shape, 1);
-    struct deformation d = {.groups = ir_attr_int(call->node, "offset_group", 1),
+    struct deformation d = {.groups = ir_get_int(call->node, "offset_group"),
         .taps = ir_shape_product(w, 2, w->rank),
         .positions = y.inner};
     int64_t depth = ir_shape_product(w, 1, w->rank);
@@ -324,7 +323,7 @@ static const struct ir_attribute_spec deform_conv_attributes[] = {{"dilations", 
 const struct ir_op ir_sample_ops[] = {
     {"AffineGrid", NULL, 20, {2, 2}, 0, infer_affine_grid, run_affine_grid, .roles = "dg",
         IR_TAKES(IR_INT_OR("align_corners", 0))},
-    {"DeformConv", NULL, 19, {3, 5}, IR_WINDOWED | IR_CHANNELS_FIRST, infer_deform, run_deform,
+    {"DeformConv", NULL, 19, {3, 5}, IR_CHANNELS_FIRST, infer_deform, run_deform,
         .macs = ir_conv_macs, .roles = "dwdbd", .attributes = deform_conv_attributes},
     {"GridSample", NULL, 16, {2, 2}, IR_CHANNELS_FIRST, infer_grid_sample, run_grid_sample,
         IR_TAKES(IR_INT_OR("align_corners", 0), IR_ONE_OF("mode", "linear", "nearest", "cubic"),

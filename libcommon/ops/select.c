@@ -38,14 +38,14 @@ static bool infer_arg(struct ir_call *call)
     struct ir_shape shape = call->inputs[0]->shape;
     int axis;
 
-    if (!ir_check_types(call, "n") || !ir_axis_attribute(call, 0, &axis))
+    if (!ir_check_types(call, "n") || !ir_axis_attribute(call, &axis))
         return false;
     if (axis == IR_UNKNOWN)
         return ir_yield(call, 0, IR_I64, shape);
     if (shape.dims[axis] == 0)
         return IR_INVALID(call, "axis %d of %s is empty", axis, IR_SHAPE_TEXT(&shape));
     shape.dims[axis] = 1;
-    if (ir_attr_int(call->node, "keepdims", 1) == 0)
+    if (!ir_get_flag(call->node, "keepdims"))
         ir_shape_remove(&shape, axis);
     return ir_yield(call, 0, IR_I64, shape);
 }
@@ -53,11 +53,11 @@ static bool infer_arg(struct ir_call *call)
 static bool run_arg(struct ir_call *call)
 {
     uint64_t flip = ir_is(call->node, "ArgMin") ? UINT64_MAX : 0;
-    bool last = ir_attr_int(call->node, "select_last_index", 0) != 0;
+    bool last = ir_get_flag(call->node, "select_last_index");
     int64_t *y = call->outputs[0].data;
     int axis;
 
-    if (!ir_axis_attribute(call, 0, &axis))
+    if (!ir_axis_attribute(call, &axis))
         return false;
     struct ir_around around = ir_around_axis(&call->inputs[0]->shape, axis);
     uint64_t *keys = IR_SCRATCH(call, uint64_t, around.length);
@@ -94,7 +94,7 @@ static bool infer_top(struct ir_call *call)
     int axis;
 
     if (!ir_check_types(call, "ni") || !ir_check_scalars(call, 1, 1)
-        || !ir_axis_attribute(call, -1, &axis))
+        || !ir_axis_attribute(call, &axis))
         return false;
     if (axis != IR_UNKNOWN) {
         int64_t most = shape.dims[axis] != IR_UNKNOWN ? shape.dims[axis] : IR_MAX_ELEMENTS;
@@ -129,12 +129,12 @@ static void keep_least(const uint64_t *keys, int64_t count, int64_t k, struct ra
 static bool run_top(struct ir_call *call)
 {
     const struct ir_tensor *x = call->inputs[0];
-    bool largest = ir_attr_int(call->node, "largest", 1) != 0;
+    bool largest = ir_get_flag(call->node, "largest");
     struct ir_tensor *indices = ir_result(call, 1);
     size_t size = ir_type_size(x->type);
     int axis;
 
-    if (!ir_axis_attribute(call, -1, &axis))
+    if (!ir_axis_attribute(call, &axis))
         return false;
     struct ir_around from = ir_around_axis(&x->shape, axis);
     struct ir_around to = ir_around_axis(&call->outputs[0].shape, axis);
@@ -201,7 +201,7 @@ static bool view_along_axis(const struct ir_call *call, struct ir_tensor *view, 
     *view = *call->inputs[0];
     *axis = 0;
     if (ir_attr(call->node, "axis") != NULL)
-        return ir_axis_attribute(call, 0, axis);
+        return ir_axis_attribute(call, axis);
     view->shape = IR_SHAPE(ir_tensor_elements(view));
     return true;
 }
@@ -307,7 +307,7 @@ static struct slice *sorted_slices(const struct ir_call *call, int64_t *count)
 
 static bool run_unique(struct ir_call *call)
 {
-    bool by_value = ir_attr_int(call->node, "sorted", 1) != 0;
+    bool by_value = ir_get_flag(call->node, "sorted");
     int64_t count = 0, distinct = 0, *lists[COUNTS + 1];
     struct slice *slices = sorted_slices(call, &count);
     struct ranked *groups = IR_SCRATCH(call, struct ranked, count);
@@ -400,7 +400,7 @@ static bool run_suppression(struct ir_call *call)
 {
     const int64_t *dims = call->inputs[1]->shape.dims, classes = dims[1], boxes = dims[2];
     int64_t most = IR_MAX(IR_MIN(ir_arg_int(call, 2, 0), boxes), 0), found = 0;
-    bool centred = ir_attr_int(call->node, "center_point_box", 0) != 0;
+    bool centred = ir_get_flag(call->node, "center_point_box");
     float limit = (float)ir_arg_real(call, 3, 0);
     struct ranked *order = IR_SCRATCH(call, struct ranked, boxes);
     struct box *kept = IR_SCRATCH(call, struct box, most);

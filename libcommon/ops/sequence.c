@@ -140,8 +140,8 @@ static bool run_concat(struct ir_call *call)
     if (length_of(call) == 0)
         return IR_INVALID(call, "the sequence is empty");
     return ir_join_into(call, 0,
-        &(struct ir_join){items_of(call), length_of(call), ir_attr_int(call->node, "axis", 0),
-            ir_attr_int(call->node, "new_axis", 0) != 0});
+        &(struct ir_join){items_of(call), length_of(call), ir_get_int(call->node, "axis"),
+            ir_get_flag(call->node, "new_axis")});
 }
 
 static bool lists_lengths(const struct ir_call *call)
@@ -154,7 +154,7 @@ static bool infer_split(struct ir_call *call)
     int axis;
 
     if (!ir_check_types(call, "ti") || !ir_check_rank(call, 1, 0, 1)
-        || !ir_axis_attribute(call, 0, &axis))
+        || !ir_axis_attribute(call, &axis))
         return false;
     if (lists_lengths(call))
         return yield_sequence(call, call->inputs[1]->shape.dims[0]);
@@ -170,11 +170,11 @@ static bool infer_split(struct ir_call *call)
 static bool run_split(struct ir_call *call)
 {
     const struct ir_tensor *x = call->inputs[0];
-    bool drops = ir_arg(call, 1) == NULL && ir_attr_int(call->node, "keepdims", 1) == 0;
+    bool drops = ir_arg(call, 1) == NULL && !ir_get_flag(call->node, "keepdims");
     int64_t start = 0, count = call->outputs[0].shape.dims[0];
     int axis;
 
-    if (!ir_axis_attribute(call, 0, &axis))
+    if (!ir_axis_attribute(call, &axis))
         return false;
     for (int64_t i = 0; i < count; i++) {
         struct ir_tensor *part = (struct ir_tensor *)call->outputs[0].data + i;

@@ -115,8 +115,8 @@ static bool plan_dft(const struct ir_call *call, struct dft *plan)
 {
     const struct ir_shape *shape = &call->inputs[0]->shape;
 
-    plan->inverse = ir_attr_int(call->node, "inverse", 0) != 0;
-    plan->one_sided = ir_attr_int(call->node, "onesided", 0) != 0;
+    plan->inverse = ir_get_flag(call->node, "inverse");
+    plan->one_sided = ir_get_flag(call->node, "onesided");
     if (!ir_resolve_axis(call, ir_arg_int(call, 2, -2), shape->rank, &plan->axis)
         || !ir_check_range(call, "axis", plan->axis, 0, shape->rank - 2))
         return false;
@@ -211,9 +211,8 @@ static bool infer_stft(struct ir_call *call)
         return false;
     if (known && x.dims[1] != IR_UNKNOWN && ir_arg_is_known(call, FRAME_STEP))
         frames = (x.dims[1] - length) / step + 1;
-    return ir_yield_shape(call,
-        IR_SHAPE(
-            x.dims[0], frames, bins_of(length, ir_attr_int(call->node, "onesided", 1) != 0), 2));
+    return ir_yield_shape(
+        call, IR_SHAPE(x.dims[0], frames, bins_of(length, ir_get_flag(call->node, "onesided")), 2));
 }
 
 static bool run_stft(struct ir_call *call)
@@ -252,7 +251,7 @@ static bool run_window(struct ir_call *call)
 {
     const double *weights = call->node->op->detail;
     int64_t size = call->outputs[0].shape.dims[0];
-    double period = (double)(size - (ir_attr_int(call->node, "periodic", 1) == 0));
+    double period = (double)(size - (!ir_get_flag(call->node, "periodic")));
 
     for (int64_t i = 0; i < size; i++) {
         double angle = 2 * M_PI * (double)i / period;

@@ -92,7 +92,7 @@ static bool concat_axis(const struct ir_call *call, int rank, int *axis)
 {
     if (ir_attr(call->node, "axis") == NULL)
         return IR_INVALID(call, "it has no axis");
-    return ir_resolve_axis(call, ir_attr_int(call->node, "axis", 0), rank, axis);
+    return ir_resolve_axis(call, ir_get_int(call->node, "axis"), rank, axis);
 }
 
 static bool infer_concat(struct ir_call *call)
@@ -159,9 +159,10 @@ static bool infer_split(struct ir_call *call)
     int count = call->output_count, axis;
     int64_t total = 0;
 
-    if (!ir_check_types(call, "ti") || !ir_axis_attribute(call, 0, &axis)
-        || !ir_check_range(
-            call, "num_outputs", ir_attr_int(call->node, "num_outputs", count), count, count))
+    if (!ir_check_types(call, "ti") || !ir_axis_attribute(call, &axis)
+        || (ir_attr(call->node, "num_outputs") != NULL
+            && !ir_check_range(
+                call, "num_outputs", ir_get_int(call->node, "num_outputs"), count, count)))
         return false;
     if (ir_arg(call, 1) != NULL && ir_tensor_elements(call->inputs[1]) != 0
         && !ir_check_shape(call, 1, IR_SHAPE(count)))
@@ -189,7 +190,7 @@ static bool run_split(struct ir_call *call)
     int64_t start = 0, length;
     int axis;
 
-    if (!ir_axis_attribute(call, 0, &axis))
+    if (!ir_axis_attribute(call, &axis))
         return false;
     for (int i = 0; i < call->output_count; i++, start += length) {
         if (!split_length(call, x->shape.dims[axis], i, &length))

@@ -44,7 +44,7 @@ static void hardmax(const struct ir_node *node, double *line, int64_t count)
 
 static void unit_norm(const struct ir_node *node, double *line, int64_t count)
 {
-    bool squares = ir_attr_int(node, "p", 2) == 2;
+    bool squares = ir_get_int(node, "p") == 2;
     double norm = 0;
 
     for (int64_t i = 0; i < count; i++)
@@ -58,8 +58,10 @@ static bool infer_lines(struct ir_call *call)
 {
     int axis;
 
-    return ir_check_types(call, "f") && ir_axis_attribute(call, -1, &axis)
-        && ir_check_range(call, "p", ir_attr_int(call->node, "p", 2), 1, 2) && ir_yield_same(call);
+    return ir_check_types(call, "f") && ir_axis_attribute(call, &axis)
+        && (ir_attribute_spec(call->node, "p") == NULL
+            || ir_check_range(call, "p", ir_get_int(call->node, "p"), 1, 2))
+        && ir_yield_same(call);
 }
 
 static bool run_lines(struct ir_call *call)
@@ -67,7 +69,7 @@ static bool run_lines(struct ir_call *call)
     const struct line_map *map = call->node->op->detail;
     int axis;
 
-    if (!ir_axis_attribute(call, -1, &axis))
+    if (!ir_axis_attribute(call, &axis))
         return false;
     struct ir_around around = ir_around_axis(&call->inputs[0]->shape, axis);
     double *values = IR_SCRATCH(call, double, around.length + 1);
@@ -85,7 +87,7 @@ static bool run_lines(struct ir_call *call)
 static struct ir_value *reduce_lines(
     struct ir_builder *b, const struct ir_node *node, const char *op, struct ir_value *x)
 {
-    int axis = (int)ir_attr_int(node, "axis", -1);
+    int axis = (int)ir_get_int(node, "axis");
 
     return ir_build_reduce(b, op, x, axis, axis + 1);
 }
@@ -122,8 +124,8 @@ static bool infer_cumulative(struct ir_call *call)
 static bool cumulative_in_lane(struct ir_call *call)
 {
     bool multiplies = ir_is(call->node, "CumProd");
-    bool exclusive = ir_attr_int(call->node, "exclusive", 0) != 0;
-    bool backwards = ir_attr_int(call->node, "reverse", 0) != 0;
+    bool exclusive = ir_get_flag(call->node, "exclusive");
+    bool backwards = ir_get_flag(call->node, "reverse");
     struct ir_tensor *y = &call->outputs[0];
     int axis;
 

@@ -40,7 +40,7 @@ static bool count_vectors(const struct ir_call *call, struct machine *m)
 
     m->classes = m->pairs = 1;
     if (!is_classifier(call)) {
-        m->vector_count = ir_attr_int(call->node, "n_supports", 0);
+        m->vector_count = ir_get_int(call->node, "n_supports");
         return ir_check_range(call, "n_supports", m->vector_count, 0, INT32_MAX);
     }
     if (!ir_read_labels(call, &labels))
@@ -70,10 +70,9 @@ static bool read_machine(const struct ir_call *call, struct machine *m)
         .offset = count > 1 ? parameters[1] : 0,
         .degree = count > 2 ? parameters[2] : 0};
     if (!ir_table_shape(call, &table) || !count_vectors(call, m)
-        || !ir_read_transform(call, &m->transform)
-        || !ir_choose(
-            call, "kernel_type", IR_WORDS("LINEAR", "POLY", "RBF", "SIGMOID"), &m->kernel))
+        || !ir_read_transform(call, &m->transform))
         return false;
+    m->kernel = ir_get_choice(call->node, "kernel_type");
     m->rows = table.dims[0];
     m->features = table.dims[1];
     m->rho = ir_attr_floats(call->node, "rho", &count);
@@ -259,7 +258,7 @@ static bool run_svm(struct ir_call *call)
         double score =
             m.rho[0] + (m.vector_count > 0 ? dot(m.coefficients, kernels, 0, vectors) : kernels[0]);
 
-        if (ir_attr_int(call->node, "one_class", 0) != 0)
+        if (ir_get_flag(call->node, "one_class"))
             score = score > 0 ? 1 : -1;
         ir_transform_scores(m.transform, &score, 1);
         ir_tensor_set_real(&call->outputs[0], i, score);

@@ -4,16 +4,20 @@
 #include "libcommon/ops/expand.h"
 #include "libcommon/ops/families.h"
 
+static int64_t most_of_a_list(const struct ir_node *node)
+{
+    return ir_get_int(node, ir_attr(node, "most_of_a_list") != NULL ? "most_of_a_list" : "most");
+}
+
 static bool infer_top_boxes(struct ir_call *call)
 {
-    int64_t most = ir_attr_int(call->node, "most", 0);
+    int64_t most = ir_get_int(call->node, "most");
 
     return ir_check_types(call, "ff") && ir_check_shape(call, 0, IR_SHAPE(1, IR_UNKNOWN, 4))
         && ir_check_shape(call, 1, IR_SHAPE(1, IR_UNKNOWN, ir_arg_shape(call, 0, 3).dims[1]))
         && ir_check_range(call, "most", most, 1, INT32_MAX)
-        && ir_check_range(
-            call, "most_of_a_list", ir_attr_int(call->node, "most_of_a_list", most), 1, INT32_MAX)
-        && (!isnan(ir_attr_float(call->node, "score_threshold", 0))
+        && ir_check_range(call, "most_of_a_list", most_of_a_list(call->node), 1, INT32_MAX)
+        && (!isnan(ir_get_float(call->node, "score_threshold"))
             || IR_INVALID(call, "its score_threshold is not a number"))
         && ir_yield(call, 0, IR_I64, IR_SHAPE(most));
 }
@@ -36,17 +40,17 @@ static bool expand_top_boxes(
     struct ir_builder *b, const struct ir_node *node, struct ir_value **results)
 {
     struct ir_value *lists = node->inputs[1], *limits[2];
-    int64_t most = ir_attr_int(node, "most", 0);
+    int64_t most = ir_get_int(node, "most");
     struct ir_call call = ir_call_of(b, node);
 
     if (!infer_top_boxes(&call) || !ir_need_static(b, node, 2))
         return false;
     for (int i = 0; i < 2; i++)
         limits[i] = ir_build_filled(b, IR_F32, IR_SHAPE(1),
-            ir_attr_float(node, i == 0 ? "iou_threshold" : "score_threshold", 0));
+            ir_get_float(node, i == 0 ? "iou_threshold" : "score_threshold"));
 
     struct ir_value *rows = IR_OP(b, "NonMaxSuppression", node->inputs[0], lists,
-        IR_BUILD_INTS(b, ir_attr_int(node, "most_of_a_list", most)), limits[0], limits[1]);
+        IR_BUILD_INTS(b, most_of_a_list(node)), limits[0], limits[1]);
     struct ir_value *places = column(b, rows, 1);
 
     places = IR_OP(b, "Mul", places, IR_BUILD_INTS(b, lists->shape.dims[2]));

@@ -54,7 +54,7 @@ typedef uint64_t ir_traits;
 /* QuantizeLinear, DequantizeLinear and DynamicQuantizeLinear. */
 #define IR_CONVERTS_CODES IR_TRAIT(20)
 
-/* Slides a window, which ir_window_of describes: every convolution, and the pools but the global.
+/* Slides a window, which ir_window_of describes: convolutions of reals or codes, and local pools.
  */
 #define IR_WINDOWED IR_TRAIT(21)
 /* Spreads each input element over a window: ConvTranspose, MaxUnpool and Col2Im. */

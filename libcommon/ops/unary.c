@@ -14,15 +14,15 @@ bool ir_infer_unary(struct ir_call *call)
 
 bool ir_apply_unary(struct ir_call *call, const struct ir_unary *unary)
 {
+    const struct ir_attribute_spec *specs = call->node->op->attributes;
     struct ir_tensor x, *y = &call->outputs[0];
     enum ir_lane lane = ir_lane_of(y->type);
     float parameters[2] = {0};
 
     if (unary->loops[lane] == NULL)
         lane = IR_LANE_F64;
-    for (int i = 0; i < 2 && unary->parameters[i].name != NULL; i++)
-        parameters[i] =
-            ir_attr_float(call->node, unary->parameters[i].name, unary->parameters[i].fallback);
+    for (int i = 0; specs != NULL && i < 2 && specs[i].name != NULL; i++)
+        parameters[i] = ir_get_float(call->node, specs[i].name);
     if (!ir_view_as(call, call->inputs[0], ir_lane_type(lane), &x))
         return false;
     /* A widened copy is ours to overwrite. */
@@ -75,8 +75,8 @@ static bool infer_classify(struct ir_call *call)
 static bool run_classify(struct ir_call *call)
 {
     bool wants_nan = ir_is(call->node, "IsNaN");
-    bool positive = ir_attr_int(call->node, "detect_positive", 1) != 0;
-    bool negative = ir_attr_int(call->node, "detect_negative", 1) != 0;
+    bool positive = ir_get_flag(call->node, "detect_positive");
+    bool negative = ir_get_flag(call->node, "detect_negative");
     const double *x = ir_arg_reals(call, 0);
     int64_t count = ir_tensor_elements(call->inputs[0]);
     uint8_t *y = call->outputs[0].data;

@@ -9,13 +9,9 @@ typedef void ir_unary_loop(const void *in, void *out, int64_t count, const float
 struct ir_unary {
     const char *kinds;
     ir_unary_loop *loops[IR_LANE_COUNT]; /* float64 stands in for those that are NULL */
-    struct {
-        const char *name;
-        float fallback;
-    } parameters[2];
 };
 
-/* `formula` reads `x`, and the operator's two attributes as `alpha` and `beta`. */
+/* `formula` reads `x`, and the first two attributes of the operator's row as `alpha` and `beta`. */
 #define IR_UNARY_LOOP(name, type, formula) \
     static void name(const void *in, void *out, int64_t count, const float *parameters) \
     { \
@@ -30,7 +26,7 @@ struct ir_unary {
 #define IR_REAL_LOOPS(name, formula) \
     IR_UNARY_LOOP(name##_f32, float, formula) IR_UNARY_LOOP(name##_f64, double, formula)
 
-/* The fields of a row. What follows `kinds` lists the loops, then any parameters. */
+/* The fields of a row. What follows `kinds` lists the loops. */
 #define IR_UNARY_ROW(op, opset, traits, kinds, ...) \
     op, NULL, opset, {1, 1}, IR_UNARY | (traits), ir_infer_unary, ir_run_unary, \
         .detail = &(const struct ir_unary) \

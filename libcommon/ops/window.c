@@ -2,6 +2,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "libcommon/ops/parameters.h"
 #include "libcommon/ops/sliding.h"
 #include "libcommon/ops/walk.h"
 
@@ -12,12 +13,15 @@ enum auto_pad { NOT_SET, VALID, SAME_UPPER, SAME_LOWER };
 
 int ir_weights_index(const struct ir_node *node)
 {
-    return ir_is(node, "QLinearConv") ? 3 : 1;
+    const char *roles = node->op != NULL ? node->op->roles : NULL;
+    const char *found = roles != NULL ? strchr(roles, IR_WEIGHTS) : NULL;
+
+    return found != NULL ? (int)(found - roles) : IR_UNKNOWN;
 }
 
 static bool has_weights(const struct ir_node *node)
 {
-    return strstr(node->op_type, "Conv") != NULL;
+    return ir_weights_index(node) != IR_UNKNOWN;
 }
 
 /* Reads `count` entries of at least `least`, which is also their default. */
@@ -181,9 +185,8 @@ bool ir_resolve_window(const struct ir_call *call, struct ir_window *window)
     if (!ir_check_rank(call, 0, 3, IR_MAX_RANK)
         || (has_weights(node) && !ir_check_rank(call, ir_weights_index(node), 3, IR_MAX_RANK)))
         return false;
-    *window =
-        (struct ir_window){.axes = spatial_axes(call), .group = ir_attr_int(node, "group", 1)};
-    window->ceil_mode = !has_weights(node) && ir_attr_int(node, "ceil_mode", 0) != 0;
+    *window = (struct ir_window){.axes = spatial_axes(call), .group = ir_product_form(node).groups};
+    window->ceil_mode = ir_get_flag(node, "ceil_mode");
     if (!ir_check_range(call, "group", window->group, 1, IR_MAX_ELEMENTS))
         return false;
     if (window->axes == IR_UNKNOWN)
@@ -191,7 +194,7 @@ bool ir_resolve_window(const struct ir_call *call, struct ir_window *window)
     struct ir_shape input = ir_arg_shape(call, 0, window->axes + 2);
 
     memcpy(window->input, input.dims + 2, window->axes * sizeof(int64_t));
-    if (strncmp(node->op_type, "Global", strlen("Global")) == 0) {
+    if (ir_has_trait(node, IR_GLOBAL)) {
         for (int i = 0; i < window->axes; i++) {
             window->kernel[i] = window->input[i];
             window->output[i] = window->stride[i] = window->dilation[i] = 1;
@@ -200,14 +203,10 @@ bool ir_resolve_window(const struct ir_call *call, struct ir_window *window)
     }
     if (!read_kernel(call, window) || !ir_read_window_steps(call, window))
         return false;
-    mode = NOT_SET;
-    if (*ir_attr_string(node, "auto_pad", "") != '\0'
-        && !ir_choose(
-            call, "auto_pad", IR_WORDS("NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"), &mode))
-        return false;
+    mode = ir_get_choice(node, "auto_pad");
     for (int i = 0; mode != NOT_SET && i < window->axes; i++)
         window->pad_begin[i] = window->pad_end[i] = 0;
-    if (ir_is(node, "ConvTranspose") || ir_is(node, "MaxUnpool"))
+    if (ir_has_trait(node, IR_TRANSPOSED))
         return slide_backwards(call, window, mode);
     return slide_forwards(call, window, mode);
 }
@@ -241,14 +240,10 @@ int64_t ir_window_taps(const struct ir_window *window, int i, int64_t place, boo
 
 bool ir_window_of(const struct ir_node *node, struct ir_window *window)
 {
-    static const char *const windowed[] = {"Conv", "ConvTranspose", "MaxPool", "AveragePool",
-        "GlobalAveragePool", "GlobalMaxPool", "LpPool", "GlobalLpPool", "ConvInteger",
-        "QLinearConv"};
-    const struct ir_tensor *inputs[4] = {NULL};
-    bool found = false;
 
-    for (int i = 0; i < IR_COUNT(windowed) && !found; i++)
-        found = ir_is(node, windowed[i]);
+    const struct ir_tensor *inputs[4] = {NULL};
+    bool found = ir_has_trait(node, IR_WINDOWED | IR_POOLS);
+
     for (int i = 0; found && i < IR_COUNT(inputs); i++)
         inputs[i] = ir_input(node, i) != NULL ? &ir_input(node, i)->tensor : NULL;
     if (inputs[0] == NULL || (has_weights(node) && inputs[ir_weights_index(node)] == NULL))
@@ -299,7 +294,7 @@ bool ir_clamp_of(const struct ir_node *node, float *low, float *high)
 {
     double bounds[2] = {ir_is(node, "Relu") ? 0 : -INFINITY, INFINITY};
 
-    if (!ir_is(node, "Relu") && !ir_is(node, "Clip"))
+    if (!ir_has_trait(node, IR_CLAMPS))
         return false;
     for (int i = 0; i < 2; i++)
         if (ir_input(node, i + 1) != NULL && !ir_constant_scalar(ir_input(node, i + 1), &bounds[i]))

@@ -73,8 +73,8 @@ static bool is_hard_sigmoid_gate(struct ir_value *gate, const struct ir_value *x
 {
     const struct ir_node *node = ir_inner(gate, "HardSigmoid", 1);
 
-    return node != NULL && node->inputs[0] == x && ir_attr_float(node, "beta", 0.5F) == 0.5F
-        && ir_is_about(ir_attr_float(node, "alpha", 0.2F), 1.0 / 6, x->type);
+    return node != NULL && node->inputs[0] == x && ir_get_float(node, "beta") == 0.5F
+        && ir_is_about(ir_get_float(node, "alpha"), 1.0 / 6, x->type);
 }
 
 /* Few runtimes have these operators for float64. */

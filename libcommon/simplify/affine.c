@@ -4,6 +4,7 @@
  */
 #include <math.h>
 
+#include "libcommon/ops/parameters.h"
 #include "libcommon/simplify/steps.h"
 
 /* What the copies of a weight that several nodes share may add to the file. */
@@ -27,20 +28,19 @@ static bool layout_of(const struct ir_node *node, int *axis, struct weight_layou
 {
     const struct ir_shape *shape = ir_input_shape(node, 1);
     int64_t count = ir_shape_elements(shape);
-    bool is_transposed = ir_is(node, "ConvTranspose"), is_matmul = ir_is(node, "MatMul");
-    int channel_axis =
-        is_transposed || is_matmul || (ir_is(node, "Gemm") && ir_attr_int(node, "transB", 0) == 0);
+    bool is_transposed = ir_has_trait(node, IR_TRANSPOSED), is_matmul = ir_is(node, "MatMul");
+    int channel_axis = is_transposed
+        || (ir_has_trait(node, IR_MULTIPLIES_MATRICES) && !ir_product_form(node).transposes[1]);
 
-    if (!is_transposed && !is_matmul && !ir_is(node, "Conv") && !ir_is(node, "Gemm")
-        && !ir_is(node, "BatchNormalization"))
+    if (!ir_has_trait(node, IR_PRODUCT) && !ir_is(node, "BatchNormalization"))
         return false;
     if (count <= 0 || shape->rank <= channel_axis || (is_matmul && shape->rank != 2))
         return false;
     *axis = is_matmul ? node->outputs[0]->shape.rank - 1 : 1;
-    *layout = (struct weight_layout){
-        .outer = is_transposed ? count / ir_attr_int(node, "group", 1) : count,
-        .inner = ir_shape_product(shape, channel_axis + 1, shape->rank),
-        .per_group = shape->dims[channel_axis]};
+    *layout =
+        (struct weight_layout){.outer = is_transposed ? count / ir_get_int(node, "group") : count,
+            .inner = ir_shape_product(shape, channel_axis + 1, shape->rank),
+            .per_group = shape->dims[channel_axis]};
     return *axis >= 0 && *axis < node->outputs[0]->shape.rank;
 }
 
@@ -66,7 +66,7 @@ static bool read_channels(
 
 static bool is_inference_normalization(const struct ir_node *node)
 {
-    return ir_attr_int(node, "training_mode", 0) == 0 && ir_output(node, 1) == NULL
+    return !ir_get_flag(node, "training_mode") && ir_output(node, 1) == NULL
         && ir_output(node, 2) == NULL;
 }
 
@@ -80,7 +80,7 @@ static bool read_normalization(const struct ir_node *node, struct affine *affine
             return false;
     }
     for (int64_t c = 0; c < affine->channels; c++) {
-        double variance = ir_tensor_real(parameters[3], c) + ir_attr_float(node, "epsilon", 1e-5F);
+        double variance = ir_tensor_real(parameters[3], c) + ir_get_float(node, "epsilon");
 
         affine->scales[c] = ir_tensor_real(parameters[0], c) / sqrt(variance);
         affine->shifts[c] =
@@ -179,7 +179,7 @@ static struct ir_value *shifted_bias(
         return NULL;
 
     struct ir_value *bias = ir_build_zeros(b, node->inputs[1]->type, IR_SHAPE(affine->channels));
-    double beta = ir_attr_float(node, "beta", 1);
+    double beta = ir_product_form(node).beta;
 
     for (int64_t c = 0; bias != NULL && c < affine->channels; c++)
         if (!store(bias, c, beta * old[c] * affine->scales[c] + affine->shifts[c]))

@@ -159,7 +159,7 @@ static bool pick_known_dimensions(struct ir_builder *b, struct ir_node *node)
             return false;
 
     const struct ir_shape *shape = ir_input_shape(shape_node, 0);
-    int64_t start = ir_attr_int(shape_node, "start", 0);
+    int64_t start = ir_get_int(shape_node, "start");
     int64_t count = ir_shape_elements(&shape_node->outputs[0]->shape);
 
     start = start < 0 ? IR_MAX(start + shape->rank, 0) : IR_MIN(start, shape->rank);

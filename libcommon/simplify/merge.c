@@ -1,6 +1,5 @@
 /* Two nodes in a row that one can stand for. */
 #include <math.h>
-#include <string.h>
 
 #include "libcommon/ops/window.h"
 #include "libcommon/simplify/steps.h"
@@ -114,7 +113,7 @@ static bool pads_with_zeros(const struct ir_node *node, int64_t *amounts)
     int rank = ir_input_shape(node, 0)->rank;
 
     if (!ir_is(pad, "Pad") || !ir_quant_equal(pad->inputs[0]->quant, pad->outputs[0]->quant)
-        || strcmp(ir_attr_string(pad, "mode", "constant"), "constant") != 0
+        || !ir_word_is(pad, "mode", "constant")
         || (ir_input(pad, 2) != NULL && !ir_is_filled_with(ir_input(pad, 2), 0))
         || !ir_pad_amounts(pad, amounts))
         return false;
@@ -124,12 +123,17 @@ static bool pads_with_zeros(const struct ir_node *node, int64_t *amounts)
     return true;
 }
 
-/* Never for MaxPool, whose own padding cannot win the maximum as a zero can. */
+/* Never MaxPool, whose own padding cannot win the maximum as a zero can. */
+static bool takes_zero_padding(const struct ir_node *node)
+{
+    return ir_is_convolution(node) || ir_has_all_traits(node, IR_WINDOWED | IR_AVERAGES);
+}
+
 static bool merge_padding(struct ir_builder *b, struct ir_node *node)
 {
     int64_t amounts[2 * IR_MAX_RANK];
     struct ir_window window;
-    bool averages = ir_is(node, "AveragePool");
+    bool averages = ir_has_trait(node, IR_AVERAGES);
 
     (void)b;
     if (!pads_with_zeros(node, amounts) || !ir_window_of(node, &window) || window.ceil_mode)
@@ -141,7 +145,7 @@ static bool merge_padding(struct ir_builder *b, struct ir_node *node)
         window.pad_end[i] += amounts[window.axes + 4 + i];
         if (averages
             && (IR_MAX(window.pad_begin[i], window.pad_end[i]) >= window.kernel[i]
-                || (was_padded && ir_attr_int(node, "count_include_pad", 0) == 0)))
+                || (was_padded && !ir_get_flag(node, "count_include_pad"))))
             return false;
     }
     if (!ir_write_pads(node, &window))
@@ -179,8 +183,8 @@ const struct ir_rule ir_merge_rules[] = {
         .apply = merge_casts},
     {"clamp-chain", "two clamps are one", "Relu Clip", true, .apply = merge_clamps},
     {"slice-chain", "Slices of different axes are one", "Slice", true, .apply = merge_slices},
-    {"pad-into-window", "a Pad with zeros becomes the padding of a Conv or AveragePool",
-        "Conv AveragePool", true, .apply = merge_padding},
+    {"pad-into-window", "a Pad with zeros becomes the padding of a convolution or an average", NULL,
+        true, takes_zero_padding, merge_padding},
     {"keep-dimensions", "a reduction whose axes are put back keeps them", "Unsqueeze Reshape", true,
         .apply = keep_reduced_axes},
     {0},

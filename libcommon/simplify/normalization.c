@@ -15,7 +15,7 @@ static int trailing_mean_axis(const struct ir_node *mean)
     int count = mean != NULL ? ir_axes_of(mean, 1, 0, axes) : -1;
     int first = ir_input_shape(mean, 0)->rank - count;
 
-    if (count < 1 || ir_attr_int(mean, "keepdims", 1) == 0)
+    if (count < 1 || !ir_get_flag(mean, "keepdims"))
         return -1;
     for (int i = 0; i < count; i++)
         if (axes[i] < first)

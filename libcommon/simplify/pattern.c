@@ -198,8 +198,7 @@ bool ir_only_reshapes(const struct ir_node *node)
 
     if (ir_transpose_order(node, order))
         return ir_order_keeps_bytes(order, ir_input_shape(node, 0));
-    return ir_is(node, "Reshape") || ir_is(node, "Flatten") || ir_is(node, "Squeeze")
-        || ir_is(node, "Unsqueeze");
+    return ir_has_trait(node, IR_RESHAPES) && !ir_is(node, "Identity");
 }
 
 int ir_axes_of(const struct ir_node *node, int index, int fallback, int64_t *axes)

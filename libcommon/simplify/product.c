@@ -44,10 +44,9 @@ static bool absorb_transposed_operand(struct ir_builder *b, struct ir_node *node
 
         /* Few accelerators take transA, so it is only ever taken away. */
         if (!ir_transpose_order(transpose, order) || order[0] != 1
-            || transpose->inputs[0]->quant != NULL
-            || (side == 0 && ir_attr_int(node, "transA", 0) == 0))
+            || transpose->inputs[0]->quant != NULL || (side == 0 && !ir_get_flag(node, "transA")))
             continue;
-        ir_attr_set(node, IR_INT(flags[side], ir_attr_int(node, flags[side], 0) == 0));
+        ir_attr_set(node, IR_INT(flags[side], !ir_get_flag(node, flags[side])));
         ir_absorb_producer(node, side);
         return true;
     }
@@ -84,11 +83,11 @@ static bool permute_weights_instead(struct ir_builder *b, struct ir_node *node)
 {
     struct ir_value *flat = node->inputs[0], *weights = node->inputs[1];
     const struct ir_node *flatten = flat->producer;
-    int depth_axis = ir_attr_int(node, "transB", 0) != 0;
+    int depth_axis = ir_get_flag(node, "transB");
     int64_t order[IR_MAX_RANK];
 
     if (!ir_only_reshapes(flatten) || ir_sole_reader(flat) != node || !ir_is_constant(weights)
-        || weights->use_count != 1 || ir_attr_int(node, "transA", 0) != 0
+        || weights->use_count != 1 || ir_get_flag(node, "transA")
         || (ir_has_channel_grid(weights) && weights->quant->axis == depth_axis))
         return false;
 

@@ -1,22 +1,12 @@
 #include "libcommon/simplify/reorient.h"
 
-static const struct {
-    const char *op_type;
-    int64_t default_axis;
-} along_one_axis[] = {
-    {"Concat", 0}, {"Split", 0}, {"Softmax", -1}, {"LogSoftmax", -1}, {"ArgMax", 0}, {"ArgMin", 0}};
-
-/* -1 for other operators. */
+/* The one axis that a node works along, if it does the same along any other. Otherwise -1. */
 static int64_t single_axis(const struct ir_node *node)
 {
-    for (int i = 0; i < IR_COUNT(along_one_axis); i++) {
-        if (ir_is(node, along_one_axis[i].op_type)) {
-            int64_t axis = ir_attr_int(node, "axis", along_one_axis[i].default_axis);
+    bool is_free =
+        ir_has_trait(node, IR_JOINS | IR_SOFTMAX_LIKE) || ir_is_among(node, "Split ArgMax ArgMin");
 
-            return axis < 0 ? axis + ir_input_shape(node, 0)->rank : axis;
-        }
-    }
-    return -1;
+    return is_free ? ir_get_axis(node) : -1;
 }
 
 /* The axes that a reduction or a Slice names, or -1. */
@@ -34,7 +24,7 @@ static int listed_axes(const struct ir_node *node, int64_t *axes)
 
 int ir_oriented_inputs(const struct ir_node *node)
 {
-    return ir_has_trait(node, IR_BROADCASTS) || ir_is(node, "Concat") ? node->input_count : 1;
+    return ir_has_trait(node, IR_BROADCASTS | IR_JOINS) ? node->input_count : 1;
 }
 
 static bool is_orientable(const struct ir_value *value)

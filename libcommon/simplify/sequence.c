@@ -58,11 +58,11 @@ static bool edit_list(struct ir_builder *b, struct ir_node *node)
 static bool concatenate_items(struct ir_builder *b, struct ir_node *node)
 {
     const struct ir_node *list = ir_input_producer(node, 0);
-    int64_t axis = ir_attr_int(node, "axis", 0);
+    int64_t axis = ir_get_int(node, "axis");
     struct ir_value *items[MAX_ITEMS];
 
     for (int i = 0; i < list->input_count; i++)
-        items[i] = ir_attr_int(node, "new_axis", 0) != 0
+        items[i] = ir_get_flag(node, "new_axis")
             ? IR_OP(b, "Unsqueeze", list->inputs[i], IR_BUILD_INTS(b, axis))
             : list->inputs[i];
     return list->input_count > 0
@@ -94,7 +94,7 @@ static int piece_sizes(const struct ir_node *node, int64_t length, int64_t *size
 static bool split_into_items(struct ir_builder *b, struct ir_node *node)
 {
     const struct ir_shape *shape = ir_input_shape(node, 0);
-    int64_t axis = ir_attr_int(node, "axis", 0), sizes[MAX_ITEMS];
+    int64_t axis = ir_get_int(node, "axis"), sizes[MAX_ITEMS];
 
     axis += axis < 0 ? shape->rank : 0;
     if (axis < 0 || axis >= shape->rank)
@@ -105,7 +105,7 @@ static bool split_into_items(struct ir_builder *b, struct ir_node *node)
     if (count < 1)
         return false;
 
-    bool squeezes = ir_input(node, 1) == NULL && ir_attr_int(node, "keepdims", 1) == 0;
+    bool squeezes = ir_input(node, 1) == NULL && !ir_get_flag(node, "keepdims");
     struct ir_value *items[MAX_ITEMS];
     struct ir_value *first =
         IR_BUILD(b, "Split", IR_IN(node->inputs[0], ir_build_ints(b, count, sizes)),
