@@ -30,10 +30,18 @@ static void print_comparison(struct cli *cli, const struct ir_graph *graph)
 
     for (int i = 0; i < ir_doc_count(outputs); i++) {
         const struct ir_doc *output = ir_doc_at(outputs, i);
+        const char *name = ir_doc_string(output, "name", "");
+        const char *part = ir_doc_string(output, "weakest_part", "");
+        double whole = ir_doc_real(output, "sqnr_db", NAN);
+        double weakest = ir_doc_real(output, "weakest_db", NAN);
 
-        if (ir_doc_get(output, "sqnr_db") != NULL)
-            ir_note(&cli->error, IR_NOTE, "output \"%s\": %.1f dB against float",
-                ir_doc_string(output, "name", ""), ir_doc_real(output, "sqnr_db", 0));
+        if (isnan(whole) && !isnan(weakest))
+            ir_note(&cli->error, IR_NOTE, "output \"%s\": %.1f dB against float, in %s", name,
+                weakest, part);
+        else if (!isnan(whole))
+            ir_note(&cli->error, IR_NOTE,
+                "output \"%s\": %.1f dB against float, and %.1f dB at its weakest, in %s", name,
+                whole, weakest, part);
     }
     IR_EACH_NODE (node, graph)
         if (figure(node, "own_db") < IR_EXACT_DB)

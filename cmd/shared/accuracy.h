@@ -22,7 +22,7 @@ struct cli_accuracy {
         .text = &(accuracy).labels}, \
     {"against", 0, "BOARD.npz", "check tensors saved on a board against the simulation", \
         .text = &(accuracy).against}, \
-    {"tolerance", 0, "DB", "the least SQNR that --against accepts (20)", \
+    {"tolerance", 0, "DB", "what --against asks of a tensor's weakest part (20)", \
         .real = &(accuracy).tolerance_db}
 // clang-format on
 

@@ -4,6 +4,7 @@
 
 #include "formats/report/report.h"
 #include "libcommon/graph/part.h"
+#include "libcommon/graph/preprocessing.h"
 #include "libcommon/graph/stage.h"
 #include "libcommon/ops/op.h"
 
@@ -98,7 +99,7 @@ static void rewrite_doc(struct renamer *renamer, struct ir_doc *doc, const char 
 {
     if (doc != NULL && doc->kind == IR_DOC_STRING) {
         bool holds_name = strcmp(key, "name") == 0 || strncmp(key, "node", 4) == 0
-            || strstr(key, "tensor") != NULL;
+            || strstr(key, "tensor") != NULL || strcmp(key, "weakest_output") == 0;
         const char *alias = holds_name ? ir_names_get(&renamer->aliases, doc->text) : NULL;
         doc->text = alias != NULL ? alias : rewrite_text(renamer, doc->text);
         doc->length = strlen(doc->text);
@@ -138,6 +139,7 @@ void ir_report_anonymize(struct ir_graph *graph)
 
     rename_graph(&renamer, graph);
     ir_doc_remove(ir_section(graph, IR_STAGE_SOURCE), "file");
+    ir_doc_remove(ir_section(graph, IR_STAGE_SOURCE), IR_PREPROCESSING_KEY);
     ir_doc_remove(ir_section(graph, IR_STAGE_CROP), "options");
     for (enum ir_stage stage = IR_STAGE_CROP; stage < IR_STAGE_COUNT; stage++)
         rewrite_doc(&renamer, ir_section(graph, stage), "");

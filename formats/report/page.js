@@ -49,11 +49,12 @@ function sortableTable(allColumns, allRows, id) {
 
 function verdictCards(report) {
   const { mapping, placement, timing, accuracy, verdict } = report;
+  const db = accuracy?.weakest_db ?? accuracy?.sqnr_db;
   const cards = [
     ["Fit", mapping && (mapping.chips > 1 ? `${mapping.chips} chips` : "Fits"), verdict.fit, "Run irmap."],
     ["Offload", placement && units.share(placement.offloaded), verdict.offload, "Run ircrop."],
     ["Speed, estimated", timing?.fps && units.time(1000 * timing.latency_ms), verdict.speed, "Run irmap | irsim."],
-    ["Accuracy", accuracy?.top1 != null ? units.share(accuracy.top1) : accuracy?.sqnr_db != null ? units.db(accuracy.sqnr_db) : null,
+    ["Accuracy", accuracy?.top1 != null ? units.share(accuracy.top1) : db != null ? units.db(db) : null,
       verdict.accuracy, "Not quantized."],
   ];
   return html("div", { class: "cards" }, cards.map(([title, figure, text, absent]) =>
@@ -141,6 +142,8 @@ function showReport(report) {
       charted("Quantization error", errorChart(report))),
     listed("Obstacles", firstFew(report.crop?.obstacles), ["operator", "op"], ["count", "count", String], ["cause", "cause"], ["fix", "fix"], ["such as", "nodes"]),
     listed("Rewrites", firstFew(report.crop?.rewrites), ["rule", "rule"], ["count", "count", String], ["what it does", "summary"], ["such as", "nodes"]),
+    listed("Outputs", report.results?.outputs?.filter((output) => output.weakest_db != null), ["output", "name"],
+      ["SQNR, whole", "sqnr_db", units.db], ["SQNR, weakest part", "weakest_db", units.db], ["weakest in", "weakest_part"]),
     listed("Left in float", report.quant?.kept_float, ["node", "node"], ["reason", "reason"]),
     listed("Memory", report.mapping?.resources, ["resource", "name"], ["used", "used", units.bytes], ["capacity", "capacity", units.bytes]),
     listed("Segments", report.segments?.map((segment, number) => ({ ...segment, number })), ["place", "place"], ["segment", "number", String],

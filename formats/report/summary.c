@@ -6,8 +6,9 @@
 #include "formats/report/report.h"
 #include "libcommon/graph/part.h"
 #include "libcommon/graph/stage.h"
-#include "libcommon/layers/layer.h"
 #include "libcommon/ops/op.h"
+#include "libcommon/program/program.h"
+#include "libcommon/target/target.h"
 
 static void copy_keys(struct ir_doc *to, const struct ir_doc *from, const char *const *keys)
 {
@@ -110,7 +111,7 @@ static void put_node(struct ir_doc *map, const struct ir_node *node, enum ir_typ
 
 static void put_segments(struct ir_doc *summary, const struct ir_graph *graph)
 {
-    if (ir_section(graph, IR_STAGE_TARGET) == NULL
+    if (!ir_target_of(graph)->is_given
         && (graph->first == NULL || graph->first->place == IR_UNPLACED)) {
         ir_doc_put(summary, "segments", NULL);
         ir_doc_put(summary, "placement", NULL);
@@ -142,44 +143,93 @@ static void put_segments(struct ir_doc *summary, const struct ir_graph *graph)
     ir_doc_put_int(placement, "host_nodes", graph->node_count - nodes);
 }
 
-/* What irsim measured wins over what irquant did on its own samples. */
-static void put_accuracy(struct ir_doc *summary)
+/* For a model that came quantized, where irquant has not counted. */
+static double float_mac_share(const struct ir_graph *graph)
 {
-    const struct ir_doc *outputs = ir_doc_find(summary, "results.outputs"),
-                        *scores = ir_doc_find(summary, "results.accuracy");
-    struct ir_doc *accuracy = ir_doc_new(summary->arena, IR_DOC_MAP);
-    double worst = NAN;
+    double all = 0, in_float = 0;
 
-    for (int i = 0; i < ir_doc_count(outputs); i++)
-        worst = fmin(worst, ir_doc_real(outputs->items[i], "sqnr_db", NAN));
-    const char *measured_by = isnan(worst) ? "irquant" : "irsim";
-    worst = isnan(worst) ? ir_doc_real(summary, "quant.sqnr_db", NAN) : worst;
-    if (!isnan(worst)) {
-        ir_doc_put_real(accuracy, "sqnr_db", worst);
-        ir_doc_put_string(accuracy, "measured_by", measured_by);
+    IR_EACH_NODE (node, graph) {
+        const struct ir_value *data = ir_input(node, 0), *weights = ir_input(node, 1);
+        bool has_codes = ir_has_trait(node, IR_MULTIPLIES_CODES)
+            || (data != NULL && data->quant != NULL && weights != NULL && weights->quant != NULL);
+
+        all += (double)ir_node_macs(node);
+        in_float += has_codes ? 0 : (double)ir_node_macs(node);
     }
+    return all > 0 ? in_float / all : NAN;
+}
+
+static void put_known(struct ir_doc *map, const char *key, double figure)
+{
+    if (!isnan(figure))
+        ir_doc_put_real(map, key, figure);
+}
+
+/* What irsim measured wins over what irquant did on its own samples. */
+static void put_noise(struct ir_doc *accuracy, const struct ir_doc *summary)
+{
+    const struct ir_doc *outputs = ir_doc_find(summary, "results.outputs"), *weakest = NULL;
+    double whole = NAN;
+
+    for (int i = 0; i < ir_doc_count(outputs); i++) {
+        whole = fmin(whole, ir_doc_real(outputs->items[i], "sqnr_db", NAN));
+        if (ir_doc_real(outputs->items[i], "weakest_db", NAN)
+            < ir_doc_real(weakest, "weakest_db", INFINITY))
+            weakest = outputs->items[i];
+    }
+    if (weakest == NULL && isnan(whole)) {
+        copy_keys(accuracy, ir_doc_get(summary, "quant"),
+            (const char *[]){"sqnr_db", "weakest_db", "weakest_output", "weakest_part", NULL});
+        if (accuracy->count > 0)
+            ir_doc_put_string(accuracy, "measured_by", "irquant");
+        return;
+    }
+    put_known(accuracy, "sqnr_db", whole);
+    copy_keys(accuracy, weakest, (const char *[]){"weakest_db", "weakest_part", NULL});
+    if (weakest != NULL)
+        ir_doc_put_string(accuracy, "weakest_output", ir_doc_string(weakest, "name", ""));
+    ir_doc_put_string(accuracy, "measured_by", "irsim");
+}
+
+static void put_accuracy(struct ir_doc *summary, const struct ir_graph *graph)
+{
+    const struct ir_doc *scores = ir_doc_find(summary, "results.accuracy");
+    struct ir_doc *accuracy = ir_doc_new(summary->arena, IR_DOC_MAP);
+
+    put_noise(accuracy, summary);
     copy_keys(accuracy, scores, (const char *[]){"top1", "top5", "float_top1", "float_top5", NULL});
-    double loss = ir_doc_real(scores, "float_top1", NAN) - ir_doc_real(scores, "top1", NAN);
-    if (!isnan(loss))
-        ir_doc_put_real(accuracy, "top1_loss", loss);
+    put_known(accuracy, "top1_loss",
+        ir_doc_real(scores, "float_top1", NAN) - ir_doc_real(scores, "top1", NAN));
+    if (accuracy->count > 0)
+        put_known(accuracy, "float_mac_share",
+            1 - ir_doc_real(summary, "quant.integer_mac_share", 1 - float_mac_share(graph)));
     ir_doc_put(summary, "accuracy", accuracy->count > 0 ? accuracy : NULL);
+}
+
+static void put_target(struct ir_doc *summary, const struct ir_target *target)
+{
+    struct ir_doc *map = ir_doc_put(
+        summary, "target", ir_doc_new(summary->arena, target->is_given ? IR_DOC_MAP : IR_DOC_NULL));
+
+    if (!target->is_given)
+        return;
+    ir_doc_put_string(map, "name", target->name);
+    ir_doc_put_string(map, "title", target->title);
+    ir_doc_put_string(map, "sdk", target->sdk);
+    ir_doc_put_string(map, "handover", ir_handover_names[target->handover]);
+    ir_doc_put_bool(map, "cpu_only", target->cpu_only);
 }
 
 struct ir_doc *ir_report_summarize(struct ir_arena *arena, const struct ir_graph *graph)
 {
     struct ir_doc *summary = ir_doc_new(arena, IR_DOC_MAP);
-    const struct ir_doc *target = ir_section(graph, IR_STAGE_TARGET);
 
     put_model(summary, graph);
-    if (target != NULL)
-        copy_keys(ir_doc_put_map(summary, "target"), target,
-            (const char *[]){"name", "title", "sdk", "handover", "cpu_only", NULL});
-    else
-        ir_doc_put(summary, "target", NULL);
+    put_target(summary, ir_target_of(graph));
     put_segments(summary, graph);
     for (enum ir_stage stage = IR_STAGE_CROP; stage < IR_STAGE_COUNT; stage++)
         ir_doc_put(summary, ir_stage_keys[stage], ir_section(graph, stage));
-    put_accuracy(summary);
+    put_accuracy(summary, graph);
     ir_report_judge(summary);
     const enum ir_type *types = result_types(arena, graph);
     struct ir_doc *nodes = ir_doc_put_list(summary, "nodes");

@@ -118,9 +118,12 @@ static const char *describe_result(const struct page *page, const struct ir_doc 
         && ir_doc_int(page->summary, "results.samples", 0) == 1)
         text = ir_format(page->arena, "%s, highest at %lld", text,
             (long long)ir_doc_int(output, "top_index", 0));
-    return ir_doc_get(output, "sqnr_db") != NULL
-        ? ir_format(page->arena, "%s, %s", text, figure(page, output, "sqnr_db", IR_UNIT_DB))
-        : text;
+    if (ir_doc_get(output, "sqnr_db") != NULL)
+        text = ir_format(page->arena, "%s, %s", text, figure(page, output, "sqnr_db", IR_UNIT_DB));
+    if (ir_doc_get(output, "weakest_db") != NULL)
+        text = ir_format(page->arena, "%s, %s at its weakest", text,
+            figure(page, output, "weakest_db", IR_UNIT_DB));
+    return text;
 }
 
 static const char *describe_obstacle(const struct page *page, const struct ir_doc *obstacle)

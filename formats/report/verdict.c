@@ -61,6 +61,40 @@ static const char *speed_line(const struct ir_doc *summary)
             summary->arena, ir_doc_string(summary, "timing.calibration", "not calibrated")));
 }
 
+static const char *noise_text(const struct ir_doc *summary)
+{
+    struct ir_arena *arena = summary->arena;
+    bool has_whole = has(summary, "accuracy.sqnr_db");
+    const char *text =
+        ir_format(arena, "%s at the worst output", figure(summary, "accuracy.sqnr_db", IR_UNIT_DB));
+
+    if (has(summary, "accuracy.weakest_db"))
+        text = ir_format(arena, "%s at the weakest part%s%s",
+            figure(summary, "accuracy.weakest_db", IR_UNIT_DB), has_whole ? ", " : "",
+            has_whole ? ir_format(arena, "%s taken whole", text) : "");
+    if (strcmp(ir_doc_string(summary, "accuracy.measured_by", ""), "irquant") == 0)
+        text = ir_format(arena, "%s, on calibration samples", text);
+    return text;
+}
+
+/* Where it is far below the whole, the weakest part is worth naming. */
+static const char *weak_part_text(const struct ir_doc *summary)
+{
+    if (!has(summary, "accuracy.weakest_output")
+        || ir_doc_real(summary, "accuracy.weakest_db", 0)
+            > ir_doc_real(summary, "accuracy.sqnr_db", INFINITY) - WORTHWHILE_DB)
+        return "";
+    return ir_text_printable(summary->arena,
+        ir_format(summary->arena, "\"%s\" is weakest, in %s",
+            ir_doc_string(summary, "accuracy.weakest_output", ""),
+            ir_doc_string(summary, "accuracy.weakest_part", "the whole")));
+}
+
+static const char *joined(struct ir_arena *arena, const char *a, const char *between, const char *b)
+{
+    return ir_format(arena, "%s%s%s", a, a[0] != '\0' && b[0] != '\0' ? between : "", b);
+}
+
 static const char *accuracy_line(const struct ir_doc *summary)
 {
     struct ir_arena *arena = summary->arena;
@@ -72,15 +106,15 @@ static const char *accuracy_line(const struct ir_doc *summary)
     if (quantized && has(summary, "accuracy.float_top1"))
         line = ir_format(arena, "%s (float: %.2f%%)", line,
             100 * ir_doc_real(summary, "accuracy.float_top1", 0));
-    if (quantized && has(summary, "accuracy.sqnr_db"))
-        line = ir_format(arena, "%s%sSQNR %s at the worst output%s", line,
-            line[0] != '\0' ? "; " : "", figure(summary, "accuracy.sqnr_db", IR_UNIT_DB),
-            strcmp(ir_doc_string(summary, "accuracy.measured_by", ""), "irquant") == 0
-                ? ", on calibration samples"
-                : "");
-    if (line[0] == '\0')
-        return quantized ? "quantized; the loss is not measured" : NULL;
-    if (quantized && strcmp(ir_doc_string(summary, "target.handover", ""), "float") == 0)
+    if (quantized && has(summary, "accuracy.measured_by"))
+        line = joined(arena, line, "; ", ir_format(arena, "SQNR %s", noise_text(summary)));
+    if (!quantized || line[0] == '\0')
+        return line[0] != '\0' ? line : quantized ? "quantized; the loss is not measured" : NULL;
+    if (has(summary, "accuracy.float_mac_share"))
+        line = ir_format(arena, "%s\n%s of the MACs are left in float", line,
+            figure(summary, "accuracy.float_mac_share", IR_UNIT_SHARE));
+    line = joined(arena, line, "\n", weak_part_text(summary));
+    if (strcmp(ir_doc_string(summary, "target.handover", ""), "float") == 0)
         return ir_format(arena, "%s\na forecast: the vendor's compiler will quantize again", line);
     return line;
 }
@@ -107,10 +141,16 @@ static void pass_advice_on(struct ir_doc *advice, const struct ir_doc *list)
             ir_doc_string(list->items[i], "command", "irreport -o report.html"));
 }
 
+/* An IR from before the weakest part was measured has only the whole. */
+static double judged_db(const struct ir_doc *section, double fallback)
+{
+    return ir_doc_real(section, "weakest_db", ir_doc_real(section, "sqnr_db", fallback));
+}
+
 static void advise_on_accuracy(struct ir_doc *advice, const struct ir_doc *summary)
 {
-    double measured = ir_doc_real(summary, "accuracy.sqnr_db", INFINITY);
-    double calibrated = ir_doc_real(summary, "quant.sqnr_db", -INFINITY);
+    double measured = judged_db(ir_doc_get(summary, "accuracy"), INFINITY);
+    double calibrated = judged_db(ir_doc_get(summary, "quant"), -INFINITY);
 
     if (measured >= POOR_DB && ir_doc_real(summary, "accuracy.top1_loss", 0) <= 0.01 + 1e-12)
         return;

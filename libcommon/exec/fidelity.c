@@ -8,6 +8,11 @@ enum { MOST_CHANNELS = 1 << 16 };
 
 static const struct ir_sums no_sums = {.low = INFINITY, .high = -INFINITY};
 
+bool ir_is_measurable(enum ir_type type)
+{
+    return ir_type_is_float(type) || ir_type_is_integer(type) || type == IR_BOOL;
+}
+
 static void divide(struct ir_arena *arena, struct ir_axis_sums *axis, int64_t count)
 {
     if (count < 2 || count > MOST_CHANNELS)
@@ -108,11 +113,13 @@ void ir_fidelity_add(
     f->samples++;
     if (is_as_long)
         ir_noise_add(&f->whole, want->data, got->data, count);
+    else
+        f->whole.error = INFINITY;
     if (f->measured.list_axis != IR_UNKNOWN) {
         add_list(f, want, got);
         return;
     }
-    f->has_stray |= !is_as_long || !isfinite(f->whole.error);
+    f->has_stray |= !isfinite(f->whole.error);
     if (f->has_stray)
         return;
     add_whole(f, want->data, got->data, count);

@@ -15,6 +15,8 @@ struct ir_measured {
     int list_axis; /* the entries along it may come in any order; or IR_UNKNOWN */
 };
 
+/* Floats, integers and truth values are; strings and sequences are not. */
+bool ir_is_measurable(enum ir_type type);
 /* It searches the graph behind the value, so ask once and not for each sample. */
 struct ir_measured ir_measured_of(const struct ir_value *value);
 
@@ -26,7 +28,8 @@ void ir_fidelity_add(
 /* For the same bytes at any -j, give each sample sums of its own and merge them in order. */
 void ir_fidelity_merge(struct ir_fidelity *into, const struct ir_fidelity *from);
 
-/* The plain SQNR of the tensor taken whole, offset included and entries in the order given. */
+/* The plain SQNR of the tensor taken whole, offset included and entries in the order given.
+ * Lists of different lengths have none, which counts as the worst. */
 double ir_whole_db(const struct ir_fidelity *fidelity);
 
 enum ir_weak_part {

@@ -1,7 +1,9 @@
 /* A board's tensors against the simulation's, and the usual reasons for a difference. */
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
+#include "libcommon/exec/fidelity.h"
 #include "libcommon/graph/part.h"
 #include "libcommon/quant/calibrate.h"
 #include "libcommon/quant/compare.h"
@@ -15,15 +17,31 @@ struct line_fit {
     double count, x, y, xx, xy, yy;
 };
 
-struct sample_result {
-    struct ir_noise noise[READINGS];
+/* Of one tensor, over one sample or all. */
+struct tally {
+    struct ir_fidelity *readings[READINGS];
     struct line_fit fit;
+};
+
+/* The board's numbers from sample `first` on, for as long as their shape stays the same. */
+struct piece {
+    const char *name;
+    const struct ir_tensor *tensor;
+    int64_t first;
+    struct ir_shape shape; /* of one sample */
 };
 
 struct probe {
     const struct ir_value *value;
-    const struct ir_tensor *board;
-    struct sample_result *results; /* by sample */
+    struct ir_measured measured;
+    IR_LIST(struct piece) pieces;
+    struct tally total;
+};
+
+/* A sample that has run and is not yet added up. */
+struct pending {
+    struct ir_arena arena;
+    struct tally *tallies; /* by probe */
 };
 
 struct check {
@@ -31,8 +49,11 @@ struct check {
     const struct ir_samples *samples;
     const struct ir_board *board;
     struct ir_arena arena;
-    struct probe *probes; /* by value id */
+    struct probe *probes; /* in the graph's order */
+    int count, *probe_of; /* by value id */
+    enum reading readings; /* how many are tried */
     bool *watched;
+    struct pending *pending; /* by sample */
 };
 
 /* The axis of a batch of three-colour images that holds the colours, or IR_UNKNOWN. */
@@ -60,7 +81,7 @@ static void swap_colours(struct ir_tensor *image, int axis)
 }
 
 /* `given` put back in the value's order, if the board stored it that way; else NULL. */
-static const float *reread(
+static float *reread(
     struct ir_arena *arena, const struct ir_value *value, float *given, enum reading reading)
 {
     const struct ir_shape *shape = &value->shape;
@@ -86,59 +107,107 @@ static const float *reread(
     return result.data;
 }
 
+static struct tally new_tally(struct ir_arena *arena, const struct check *c, const struct probe *p)
+{
+    struct tally tally = {0};
+
+    for (enum reading reading = AS_GIVEN; reading < c->readings; reading++)
+        tally.readings[reading] = ir_fidelity_new(arena, &p->measured);
+    return tally;
+}
+
+static void add_fit(struct line_fit *f, struct line_fit more)
+{
+    *f = (struct line_fit){f->count + more.count, f->x + more.x, f->y + more.y, f->xx + more.xx,
+        f->xy + more.xy, f->yy + more.yy};
+}
+
+static struct ir_tensor board_sample(const struct probe *probe, int64_t sample)
+{
+    const struct piece *piece = &probe->pieces.items[probe->pieces.count - 1];
+
+    while (piece->first > sample)
+        piece--;
+
+    struct ir_tensor part = {piece->tensor->type, piece->shape, piece->tensor->data};
+    if (part.data != NULL)
+        part.data = (char *)part.data + (size_t)(sample - piece->first) * ir_tensor_bytes(&part);
+    return part;
+}
+
 static void observe(void *context, const struct ir_observation *seen)
 {
-    const struct probe *probe = &((const struct check *)context)->probes[seen->value->id];
-    const struct ir_value *value = probe->value;
-    struct sample_result *result = &probe->results[seen->sample];
-    struct ir_tensor part = {probe->board->type, value->shape, probe->board->data};
-    int64_t count = ir_shape_elements(&value->shape);
+    const struct check *c = context;
+    const struct probe *probe = &c->probes[c->probe_of[seen->value->id]];
+    struct pending *pending = &c->pending[seen->sample];
     struct ir_arena scratch = {0};
+    struct ir_tensor want = {IR_F32, seen->tensor.shape, ir_observed_reals(&scratch, seen)};
+    struct ir_tensor part = board_sample(probe, seen->sample);
+    float *given = ir_tensor_reals(&scratch, &part, probe->value->quant);
+    bool is_static = ir_shape_is_static(&probe->value->shape);
 
-    part.data = (char *)part.data + (size_t)seen->sample * ir_tensor_bytes(&part);
+    if (pending->tallies == NULL)
+        pending->tallies = IR_NEW(&pending->arena, struct tally, c->count);
 
-    const float *want = ir_observed_reals(&scratch, seen);
-    float *given = ir_tensor_reals(&scratch, &part, value->quant);
-    *result = (struct sample_result){0};
-    for (enum reading reading = AS_GIVEN; reading < READINGS; reading++) {
-        const float *got = reread(&scratch, value, given, reading);
+    struct tally *tally = &pending->tallies[probe - c->probes];
+    *tally = new_tally(&pending->arena, c, probe);
+    for (enum reading reading = AS_GIVEN; reading < c->readings; reading++) {
+        float *got = is_static ? reread(&scratch, probe->value, given, reading) : NULL;
 
-        ir_noise_add(&result->noise[reading], want, got != NULL ? got : given, count);
+        ir_fidelity_add(tally->readings[reading], &want,
+            &(struct ir_tensor){IR_F32, part.shape, got != NULL ? got : given});
     }
-    for (int64_t i = 0; i < count; i++) {
-        double x = given[i], y = want[i];
-        struct line_fit *f = &result->fit;
+    for (int64_t i = 0; is_static && c->readings > 1 && i < ir_tensor_elements(&want); i++) {
+        double x = given[i], y = ((float *)want.data)[i];
 
-        *f = (struct line_fit){
-            f->count + 1, f->x + x, f->y + y, f->xx + x * x, f->xy + x * y, f->yy + y * y};
+        add_fit(&tally->fit, (struct line_fit){1, x, y, x * x, x * y, y * y});
     }
     ir_arena_clear(&scratch);
 }
 
-static double agreement_db(const struct check *c, const struct probe *probe, enum reading reading)
+static bool add_up(void *context, int64_t sample, const struct ir_tensor *inputs,
+    const struct ir_tensor *outputs, struct ir_error *error)
 {
-    struct ir_noise total = {0};
+    const struct check *c = context;
+    struct pending *pending = &c->pending[sample];
 
-    for (int64_t sample = 0; sample < c->samples->count; sample++) {
-        total.signal += probe->results[sample].noise[reading].signal;
-        total.error += probe->results[sample].noise[reading].error;
+    (void)inputs, (void)outputs, (void)error;
+    for (int i = 0; pending->tallies != NULL && i < c->count; i++) {
+        const struct tally *tally = &pending->tallies[i];
+
+        for (int reading = 0; reading < READINGS && tally->readings[reading] != NULL; reading++)
+            ir_fidelity_merge(c->probes[i].total.readings[reading], tally->readings[reading]);
+        add_fit(&c->probes[i].total.fit, tally->fit);
     }
-    return ir_noise_db(total);
+    ir_arena_clear(&pending->arena);
+    pending->tallies = NULL;
+    return true;
+}
+
+/* It is judged among the model's outputs as the board gave them. */
+static struct ir_weakest weakest_of(
+    struct check *c, const struct probe *probe, enum reading reading)
+{
+    struct ir_fidelity **all = IR_NEW(&c->arena, struct ir_fidelity *, c->graph->outputs.count + 1);
+    int count = 0;
+
+    all[count++] = probe->total.readings[reading];
+    for (const struct probe *other = c->probes; other < c->probes + c->count; other++)
+        if (other->value->is_output && probe->value->is_output)
+            all[count++] = other->total.readings[AS_GIVEN];
+    return ir_weakest_part(all, count, 0);
+}
+
+static bool agrees(struct check *c, const struct probe *probe, enum reading reading)
+{
+    return weakest_of(c, probe, reading).db >= c->board->least_db;
 }
 
 /* Whether the simulated numbers are `scale * (the board's - zero)`, with a positive scale. */
 static bool fits_a_grid(
     const struct check *c, const struct probe *probe, double *scale, double *zero)
 {
-    struct line_fit f = {0};
-
-    for (int64_t sample = 0; sample < c->samples->count; sample++) {
-        const struct line_fit *s = &probe->results[sample].fit;
-
-        f = (struct line_fit){
-            f.count + s->count, f.x + s->x, f.y + s->y, f.xx + s->xx, f.xy + s->xy, f.yy + s->yy};
-    }
-
+    struct line_fit f = probe->total.fit;
     double xx = f.xx - f.x * f.x / f.count, yy = f.yy - f.y * f.y / f.count;
     double xy = f.xy - f.x * f.y / f.count;
 
@@ -148,11 +217,22 @@ static bool fits_a_grid(
         && ir_noise_db((struct ir_noise){yy, fmax(yy - xy * *scale, 0)}) >= c->board->least_db;
 }
 
+/* Replaces the totals of the probes that are watched. */
 static bool simulate(struct check *c, const struct ir_samples *samples, struct ir_error *error)
 {
-    return ir_run_samples(c->graph,
+    for (struct probe *probe = c->probes; probe < c->probes + c->count; probe++)
+        if (c->watched[probe->value->id])
+            probe->total = new_tally(&c->arena, c, probe);
+
+    bool ok = ir_run_samples(c->graph,
         &(struct ir_plan_options){.in_float = c->board->in_float, .watched = c->watched}, samples,
-        &(struct ir_hooks){.observe = observe, .context = c, .task = "checking the board"}, error);
+        &(struct ir_hooks){observe, add_up, c, "checking the board"}, error);
+
+    for (int64_t sample = 0; sample < samples->count; sample++) {
+        ir_arena_clear(&c->pending[sample].arena);
+        c->pending[sample].tallies = NULL;
+    }
+    return ok;
 }
 
 static bool load_with_swapped_colours(const struct ir_samples *swapped, int64_t index,
@@ -168,7 +248,6 @@ static bool load_with_swapped_colours(const struct ir_samples *swapped, int64_t 
     return true;
 }
 
-/* It runs the samples again, which replaces the probes' results. */
 static bool matches_swapped_input(struct check *c, const struct probe *probe)
 {
     struct ir_samples swapped = {c->samples->count, false, load_with_swapped_colours, c};
@@ -177,8 +256,7 @@ static bool matches_swapped_input(struct check *c, const struct probe *probe)
 
     IR_EACH (input, c->graph->inputs)
         has_image |= colour_axis(&(*input)->shape) != IR_UNKNOWN;
-    return has_image && simulate(c, &swapped, &ignored)
-        && agreement_db(c, probe, AS_GIVEN) >= c->board->least_db;
+    return has_image && simulate(c, &swapped, &ignored) && agrees(c, probe, AS_GIVEN);
 }
 
 static bool explain(struct check *c, const struct probe *probe, struct ir_error *error)
@@ -196,11 +274,25 @@ static bool explain(struct check *c, const struct probe *probe, struct ir_error 
             "subtract the tensor's zero point and multiply by its scale"},
     };
     const struct ir_value *value = probe->value;
-    double db = agreement_db(c, probe, AS_GIVEN), scale, zero;
+    struct ir_weakest weakest = weakest_of(c, probe, AS_GIVEN);
+    double whole_db = ir_whole_db(probe->total.readings[AS_GIVEN]), scale, zero;
+    bool is_part = weakest.part == IR_WEAK_CHANNEL || weakest.part == IR_WEAK_VARIATION;
     const char *cause = NULL, *fix = NULL;
 
+    if (is_part && whole_db >= c->board->least_db) {
+        cause = ir_format(&c->arena,
+            "taken whole it has %.1f dB, so that part is probably lost in a scale that it shares "
+            "with larger numbers",
+            whole_db);
+        fix = "keep the layers that join, scale or shift it off the chip, with ircrop --deny-node";
+    }
+    memset(c->watched, 0, (size_t)c->graph->value_limit * sizeof *c->watched);
+    c->watched[value->id] = true;
+    c->readings = READINGS;
+    if (cause == NULL && !simulate(c, c->samples, error))
+        return false;
     for (enum reading reading = AS_GIVEN + 1; reading < READINGS && cause == NULL; reading++)
-        if (agreement_db(c, probe, reading) >= c->board->least_db) {
+        if (agrees(c, probe, reading)) {
             cause = usual[reading].cause;
             fix = usual[reading].fix;
         }
@@ -223,8 +315,9 @@ static bool explain(struct check *c, const struct probe *probe, struct ir_error 
             ? ir_format(&c->arena, "tensor \"%s\"", value->name)
             : ir_format(&c->arena, "tensor \"%s\" (from %s \"%s\")", value->name,
                 value->producer->op_type, ir_user_name(value->producer)),
-        fix, "%s is %.1f dB from the simulation, and the tolerance is %g dB\n%s", c->board->file,
-        db, c->board->least_db, cause);
+        fix, "%s is %.1f dB from the simulation in %s, and the tolerance is %g dB\n%s",
+        c->board->file, weakest.db, ir_weak_part_text(&c->arena, &weakest), c->board->least_db,
+        cause);
 }
 
 /* irsim --save writes an output whose shape changes as "NAME@0", "NAME@3" and so on. */
@@ -238,15 +331,15 @@ static const struct ir_value *whole_of_piece(struct check *c, const char *name)
     return whole != NULL && !ir_shape_is_static(&whole->shape) ? whole : NULL;
 }
 
-static bool add_probe(struct check *c, const struct ir_board_tensor *given,
+/* `probes` are by value id here. */
+static bool add_piece(struct check *c, struct probe *probes, const struct ir_board_tensor *given,
     const ir_value_list *values, struct ir_error *error)
 {
     const struct ir_value *value = ir_value_named(c->graph, given->name);
-    const struct ir_type_info *type = ir_type_info(given->tensor.type);
+    struct piece piece = {given->name, &given->tensor};
 
-    if (value == NULL && (value = whole_of_piece(c, given->name)) != NULL
-        && strcmp(strrchr(given->name, '@'), "@0") != 0)
-        return true;
+    if (value == NULL && (value = whole_of_piece(c, given->name)) != NULL)
+        piece.first = strtoll(strrchr(given->name, '@') + 1, NULL, 10);
     if (ir_is_constant(value)) {
         ir_note(error, IR_WARNING, "\"%s\" is a constant, and is not compared", given->name);
         return true;
@@ -262,62 +355,118 @@ static bool add_probe(struct check *c, const struct ir_board_tensor *given,
                 : "key arrays by tensor name; onnx2ir --keep NAME saves a tensor from being fused",
             "the model has no tensor \"%s\"", given->name);
     }
-    if (ir_shape_elements(&value->shape) < 1 || value->type == IR_STRING
-        || value->type == IR_SEQUENCE
-        || !(type->is_float || type->is_integer || given->tensor.type == IR_BOOL)) {
-        ir_note(error, IR_WARNING, "\"%s\" is not a fixed number of numbers, and is not compared",
-            value->name);
+    if (!ir_is_measurable(value->type) || !ir_is_measurable(given->tensor.type)
+        || ir_shape_elements(&value->shape) == 0) {
+        ir_note(error, IR_WARNING, "\"%s\" holds no numbers, and is not compared", value->name);
         return true;
     }
-    if (ir_tensor_elements(&given->tensor) != c->samples->count * ir_shape_elements(&value->shape))
-        return ir_reject_at(error, c->board->file, "give -i the same samples that the board ran",
-            "\"%s\" is %s, but there are %lld samples of %s", given->name,
-            IR_SHAPE_TEXT(&given->tensor.shape), (long long)c->samples->count,
-            IR_SHAPE_TEXT(&value->shape));
-    c->watched[value->id] = true;
-    c->probes[value->id] = (struct probe){
-        value, &given->tensor, IR_NEW(&c->arena, struct sample_result, c->samples->count)};
+    probes[value->id].value = value;
+    IR_PUSH(&c->arena, probes[value->id].pieces, piece);
     return true;
 }
 
-static bool run_check(struct check *c, struct ir_error *error)
+/* The shape that the piece gives to each of its samples, if that fits the value. */
+static bool find_shape(struct piece *piece, const struct ir_shape *declared, int64_t samples)
+{
+    const struct ir_shape *stacked = &piece->tensor->shape;
+    struct ir_shape *shape = &piece->shape;
+
+    *shape = *declared;
+    if (shape->rank == IR_UNKNOWN) {
+        shape->rank = IR_MAX(stacked->rank - 1, 0);
+        for (int axis = 0; axis < shape->rank; axis++)
+            shape->dims[axis] = IR_UNKNOWN;
+    }
+    /* Samples lie along an axis of their own, or along the first. */
+    for (int axis = 0, extra = stacked->rank - shape->rank; axis < shape->rank; axis++)
+        if (shape->dims[axis] == IR_UNKNOWN && extra >= 0 && samples > 0)
+            shape->dims[axis] = stacked->dims[axis + extra] / (axis + extra == 0 ? samples : 1);
+    return samples > 0 && ir_shape_is_static(shape)
+        && ir_tensor_elements(piece->tensor) == samples * ir_shape_elements(shape);
+}
+
+static int by_first_sample(const void *left, const void *right)
+{
+    const struct piece *a = left, *b = right;
+
+    return (a->first > b->first) - (a->first < b->first);
+}
+
+static bool add_probe(struct check *c, struct probe probe, struct ir_error *error)
+{
+    struct piece *pieces = probe.pieces.items;
+    const struct ir_value *value = probe.value;
+
+    qsort(pieces, (size_t)probe.pieces.count, sizeof *pieces, by_first_sample);
+    for (int i = 0; i < probe.pieces.count; i++) {
+        int64_t end = i + 1 < probe.pieces.count ? pieces[i + 1].first : c->samples->count;
+
+        if (pieces[0].first != 0 || !find_shape(&pieces[i], &value->shape, end - pieces[i].first))
+            return ir_reject_at(error, c->board->file,
+                "give -i the same samples that the board ran",
+                "\"%s\" is %s, but there are %lld samples of %s", pieces[i].name,
+                IR_SHAPE_TEXT(&pieces[i].tensor->shape), (long long)c->samples->count,
+                IR_SHAPE_TEXT(&value->shape));
+    }
+    probe.measured = ir_measured_of(value);
+    c->watched[value->id] = true;
+    c->probe_of[value->id] = c->count;
+    c->probes[c->count++] = probe;
+    return true;
+}
+
+static bool add_probes(struct check *c, struct ir_error *error)
 {
     ir_value_list values = ir_graph_values(&c->arena, c->graph);
-    double worst = IR_EXACT_DB;
-    int compared = 0;
+    struct probe *by_id = IR_NEW(&c->arena, struct probe, c->graph->value_limit);
 
     for (int i = 0; i < c->board->count; i++)
-        if (!add_probe(c, &c->board->tensors[i], &values, error))
+        if (!add_piece(c, by_id, &c->board->tensors[i], &values, error))
             return false;
-    if (!simulate(c, c->samples, error))
-        return false;
-    IR_EACH (value, values) {
-        const struct probe *probe = &c->probes[(*value)->id];
-
-        if (probe->value == NULL)
-            continue;
-        worst = fmin(worst, agreement_db(c, probe, AS_GIVEN));
-        if (worst < c->board->least_db)
-            return explain(c, probe, error);
-        compared++;
-    }
-    if (compared == 0)
-        return ir_reject_at(error, c->board->file, "save the model's outputs under their names",
+    IR_EACH (value, values)
+        if (by_id[(*value)->id].value != NULL && !add_probe(c, by_id[(*value)->id], error))
+            return false;
+    return c->count > 0
+        || ir_reject_at(error, c->board->file, "save the model's outputs under their names",
             "it holds no tensor to compare");
-    ir_note(error, IR_NOTE, "%s agrees with the simulation: %d tensor%s, %.1f dB at worst",
-        c->board->file, compared, compared == 1 ? "" : "s", worst);
+}
+
+/* While the outputs are right, a faint channel inside the model has done no harm. */
+static bool judge_probes(struct check *c, struct ir_error *error)
+{
+    const struct probe *end = c->probes + c->count;
+    int outputs = 0, right_outputs = 0;
+    double worst = IR_EXACT_DB;
+
+    for (const struct probe *probe = c->probes; probe < end; probe++) {
+        outputs += probe->value->is_output;
+        right_outputs += probe->value->is_output && agrees(c, probe, AS_GIVEN);
+    }
+    for (const struct probe *probe = c->probes; probe < end; probe++) {
+        double db = weakest_of(c, probe, AS_GIVEN).db;
+
+        if (!probe->value->is_output && outputs > 0 && right_outputs == outputs)
+            db = fmax(db, ir_whole_db(probe->total.readings[AS_GIVEN]));
+        if (db < c->board->least_db)
+            return explain(c, probe, error);
+        worst = fmin(worst, db);
+    }
+    ir_note(error, IR_NOTE, "%s agrees with the simulation: %d tensor%s, %.1f dB at the weakest",
+        c->board->file, c->count, c->count == 1 ? "" : "s", worst);
     return true;
 }
 
 bool ir_check_board(const struct ir_graph *graph, const struct ir_samples *samples,
     const struct ir_board *board, struct ir_error *error)
 {
-    struct check c = {graph, samples, board};
+    struct check c = {graph, samples, board, .readings = 1};
 
-    c.probes = IR_NEW(&c.arena, struct probe, graph->value_limit);
+    c.probes = IR_NEW(&c.arena, struct probe, board->count + 1);
+    c.probe_of = IR_NEW(&c.arena, int, graph->value_limit);
     c.watched = IR_NEW(&c.arena, bool, graph->value_limit);
+    c.pending = IR_NEW(&c.arena, struct pending, samples->count + 1);
 
-    bool ok = run_check(&c, error);
+    bool ok = add_probes(&c, error) && simulate(&c, samples, error) && judge_probes(&c, error);
     ir_arena_clear(&c.arena);
     return ok;
 }

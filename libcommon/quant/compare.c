@@ -2,9 +2,10 @@
 
 #include <math.h>
 
+#include "libcommon/exec/fidelity.h"
 #include "libcommon/graph/part.h"
 #include "libcommon/graph/stage.h"
-#include "libcommon/layers/layer.h"
+#include "libcommon/program/program.h"
 #include "libcommon/quant/calibrate.h"
 #include "libcommon/quant/convert.h"
 #include "libcommon/quant/noise.h"
@@ -24,6 +25,8 @@ struct comparison {
     bool *watched;
     int *fed_by; /* for each input that isolation added, the id of the value that it stands for */
     struct tally *totals; /* by value id */
+    struct ir_measured *measured; /* by output, as is the next */
+    struct ir_fidelity **outputs; /* NULL for one that holds no numbers */
 };
 
 /* One thread's work on one sample. */
@@ -34,6 +37,7 @@ struct pass {
     struct ir_arena arena;
     struct ir_tensor *exact; /* by value id */
     struct tally *tallies;
+    struct ir_fidelity **outputs;
     bool is_finite;
 };
 
@@ -70,12 +74,45 @@ static void observe(void *context, const struct ir_observation *seen)
     }
 }
 
+static struct ir_fidelity **new_fidelities(struct ir_arena *arena, const struct comparison *c)
+{
+    struct ir_fidelity **all = IR_NEW(arena, struct ir_fidelity *, c->graph->outputs.count + 1);
+
+    for (int i = 0; i < c->graph->outputs.count; i++)
+        if (ir_is_measurable(c->measured[i].type))
+            all[i] = ir_fidelity_new(arena, &c->measured[i]);
+    return all;
+}
+
+/* An integer port is codes in the float run too, so there the reals behind it are wanted. */
+static void judge_outputs(
+    struct pass *pass, const struct ir_tensor *in_float, const struct ir_tensor *quantized)
+{
+    const struct ir_graph *graph = pass->comparison->graph;
+
+    pass->outputs = new_fidelities(&pass->arena, pass->comparison);
+    for (int i = 0; i < graph->outputs.count; i++) {
+        const struct ir_value *value = graph->outputs.items[i];
+        struct ir_tensor want = pass->exact[value->id];
+
+        if (pass->outputs[i] == NULL)
+            continue;
+        if (want.data == NULL)
+            want = (struct ir_tensor){IR_F32, in_float[i].shape,
+                ir_tensor_reals(&pass->arena, &in_float[i], value->quant)};
+        ir_fidelity_add(pass->outputs[i], &want,
+            &(struct ir_tensor){IR_F32, quantized[i].shape,
+                ir_tensor_reals(&pass->arena, &quantized[i], value->quant)});
+    }
+}
+
 static bool run_sample(struct pass *pass, int64_t sample, struct ir_error *error)
 {
     const struct comparison *c = pass->comparison;
     const struct ir_hooks hooks = {.observe = observe, .context = pass};
     struct ir_tensor *loaded = ir_sample_allocate(&pass->arena, c->graph, error);
     struct ir_tensor *inputs = IR_NEW(&pass->arena, struct ir_tensor, c->isolated->inputs.count);
+    const struct ir_tensor *outputs[RUNS];
     int own_inputs = c->graph->inputs.count;
 
     pass->exact = IR_NEW(&pass->arena, struct ir_tensor, c->graph->value_limit);
@@ -90,14 +127,21 @@ static bool run_sample(struct pass *pass, int64_t sample, struct ir_error *error
             inputs[i] = i < own_inputs ? loaded[i] : pass->exact[c->fed_by[i - own_inputs]];
         if (*runner == NULL)
             *runner = ir_runner_new(c->plans[pass->run], error);
-        if (*runner == NULL || ir_runner_run(*runner, inputs, &hooks, error) == NULL)
+        outputs[pass->run] = *runner != NULL ? ir_runner_run(*runner, inputs, &hooks, error) : NULL;
+        if (outputs[pass->run] == NULL)
             return false;
     }
+    judge_outputs(pass, outputs[IN_FLOAT], outputs[QUANTIZED]);
     return true;
 }
 
-static void add_tallies(const struct comparison *c, const struct tally *tallies)
+static void add_tallies(const struct comparison *c, const struct pass *pass)
 {
+    const struct tally *tallies = pass->tallies;
+
+    for (int i = 0; i < c->graph->outputs.count; i++)
+        if (c->outputs[i] != NULL)
+            ir_fidelity_merge(c->outputs[i], pass->outputs[i]);
     for (int id = 0; id < c->graph->value_limit; id++) {
         for (int run = 0; run < RUNS; run++) {
             c->totals[id].noise[run].signal += tallies[id].noise[run].signal;
@@ -127,7 +171,7 @@ static bool run_samples(const struct comparison *c, struct ir_error *error)
                 ok = ok && (goes_on || ir_error_adopt(error, &own));
                 goes_on = ok;
                 if (ok) {
-                    add_tallies(c, pass.tallies);
+                    add_tallies(c, &pass);
                     if (!pass.is_finite && odd++ == 0)
                         first_odd = sample + 1;
                     ir_progress(error, "comparing", sample + 1, c->samples->count);
@@ -183,6 +227,13 @@ static void store(const struct comparison *c, const ir_layer_list *layers)
         if (c->watched[output->id])
             ir_doc_put_real(ir_doc_at(outputs, i), "sqnr_db",
                 ir_noise_db(c->totals[output->id].noise[QUANTIZED]));
+        if (c->outputs[i] == NULL || output->producer == NULL)
+            continue;
+
+        struct ir_weakest weakest = ir_weakest_part(c->outputs, c->graph->outputs.count, i);
+        ir_doc_put_real(ir_doc_at(outputs, i), "weakest_db", weakest.db);
+        ir_doc_put_string(
+            ir_doc_at(outputs, i), "weakest_part", ir_weak_part_text(c->graph->arena, &weakest));
     }
     IR_EACH (layer, *layers) {
         if (layer->outputs.count == 0 || !c->watched[layer->outputs.items[0]->id])
@@ -207,9 +258,13 @@ bool ir_compare_with_float(
     struct comparison c = {.graph = graph,
         .samples = samples,
         .watched = IR_NEW(&arena, bool, 2 * graph->value_limit),
-        .totals = IR_NEW(&arena, struct tally, graph->value_limit)};
+        .totals = IR_NEW(&arena, struct tally, graph->value_limit),
+        .measured = IR_NEW(&arena, struct ir_measured, graph->outputs.count + 1)};
     bool ok = true;
 
+    for (int i = 0; i < graph->outputs.count; i++)
+        c.measured[i] = ir_measured_of(graph->outputs.items[i]);
+    c.outputs = new_fidelities(&arena, &c);
     IR_EACH (layer, layers)
         IR_EACH (output, layer->outputs)
             c.watched[(*output)->id] = ir_type_is_float((*output)->type) && ir_is_needed(*output);

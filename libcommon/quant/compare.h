@@ -8,8 +8,9 @@
 #include "libcommon/exec/samples.h"
 
 /*
- * Sets `sqnr_db` in each float one of `outputs`. The head of each layer gets `own_db` (the layer
- * alone, on exact inputs), `accumulated_db` and `saturation`.
+ * Sets `weakest_db` and `weakest_part` in each of `outputs`, and `sqnr_db` in the float ones. The
+ * head of each layer gets `own_db` (the layer alone, on exact inputs), `accumulated_db` and
+ * `saturation`.
  */
 bool ir_compare_with_float(
     struct ir_graph *graph, const struct ir_samples *samples, struct ir_error *error);
@@ -37,7 +38,7 @@ struct ir_board {
     const char *file;
     const struct ir_board_tensor *tensors;
     int count;
-    double least_db; /* a tensor strays when its SQNR against the simulation is lower */
+    double least_db; /* a tensor strays when its weakest part has less against the simulation */
     bool in_float; /* simulate the float form */
 };
 
