@@ -3,14 +3,14 @@
 #include "libcommon/quant/weights.h"
 
 static struct ir_range operand_range(
-    const struct ir_outcome *o, const struct ir_unit *unit, const struct ir_value *constant)
+    const struct ir_outcome *o, const struct ir_quant_layer *layer, const struct ir_value *constant)
 {
     struct ir_range range = ir_constant_range(constant);
     struct ir_masking masking;
 
     /* The mask saturates where it takes the highest score to the bottom of the output's grid. */
-    if (ir_masking_of(o->draft, unit, &masking)) {
-        const struct ir_quant *grid = unit->outputs.items[0]->quant;
+    if (ir_masking_of(o->draft, layer, &masking)) {
+        const struct ir_quant *grid = layer->outputs.items[0]->quant;
 
         range.low = -ldexpf(grid->scales[0], ir_type_info(grid->type)->bits);
     } else if (range.high > 0.25f
@@ -22,45 +22,45 @@ static struct ir_range operand_range(
 }
 
 static const struct ir_quant *operand_grid(
-    const struct ir_outcome *o, const struct ir_unit *unit, const struct ir_value *constant)
+    const struct ir_outcome *o, const struct ir_quant_layer *layer, const struct ir_value *constant)
 {
     struct ir_scheme scheme = *o->draft->scheme;
-    const struct ir_quant *output = unit->outputs.items[0]->quant;
+    const struct ir_quant *output = layer->outputs.items[0]->quant;
     enum ir_type type = output != NULL ? output->type : scheme.activations;
 
-    if (unit->role == IR_ROLE_MOVE || ir_scheme_shares_scale(&scheme, unit->head))
+    if (layer->role == IR_ROLE_MOVE || ir_target_shares_scale(scheme.chip, layer->head))
         return output;
-    if (unit->role != IR_ROLE_PRODUCT)
-        return ir_scheme_grid(o->graph->arena, &scheme, type, operand_range(o, unit, constant));
+    if (layer->role != IR_ROLE_PRODUCT)
+        return ir_scheme_grid(o->graph->arena, &scheme, type, operand_range(o, layer, constant));
     scheme.symmetric = true;
     return ir_scheme_grid(o->graph->arena, &scheme, IR_I8, ir_constant_range(constant));
 }
 
-static bool is_operand(const struct ir_unit *unit, int index)
+static bool is_operand(const struct ir_quant_layer *layer, int index)
 {
-    switch (unit->role) {
+    switch (layer->role) {
     case IR_ROLE_MOVE:
-        return ir_moves_input(unit->head, index);
+        return ir_moves_input(layer->head, index);
     case IR_ROLE_PRODUCT:
         return index < 2;
     default:
-        return unit->role == IR_ROLE_ARITHMETIC
-            && ir_tensor_elements(&unit->head->inputs[index]->tensor) > 1;
+        return layer->role == IR_ROLE_ARITHMETIC
+            && ir_tensor_elements(&layer->head->inputs[index]->tensor) > 1;
     }
 }
 
 /* Constants other than a matrix of weights and its bias. */
 static bool quantize_operands(
-    const struct ir_outcome *o, const struct ir_unit *unit, struct ir_error *error)
+    const struct ir_outcome *o, const struct ir_quant_layer *layer, struct ir_error *error)
 {
-    for (int i = 0; i < unit->head->input_count && unit->outputs.count > 0; i++) {
-        const struct ir_value *input = unit->head->inputs[i];
+    for (int i = 0; i < layer->head->input_count && layer->outputs.count > 0; i++) {
+        const struct ir_value *input = layer->head->inputs[i];
 
-        if (!ir_is_constant(input) || input->type != IR_F32 || !is_operand(unit, i))
+        if (!ir_is_constant(input) || input->type != IR_F32 || !is_operand(layer, i))
             continue;
 
-        const struct ir_quant *grid = operand_grid(o, unit, input);
-        if (!ir_quantize_constant(ir_private_constant(unit->head, i), grid, error))
+        const struct ir_quant *grid = operand_grid(o, layer, input);
+        if (!ir_quantize_constant(ir_private_constant(layer->head, i), grid, error))
             return false;
     }
     return true;
@@ -85,22 +85,22 @@ bool ir_apply_choices(struct ir_outcome *o, struct ir_error *error)
     const struct ir_scheme *scheme = o->draft->scheme;
     ir_weight_job_list jobs = {0};
 
-    o->units = ir_units_of(o->arena, o->graph);
+    o->layers = ir_quant_layers_of(o->arena, o->graph);
     o->grid_of = IR_NEW(o->arena, int, o->graph->value_limit);
     for (int id = 0; id < o->graph->value_limit; id++)
         o->grid_of[id] = id;
     o->graph->arithmetic = scheme->arithmetic;
-    ir_choose_integer_units(o);
+    ir_choose_integer_layers(o);
     if (scheme->activations != IR_UNDEFINED)
         ir_assign_grids(o);
-    IR_EACH (unit, o->units) {
+    IR_EACH (layer, o->layers) {
         struct ir_weighted product;
 
-        if (!ir_unit_is_integer(o, unit))
+        if (!ir_is_quantized_layer(o, layer))
             continue;
-        if (ir_describe_product(unit->head, &product))
+        if (ir_describe_product(layer->head, &product))
             IR_PUSH(o->arena, jobs, job_for(o, &product));
-        else if (!quantize_operands(o, unit, error))
+        else if (!quantize_operands(o, layer, error))
             return false;
     }
     return ir_quantize_weights(o->graph, scheme, &jobs, error);

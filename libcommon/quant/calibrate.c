@@ -4,8 +4,8 @@
 #include <xxhash.h>
 
 #include "libcommon/graph/part.h"
-#include "libcommon/quant/product.h"
-#include "libcommon/quant/units.h"
+#include "libcommon/layers/product.h"
+#include "libcommon/quant/roles.h"
 
 static void release_graph(void *graph)
 {
@@ -124,7 +124,7 @@ static void observe(void *context, const struct ir_observation *seen)
 }
 
 /* The axis that the products around the value treat as its channels. */
-static int channel_axis(const struct ir_statistics *statistics, const struct ir_unit *maker,
+static int channel_axis(const struct ir_statistics *statistics, const struct ir_quant_layer *maker,
     const struct ir_value *value)
 {
     struct ir_weighted product;
@@ -148,13 +148,13 @@ static int channel_axis(const struct ir_statistics *statistics, const struct ir_
 }
 
 static void add_channel_tables(struct ir_arena *arena, struct ir_statistics *statistics,
-    const struct ir_units *units, const struct ir_value *value)
+    const struct ir_quant_layers *layers, const struct ir_value *value)
 {
     struct ir_summary *summary = &statistics->values[value->id];
 
     if (value->shape.rank < 1 || ir_shape_elements(&value->shape) < 1)
         return;
-    summary->axis = channel_axis(statistics, ir_unit_making(units, value), value);
+    summary->axis = channel_axis(statistics, ir_layer_making(layers, value), value);
 
     int64_t count = value->shape.dims[summary->axis];
     summary->channels = IR_NEW(arena, struct ir_channel, count);
@@ -166,8 +166,8 @@ struct ir_statistics *ir_calibrate(struct ir_arena *arena, const struct ir_graph
     const struct ir_samples *samples, enum ir_detail detail, struct ir_error *error)
 {
     struct ir_arena scratch = {0};
-    struct ir_units units = ir_units_of(&scratch, graph);
-    const bool *watched = ir_unit_edges(&scratch, graph, &units);
+    struct ir_quant_layers layers = ir_quant_layers_of(&scratch, graph);
+    const bool *watched = ir_layer_edges(&scratch, graph, &layers);
     ir_value_list values = ir_graph_values(&scratch, graph);
     struct calibration c = {
         graph, samples, ir_statistics_new(arena, graph), IR_NEW(&scratch, bool, samples->count)};
@@ -178,7 +178,7 @@ struct ir_statistics *ir_calibrate(struct ir_arena *arena, const struct ir_graph
         if (watched[(*value)->id] && detail >= IR_GATHER_HISTOGRAMS)
             c.statistics->values[(*value)->id].histogram = IR_NEW(arena, struct ir_histogram, 1);
         if (watched[(*value)->id] && detail >= IR_GATHER_CHANNELS)
-            add_channel_tables(arena, c.statistics, &units, *value);
+            add_channel_tables(arena, c.statistics, &layers, *value);
     }
     bool ok = ir_run_samples(ir_runnable_part(&scratch, graph),
         &(struct ir_plan_options){.in_float = true, .watched = watched}, &vetted,

@@ -6,7 +6,7 @@
 
 enum ir_detail { IR_GATHER_RANGES, IR_GATHER_HISTOGRAMS, IR_GATHER_CHANNELS };
 
-/* Summarizes the edges of every unit, and skips samples that are not finite. NULL on failure. */
+/* Summarizes the edges of every layer, and skips samples that are not finite. NULL on failure. */
 struct ir_statistics *ir_calibrate(struct ir_arena *arena, const struct ir_graph *graph,
     const struct ir_samples *samples, enum ir_detail detail, struct ir_error *error);
 

@@ -1,7 +1,7 @@
 #include "libcommon/quant/channels.h"
 
+#include "libcommon/layers/product.h"
 #include "libcommon/ops/op.h"
-#include "libcommon/quant/product.h"
 #include "libcommon/quant/sets.h"
 
 /* The label of padding: zeros are the same at any scale. Labels travel through moves as floats. */
@@ -15,15 +15,6 @@ struct tracer {
     const struct ir_draft *draft;
     struct ir_channel_classes classes;
 };
-
-struct ir_shape ir_channel_shape(int64_t count, int trailing_axes, int rank)
-{
-    struct ir_shape shape = {.rank = IR_MAX(rank, trailing_axes + 1)};
-
-    for (int axis = 0; axis < shape.rank; axis++)
-        shape.dims[axis] = axis == shape.rank - 1 - trailing_axes ? count : 1;
-    return shape;
-}
 
 static int new_class(struct tracer *t)
 {
@@ -190,7 +181,7 @@ static bool trace_normalization(struct tracer *t, struct ir_node *node)
     int axis = ir_is(node, "LayerNormalization") ? shape->rank - 1 : 1;
 
     if (node->output_count != 1 || axis >= shape->rank || !are_constant_from(node, 1)
-        || ir_attr_int(node, "training_mode", 0) != 0)
+        || ir_get_flag(node, "training_mode"))
         return false;
 
     int64_t count = shape->dims[axis];
@@ -269,8 +260,8 @@ static bool trace_spatial(struct tracer *t, struct ir_node *node)
 
     if (is_pinned(t, input) || node->output_count != 1 || input->shape.rank < 3
         || input->shape.dims[1] != output->shape.dims[1]
-        || ir_attr_float(node, "extrapolation_value", 0) != 0
-        || (ir_is(node, "Resize") && ir_input(node, 1) != NULL))
+        || ir_get_float(node, "extrapolation_value") != 0
+        || (ir_has_trait(node, IR_RESIZES) && ir_input(node, 1) != NULL))
         return false;
     label(t, node, 1, by_channel(t, input, 1));
     return true;
@@ -290,7 +281,7 @@ static bool trace_reduction(struct tracer *t, struct ir_node *node)
 
         if (reduced == axis)
             return false;
-        kept_axis -= reduced < axis && ir_attr_int(node, "keepdims", 1) == 0;
+        kept_axis -= reduced < axis && ir_get_int(node, "keepdims") == 0;
     }
     label(t, node, kept_axis, by_channel(t, input, axis));
     return true;
@@ -331,7 +322,7 @@ static bool needs_own_factor(const struct tracer *t, struct ir_node *node, int i
 {
     const struct ir_value *input = node->inputs[index];
 
-    if (!ir_is(node, "Concat") || !ir_is_activation(input) || !is_pinned(t, input))
+    if (!ir_has_trait(node, IR_JOINS) || !ir_is_activation(input) || !is_pinned(t, input))
         return false;
 
     float span = ir_seen_span(ir_summary_of(t->draft, input));
@@ -392,35 +383,19 @@ static bool trace_move(struct tracer *t, struct ir_node *node)
     return ok;
 }
 
+/* The first row that has one of the node's traits, or lists its name, is its rule. */
 static const struct {
-    const char *op;
+    ir_traits traits;
+    const char *ops;
     bool (*trace)(struct tracer *t, struct ir_node *node);
 } rules[] = {
-    {"Conv", trace_product},
-    {"ConvTranspose", trace_product},
-    {"Gemm", trace_product},
-    {"MatMul", trace_product},
-    {"BatchNormalization", trace_normalization},
-    {"InstanceNormalization", trace_normalization},
-    {"LayerNormalization", trace_normalization},
-    {"Relu", trace_homogeneous},
-    {"LeakyRelu", trace_homogeneous},
-    {"PRelu", trace_homogeneous},
-    {"Identity", trace_homogeneous},
-    {"Mul", trace_homogeneous},
-    {"Div", trace_homogeneous},
-    {"Add", trace_sum},
-    {"Sub", trace_sum},
-    {"Max", trace_sum},
-    {"Min", trace_sum},
-    {"MaxPool", trace_spatial},
-    {"AveragePool", trace_spatial},
-    {"GlobalMaxPool", trace_spatial},
-    {"GlobalAveragePool", trace_spatial},
-    {"Resize", trace_spatial},
-    {"ReduceMean", trace_reduction},
-    {"ReduceSum", trace_reduction},
-    {"ReduceMax", trace_reduction},
+    {IR_PRODUCT, "", trace_product},
+    {0, "BatchNormalization InstanceNormalization LayerNormalization", trace_normalization},
+    {0, "Relu LeakyRelu PRelu Identity Mul Div", trace_homogeneous},
+    {0, "Add Sub Max Min", trace_sum},
+    {IR_POOLS | IR_RESIZES, "", trace_spatial},
+    {0, "ReduceMean ReduceSum ReduceMax", trace_reduction},
+    {IR_MOVES | IR_RESHAPES, "", trace_move},
 };
 
 static bool has_plain_shapes(const struct ir_node *node)
@@ -440,10 +415,8 @@ static bool trace(struct tracer *t, struct ir_node *node)
     if (!has_plain_shapes(node))
         return false;
     for (int i = 0; i < IR_COUNT(rules); i++)
-        if (ir_is(node, rules[i].op))
+        if (ir_has_trait(node, rules[i].traits) || ir_is_among(node, rules[i].ops))
             return rules[i].trace(t, node);
-    if (ir_has_trait(node, IR_MOVES) || ir_has_trait(node, IR_RESHAPES))
-        return trace_move(t, node);
     return trace_gate(t, node);
 }
 
@@ -452,18 +425,18 @@ struct ir_channel_classes ir_find_channel_classes(
 {
     struct tracer t = {
         arena, draft, {.of_value = IR_NEW(arena, struct ir_labelling, graph->value_limit)}};
-    struct ir_units units = ir_units_of(arena, graph);
+    struct ir_quant_layers layers = ir_quant_layers_of(arena, graph);
 
     while (t.classes.parents.count <= IR_PINNED)
         new_class(&t);
-    IR_EACH (unit, units) {
-        IR_EACH (node, unit->nodes)
+    IR_EACH (layer, layers) {
+        IR_EACH (node, layer->nodes)
             if (!trace(&t, *node))
                 for (int i = 0; i < (*node)->input_count; i++)
                     pin(&t, (*node)->inputs[i]);
         /* Results are judged on what the last products give, so that must keep its meaning. */
-        IR_EACH (output, unit->outputs)
-            if (!unit->before_product)
+        IR_EACH (output, layer->outputs)
+            if (!layer->before_product)
                 pin(&t, *output);
     }
     IR_EACH (output, graph->outputs)

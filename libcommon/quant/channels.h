@@ -56,7 +56,4 @@ bool ir_rescale_gate(struct ir_node *node, struct ir_value *factors, struct ir_e
 /* Whether the node's target takes a Mul of that input by one number. */
 bool ir_can_scale_input(struct ir_node *node, int index);
 
-/* A shape that has `count` channels ahead of `trailing_axes` axes of 1, and that rank at least. */
-struct ir_shape ir_channel_shape(int64_t count, int trailing_axes, int rank);
-
 #endif

@@ -3,7 +3,7 @@
 #define IR_QUANT_DRAFT_H
 
 #include "libcommon/quant/range.h"
-#include "libcommon/quant/units.h"
+#include "libcommon/quant/roles.h"
 
 /* The `made_by` of the float nodes that scale a table's features. */
 #define IR_FEATURE_SCALING "scale-features"
@@ -19,7 +19,7 @@ struct ir_draft {
 
 /* What the most sensitive parts get. Each table may be NULL. */
 struct ir_promotions {
-    bool *float_units; /* by the head's id */
+    bool *float_layers; /* by the head's id */
     bool *wide_weights; /* by the head's id: 8 bits instead of 4 */
     bool *wide_values; /* by value id */
 };
@@ -28,7 +28,7 @@ struct ir_choices {
     struct ir_range_rule rule;
     /*
      * Ranges are cut to what their readers use, biases make up for the rounding of weights, and
-     * where the target allows it, only the units between products work on integers.
+     * where the target allows it, only the layers between products work on integers.
      */
     bool tuned;
     bool float_head, float_tail; /* what comes before the first products, and after the last */
@@ -41,10 +41,10 @@ struct ir_outcome {
     const struct ir_choices *choices;
     struct ir_graph *graph;
     struct ir_arena *arena; /* for the tables below */
-    struct ir_units units;
-    bool *is_integer; /* by unit */
-    const char **float_reason; /* by unit; NULL where float is no news */
-    bool *is_hazard; /* by unit: that reason is no one's choice */
+    struct ir_quant_layers layers;
+    bool *is_integer; /* by layer */
+    const char **float_reason; /* by layer; NULL where float is no news */
+    bool *is_hazard; /* by layer: that reason is no one's choice */
     int *grid_of; /* by value id: the id of one of the values that share its grid */
 };
 
@@ -52,20 +52,21 @@ struct ir_outcome {
 bool ir_apply_choices(struct ir_outcome *outcome, struct ir_error *error);
 
 /* Its steps. */
-void ir_choose_integer_units(struct ir_outcome *outcome);
+void ir_choose_integer_layers(struct ir_outcome *outcome);
 void ir_assign_grids(struct ir_outcome *outcome);
 /* For a value that has a wider grid. */
 struct ir_range ir_range_in_8_bits(const struct ir_outcome *outcome, const struct ir_value *value);
-/* Under --io, a port beside a 16-bit grid gets its own of 8 bits. The units are stale after it. */
+/* Under --io, a port beside a 16-bit grid gets its own of 8 bits. The layers are stale after it. */
 bool ir_narrow_ports(const struct ir_outcome *outcome, struct ir_error *error);
 
-bool ir_unit_is_integer(const struct ir_outcome *outcome, const struct ir_unit *unit);
+bool ir_is_quantized_layer(const struct ir_outcome *outcome, const struct ir_quant_layer *layer);
 const struct ir_summary *ir_summary_of(const struct ir_draft *draft, const struct ir_value *value);
 /* Whether `--keep-float` names the node. */
 bool ir_glob_matches_node(const char *glob, const struct ir_node *node);
 
 /* Describes a Concat whose inputs' ranges are too far apart for one grid. Otherwise NULL. */
-const char *ir_concat_mismatch(const struct ir_outcome *outcome, const struct ir_unit *unit);
+const char *ir_concat_mismatch(
+    const struct ir_outcome *outcome, const struct ir_quant_layer *layer);
 
 /* Attention scores to which a mask of huge negative numbers is applied ahead of a Softmax. */
 struct ir_masking {
@@ -73,10 +74,10 @@ struct ir_masking {
 };
 
 bool ir_masking_of(
-    const struct ir_draft *draft, const struct ir_unit *unit, struct ir_masking *masking);
+    const struct ir_draft *draft, const struct ir_quant_layer *layer, struct ir_masking *masking);
 
 /* By value id: the range beyond which no reader can tell the value from that range's ends. */
 struct ir_range *ir_useful_ranges(
-    struct ir_arena *arena, const struct ir_draft *draft, const struct ir_units *units);
+    struct ir_arena *arena, const struct ir_draft *draft, const struct ir_quant_layers *layers);
 
 #endif

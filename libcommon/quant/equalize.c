@@ -1,9 +1,9 @@
 #include "libcommon/quant/equalize.h"
 
-#include "libcommon/graph/build.h"
 #include "libcommon/graph/part.h"
+#include "libcommon/layers/product.h"
+#include "libcommon/ops/build.h"
 #include "libcommon/quant/channels.h"
-#include "libcommon/quant/product.h"
 #include "libcommon/quant/sets.h"
 
 /* Divisors are whole 255ths, which an 8-bit constant holds exactly. */
@@ -42,13 +42,14 @@ static float *room_to_grow(struct equalizer *e)
     IR_EACH_NODE_BACKWARDS (node, e->graph) {
         const struct ir_value *output = ir_output(node, 0);
 
-        for (int i = 0; i < node->input_count && output != NULL && !ir_is_product(node); i++) {
+        for (int i = 0; i < node->input_count && output != NULL && !ir_has_trait(node, IR_PRODUCT);
+             i++) {
             const struct ir_value *input = node->inputs[i];
             float growth = fmaxf(room[output->id], 1);
 
             if (!ir_is_activation(input))
                 continue;
-            if (ir_is(node, "Concat") && span(e, input) > 0)
+            if (ir_has_trait(node, IR_JOINS) && span(e, input) > 0)
                 growth *= span(e, output) / span(e, input);
             room[input->id] = fmaxf(room[input->id], growth);
         }

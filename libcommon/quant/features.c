@@ -1,8 +1,8 @@
 /* A table's columns have units of their own, which no single grid can hold. */
-#include "libcommon/graph/build.h"
+#include "libcommon/layers/product.h"
+#include "libcommon/ops/build.h"
 #include "libcommon/quant/channels.h"
 #include "libcommon/quant/equalize.h"
-#include "libcommon/quant/product.h"
 
 /* Features are left alone unless one that varies spans under this share of the tensor's range. */
 #define NARROW_SHARE 0.35f
@@ -32,7 +32,7 @@ static bool can_centre(const struct ir_weighted *p)
 {
     struct ir_window window = {0};
 
-    if (p->bias_reader == NULL || ir_is(p->node, "ConvTranspose"))
+    if (p->bias_reader == NULL || ir_is_transposed_convolution(p->node))
         return false;
     if (!ir_window_of(p->node, &window))
         return true;
@@ -99,16 +99,16 @@ static bool scale_features_of(
 bool ir_scale_features(
     const struct ir_draft *draft, struct ir_draft *result, bool *changed, struct ir_error *error)
 {
-    struct ir_units units = ir_units_of(result->graph->arena, result->graph);
+    struct ir_quant_layers layers = ir_quant_layers_of(result->graph->arena, result->graph);
 
-    IR_EACH (unit, units) {
+    IR_EACH (layer, layers) {
         struct ir_weighted p;
 
-        if (unit->after_product || unit->head->place == IR_HOST
-            || !ir_describe_product(unit->head, &p))
+        if (layer->after_product || layer->head->place == IR_HOST
+            || !ir_describe_product(layer->head, &p))
             continue;
 
-        const struct ir_summary *summary = ir_summary_of(draft, ir_input(unit->head, 0));
+        const struct ir_summary *summary = ir_summary_of(draft, ir_input(layer->head, 0));
         if (summary->channels == NULL || summary->axis != p.input_axis || summary->samples == 0
             || summary->flags & IR_SAW_NON_FINITE
             || !has_narrow_feature(summary, p.groups * p.inputs, draft->doubt))

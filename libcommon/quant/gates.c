@@ -2,9 +2,8 @@
  * Activations of the form x * g(x). With x = s * u, x * g(x) / s is u * g(s * u): only the gate
  * needs the true x, and it needs only the small part of the range in which it bends.
  */
-#include <string.h>
 
-#include "libcommon/graph/build.h"
+#include "libcommon/ops/build.h"
 #include "libcommon/partition/partition.h"
 #include "libcommon/quant/channels.h"
 
@@ -55,9 +54,9 @@ static bool multiplies_its_input(const struct ir_node *node)
 static bool has_usual_attributes(const struct ir_node *node)
 {
     if (ir_is(node, "HardSigmoid"))
-        return ir_attr_float(node, "beta", 0.5f) <= 3.01f * ir_attr_float(node, "alpha", 0.2f);
-    return ir_attr_float(node, "alpha", 1) == 1
-        && strcmp(ir_attr_string(node, "approximate", "none"), "none") == 0;
+        return ir_get_float(node, "beta") <= 3.01f * ir_get_float(node, "alpha");
+    return ir_is(node, "Swish") ? ir_get_float(node, "alpha") == 1
+                                : !ir_word_is(node, "approximate", "tanh");
 }
 
 static const struct gate *gate_of(const struct ir_node *node)

@@ -27,23 +27,23 @@ static bool is_wide(const struct ir_outcome *o, const struct ir_value *value)
 }
 
 /* With no integer reader left, a last product's sums are best scaled straight to float. */
-static bool ends_in_float(const struct ir_outcome *o, const struct ir_unit *unit)
+static bool ends_in_float(const struct ir_outcome *o, const struct ir_quant_layer *layer)
 {
-    return unit->role == IR_ROLE_PRODUCT && !unit->before_product && o->choices->float_tail
-        && o->draft->scheme->target == NULL;
+    return layer->role == IR_ROLE_PRODUCT && !layer->before_product && o->choices->float_tail
+        && !o->draft->scheme->chip->is_given;
 }
 
 static void mark_grids(struct layout *l)
 {
     const struct ir_outcome *o = l->outcome;
 
-    IR_EACH (unit, o->units) {
-        if (!ir_unit_is_integer(o, unit))
+    IR_EACH (layer, o->layers) {
+        if (!ir_is_quantized_layer(o, layer))
             continue;
-        IR_EACH (input, unit->inputs)
+        IR_EACH (input, layer->inputs)
             l->has_grid[(*input)->id] = true;
-        IR_EACH (output, unit->outputs)
-            l->has_grid[(*output)->id] |= !ends_in_float(o, unit);
+        IR_EACH (output, layer->outputs)
+            l->has_grid[(*output)->id] |= !ends_in_float(o, layer);
     }
     IR_EACH (value, l->values)
         if (o->draft->scheme->port_type != IR_UNDEFINED && ir_is_activation(*value)
@@ -53,13 +53,11 @@ static void mark_grids(struct layout *l)
 
 static float headroom_of(const struct ir_draft *draft, const struct ir_value *value)
 {
-    static const char *const bounded[] = {"Sigmoid", "HardSigmoid", "Softmax", "Tanh"};
-    struct ir_range seen = ir_seen_range(ir_summary_of(draft, value));
+    struct ir_range seen = ir_seen_range(ir_summary_of(draft, value)), bounds;
     float headroom = 1 + DOUBTFUL_HEADROOM * draft->doubt;
 
-    for (int i = 0; i < IR_COUNT(bounded); i++)
-        if (ir_is(value->producer, bounded[i]))
-            headroom = fminf(headroom, 1 / fmaxf(-seen.low, seen.high));
+    if (ir_result_bounds(value->producer, &bounds.low, &bounds.high))
+        headroom = fminf(headroom, fmaxf(-bounds.low, bounds.high) / fmaxf(-seen.low, seen.high));
     return draft->doubt > 0 ? headroom : 0;
 }
 
@@ -100,7 +98,7 @@ static struct ir_range own_range(
     if (o->choices->tuned && value->is_input && seen.low == -seen.high
         && summary->peaks[IR_POSITIVE][1] == seen.high)
         return (struct ir_range){seen.low * 128 / 127, seen.high};
-    if (ir_is(value->producer, "Softmax") && draft->scheme->arithmetic.softmax != IR_RECIPE_FLOAT)
+    if (ir_is_softmax(value->producer) && draft->scheme->arithmetic.softmax != IR_RECIPE_FLOAT)
         return (struct ir_range){0, 1 - ldexpf(1, bits == 8 ? -8 : -15)};
     if (value->producer != NULL && ir_clamp_of(value->producer, &clamp.low, &clamp.high))
         useful = (struct ir_range){fmaxf(useful.low, clamp.low), fminf(useful.high, clamp.high)};
@@ -140,7 +138,7 @@ static void find_own_ranges(struct layout *l)
 {
     const struct ir_outcome *o = l->outcome;
     const struct ir_range *useful =
-        o->choices->tuned ? ir_useful_ranges(o->arena, o->draft, &o->units) : NULL;
+        o->choices->tuned ? ir_useful_ranges(o->arena, o->draft, &o->layers) : NULL;
 
 #pragma omp parallel for schedule(static, 16)
     for (int i = 0; i < l->values.count; i++) {
@@ -153,16 +151,16 @@ static void find_own_ranges(struct layout *l)
     IR_EACH (value, l->values)
         if (l->has_grid[(*value)->id])
             note_what_is_ignored(o, *value, useful_range(o, useful, *value));
-    IR_EACH (unit, o->units) {
+    IR_EACH (layer, o->layers) {
         struct ir_masking masking;
 
-        if (ir_unit_is_integer(o, unit) && ir_masking_of(o->draft, unit, &masking)) {
+        if (ir_is_quantized_layer(o, layer) && ir_masking_of(o->draft, layer, &masking)) {
             struct ir_range scores = l->ranges[masking.scores->id];
 
-            l->ranges[unit->outputs.items[0]->id] = (struct ir_range){
+            l->ranges[layer->outputs.items[0]->id] = (struct ir_range){
                 scores.low - MASK_MARGIN, scores.high + ir_constant_range(masking.mask).high};
             note_what_is_ignored(
-                o, unit->outputs.items[0], (struct ir_range){scores.low - MASK_MARGIN, INFINITY});
+                o, layer->outputs.items[0], (struct ir_range){scores.low - MASK_MARGIN, INFINITY});
         }
     }
 }
@@ -179,23 +177,24 @@ static bool is_worth_sharing(
         || span(l->ranges[joined->id]) <= WORTH_SHARING * span(l->ranges[input->id]);
 }
 
-static void share_within(struct layout *l, const struct ir_unit *unit)
+static void share_within(struct layout *l, const struct ir_quant_layer *layer)
 {
     struct ir_outcome *o = l->outcome;
-    bool is_demanded = ir_scheme_shares_scale(o->draft->scheme, unit->head);
-    bool adds_elements = ir_is(unit->head, "Concat") || ir_is(unit->head, "Pad");
+    bool is_demanded = ir_target_shares_scale(o->draft->scheme->chip, layer->head);
+    bool adds_elements = ir_has_trait(layer->head, IR_JOINS) || ir_has_trait(layer->head, IR_PADS);
 
-    if ((unit->role != IR_ROLE_MOVE && !is_demanded) || unit->outputs.count == 0)
+    if ((layer->role != IR_ROLE_MOVE && !is_demanded) || layer->outputs.count == 0)
         return;
 
-    const struct ir_value *first = unit->outputs.items[0];
-    IR_EACH (input, unit->inputs)
-        if (is_demanded || !ir_is(unit->head, "Concat") || is_worth_sharing(l, *input, first))
+    const struct ir_value *first = layer->outputs.items[0];
+    IR_EACH (input, layer->inputs)
+        if (is_demanded || !ir_has_trait(layer->head, IR_JOINS)
+            || is_worth_sharing(l, *input, first))
             ir_sets_join(o->grid_of, (*input)->id, first->id);
-    IR_EACH (output, unit->outputs) {
+    IR_EACH (output, layer->outputs) {
         ir_sets_join(o->grid_of, (*output)->id, first->id);
         l->inherits[(*output)->id] =
-            unit->role == IR_ROLE_MOVE && unit->inputs.count > 0 && !adds_elements;
+            layer->role == IR_ROLE_MOVE && layer->inputs.count > 0 && !adds_elements;
     }
 }
 
@@ -226,9 +225,9 @@ void ir_assign_grids(struct ir_outcome *o)
 
     mark_grids(&l);
     find_own_ranges(&l);
-    IR_EACH (unit, o->units)
-        if (ir_unit_is_integer(o, unit))
-            share_within(&l, unit);
+    IR_EACH (layer, o->layers)
+        if (ir_is_quantized_layer(o, layer))
+            share_within(&l, layer);
     IR_EACH (value, l.values) {
         int id = (*value)->id, grid = o->grid_of[id] = ir_set_of(o->grid_of, id);
 

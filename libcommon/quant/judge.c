@@ -4,7 +4,7 @@
 
 #include "libcommon/quant/calibrate.h"
 #include "libcommon/quant/noise.h"
-#include "libcommon/quant/units.h"
+#include "libcommon/quant/roles.h"
 
 /* An output this far below 1, and below the others, has no signal worth the name. */
 #define FAINTEST_POWER 1e-6
@@ -67,13 +67,13 @@ struct ir_loss_judge *ir_judge_new(struct ir_arena *arena, const struct ir_graph
     struct ir_loss_judge *judge = IR_NEW(arena, struct ir_loss_judge, 1);
     struct ir_arena scratch = {0};
     const struct ir_graph *runnable = ir_runnable_part(&scratch, graph);
-    struct ir_units units = ir_units_of(&scratch, runnable);
+    struct ir_quant_layers layers = ir_quant_layers_of(&scratch, runnable);
 
     judge->samples = samples;
-    IR_EACH (unit, units)
-        for (int i = 0; i < unit->last->output_count; i++) {
-            const struct ir_value *value = unit->last->outputs[i];
-            bool is_last_product = unit->role == IR_ROLE_PRODUCT && !unit->before_product;
+    IR_EACH (layer, layers)
+        for (int i = 0; i < layer->last->output_count; i++) {
+            const struct ir_value *value = layer->last->outputs[i];
+            bool is_last_product = layer->role == IR_ROLE_PRODUCT && !layer->before_product;
 
             if (value == NULL || !(value->is_output || is_last_product)
                 || !ir_type_is_float(value->type) || ir_shape_elements(&value->shape) < 1)

@@ -1,9 +1,9 @@
-/* Which units work on integers, and why the others do not. */
+/* Which layers work on integers, and why the others do not. */
 #include <fnmatch.h>
 #include <string.h>
 
+#include "libcommon/layers/product.h"
 #include "libcommon/quant/draft.h"
-#include "libcommon/quant/product.h"
 
 /* Sharing a grid across ranges this far apart leaves the smaller one under 8 steps. */
 #define RUINOUS_RANGE_RATIO 32.0f
@@ -15,9 +15,9 @@ const struct ir_summary *ir_summary_of(const struct ir_draft *draft, const struc
     return &draft->statistics->values[value->id];
 }
 
-bool ir_unit_is_integer(const struct ir_outcome *outcome, const struct ir_unit *unit)
+bool ir_is_quantized_layer(const struct ir_outcome *outcome, const struct ir_quant_layer *layer)
 {
-    return unit != NULL && outcome->is_integer[unit - outcome->units.items];
+    return layer != NULL && outcome->is_integer[layer - outcome->layers.items];
 }
 
 bool ir_glob_matches_node(const char *glob, const struct ir_node *node)
@@ -59,12 +59,12 @@ static bool applies_mask(
 }
 
 bool ir_masking_of(
-    const struct ir_draft *draft, const struct ir_unit *unit, struct ir_masking *masking)
+    const struct ir_draft *draft, const struct ir_quant_layer *layer, struct ir_masking *masking)
 {
-    const struct ir_node *node = unit->last;
+    const struct ir_node *node = layer->last;
 
-    return (ir_is(node, "Add") || ir_is(node, "Where")) && unit->nodes.count == 1
-        && unit->outputs.count == 1 && ir_is(ir_sole_reader(node->outputs[0]), "Softmax")
+    return (ir_is(node, "Add") || ir_is(node, "Where")) && layer->nodes.count == 1
+        && layer->outputs.count == 1 && ir_is_softmax(ir_sole_reader(node->outputs[0]))
         && applies_mask(draft, node, masking);
 }
 
@@ -77,32 +77,32 @@ static float peak_of(const struct ir_draft *draft, const ir_value_list *values)
     return peak;
 }
 
-static bool only_scales(const struct ir_unit *unit)
+static bool only_scales(const struct ir_quant_layer *layer)
 {
-    IR_EACH (node, unit->nodes)
+    IR_EACH (node, layer->nodes)
         if (!(ir_is(*node, "Mul") || ir_is(*node, "Div"))
             || !(ir_is_constant(ir_input(*node, 0)) || ir_is_constant(ir_input(*node, 1))))
             return false;
     return true;
 }
 
-/* Whether the largest numbers of that input are still there in the unit's outputs. */
+/* Whether the largest numbers of that input are still there in the layer's outputs. */
 static bool passes_on(
-    const struct ir_draft *draft, const struct ir_unit *unit, const struct ir_value *input)
+    const struct ir_draft *draft, const struct ir_quant_layer *layer, const struct ir_value *input)
 {
-    return only_scales(unit)
-        || RUINOUS_RANGE_RATIO * peak_of(draft, &unit->outputs) >= magnitude(draft, input);
+    return only_scales(layer)
+        || RUINOUS_RANGE_RATIO * peak_of(draft, &layer->outputs) >= magnitude(draft, input);
 }
 
 /* Not one that stands in for a reduction, as a Conv does for a ReduceSum on some targets. */
-static bool is_users_product(const struct ir_unit *unit)
+static bool is_users_product(const struct ir_quant_layer *layer)
 {
-    if (unit->role != IR_ROLE_PRODUCT)
+    if (layer->role != IR_ROLE_PRODUCT)
         return false;
-    IR_EACH (origin, unit->head->origins)
+    IR_EACH (origin, layer->head->origins)
         if (strncmp(origin->op, "Reduce", strlen("Reduce")) != 0)
             return true;
-    return unit->head->origins.count == 0;
+    return layer->head->origins.count == 0;
 }
 
 /* By value id: whether its largest numbers reach a product or an integer port on any path. */
@@ -112,23 +112,23 @@ static bool *find_lasting_peaks(const struct ir_outcome *o)
 
     IR_EACH (output, o->graph->outputs)
         lasts[(*output)->id] = o->draft->scheme->port_type != IR_UNDEFINED;
-    for (int i = o->units.count - 1; i >= 0; i--) {
-        const struct ir_unit *unit = &o->units.items[i];
+    for (int i = o->layers.count - 1; i >= 0; i--) {
+        const struct ir_quant_layer *layer = &o->layers.items[i];
         bool goes_on = false;
 
-        IR_EACH (output, unit->outputs)
+        IR_EACH (output, layer->outputs)
             goes_on |= lasts[(*output)->id];
-        IR_EACH (input, unit->inputs)
+        IR_EACH (input, layer->inputs)
             lasts[(*input)->id] |=
-                is_users_product(unit) || (goes_on && passes_on(o->draft, unit, *input));
+                is_users_product(layer) || (goes_on && passes_on(o->draft, layer, *input));
     }
     return lasts;
 }
 
-static bool is_kept_by_user(const struct ir_outcome *o, const struct ir_unit *unit)
+static bool is_kept_by_user(const struct ir_outcome *o, const struct ir_quant_layer *layer)
 {
     IR_EACH (glob, o->draft->options->keep_float)
-        IR_EACH (node, unit->nodes)
+        IR_EACH (node, layer->nodes)
             if (ir_glob_matches_node(*glob, *node))
                 return true;
     return false;
@@ -151,22 +151,22 @@ static const char *edge_obstacle(
     return NULL;
 }
 
-static bool has_huge_operand(const struct ir_outcome *o, const struct ir_unit *unit)
+static bool has_huge_operand(const struct ir_outcome *o, const struct ir_quant_layer *layer)
 {
-    for (int i = 0; unit->role == IR_ROLE_ARITHMETIC && i < unit->head->input_count; i++)
-        if (ir_is_constant(unit->head->inputs[i])
-            && magnitude(o->draft, unit->head->inputs[i]) > LARGEST_QUANTIZED)
+    for (int i = 0; layer->role == IR_ROLE_ARITHMETIC && i < layer->head->input_count; i++)
+        if (ir_is_constant(layer->head->inputs[i])
+            && magnitude(o->draft, layer->head->inputs[i]) > LARGEST_QUANTIZED)
             return true;
     return false;
 }
 
-const char *ir_concat_mismatch(const struct ir_outcome *o, const struct ir_unit *unit)
+const char *ir_concat_mismatch(const struct ir_outcome *o, const struct ir_quant_layer *layer)
 {
-    float least = INFINITY, most = peak_of(o->draft, &unit->inputs);
+    float least = INFINITY, most = peak_of(o->draft, &layer->inputs);
 
-    if (!ir_is(unit->head, "Concat"))
+    if (!ir_has_trait(layer->head, IR_JOINS))
         return NULL;
-    IR_EACH (input, unit->inputs) {
+    IR_EACH (input, layer->inputs) {
         float peak = magnitude(o->draft, *input);
 
         least = peak > 0 ? fminf(least, peak) : least;
@@ -174,14 +174,14 @@ const char *ir_concat_mismatch(const struct ir_outcome *o, const struct ir_unit 
     if (most < RUINOUS_RANGE_RATIO * least)
         return NULL;
     return ir_format(o->arena, "\"%s\" joins numbers up to %.3g with numbers up to %.3g",
-        unit->outputs.items[0]->name, most, least);
+        layer->outputs.items[0]->name, most, least);
 }
 
 /* Boxes beside scores, typically. */
-static const char *mismatched_tail(const struct ir_outcome *o, const struct ir_unit *unit)
+static const char *mismatched_tail(const struct ir_outcome *o, const struct ir_quant_layer *layer)
 {
     const char *mismatch =
-        unit->after_product && !unit->before_product ? ir_concat_mismatch(o, unit) : NULL;
+        layer->after_product && !layer->before_product ? ir_concat_mismatch(o, layer) : NULL;
 
     if (mismatch == NULL || o->draft->scheme->port_type == IR_UNDEFINED)
         return mismatch;
@@ -189,7 +189,7 @@ static const char *mismatched_tail(const struct ir_outcome *o, const struct ir_u
         o->arena, "%s; --io still puts them on one grid, which loses the small ones", mismatch);
 }
 
-/* What carries over from a unit to the readers of its output. */
+/* What carries over from a layer to the readers of its output. */
 struct marks {
     bool *is_clamped; /* by value id: masked scores, whose range is cut */
     const char **forbidden; /* by value id: why it must have no grid */
@@ -197,153 +197,154 @@ struct marks {
     const bool *lasts; /* see find_lasting_peaks */
 };
 
-/* Why the unit's output has a few huge numbers beside the small ones that matter, or NULL. */
-static const char *source_of_peaks(const struct ir_outcome *o, const struct ir_unit *unit)
+/* Why the layer's output has a few huge numbers beside the small ones that matter, or NULL. */
+static const char *source_of_peaks(const struct ir_outcome *o, const struct ir_quant_layer *layer)
 {
     struct ir_masking masking;
 
-    if (unit->role != IR_ROLE_PRODUCT && unit->role != IR_ROLE_POINTWISE
-        && applies_mask(o->draft, unit->last, &masking))
+    if (layer->role != IR_ROLE_PRODUCT && layer->role != IR_ROLE_POINTWISE
+        && applies_mask(o->draft, layer->last, &masking))
         return "a mask would set the range";
-    IR_EACH (node, unit->nodes)
-        if (ir_is(*node, "Exp") && unit->before_product
-            && peak_of(o->draft, &unit->outputs) >= SMALLEST_MASK)
+    IR_EACH (node, layer->nodes)
+        if (ir_is(*node, "Exp") && layer->before_product
+            && peak_of(o->draft, &layer->outputs) >= SMALLEST_MASK)
             return "the peaks of an exponential would set the range";
     return NULL;
 }
 
 /* Huge numbers that no clamp can stand for keep everything in float until they drop out. */
 static const char *forbid_peaks(
-    const struct ir_outcome *o, const struct ir_unit *unit, struct marks *m)
+    const struct ir_outcome *o, const struct ir_quant_layer *layer, struct marks *m)
 {
     const char *reason = NULL;
 
-    IR_EACH (input, unit->inputs)
-        if (m->has_peaks[(*input)->id] && passes_on(o->draft, unit, *input))
+    IR_EACH (input, layer->inputs)
+        if (m->has_peaks[(*input)->id] && passes_on(o->draft, layer, *input))
             reason = m->forbidden[(*input)->id];
-    if (reason == NULL && unit->outputs.count == 1 && !m->lasts[unit->outputs.items[0]->id])
-        reason = source_of_peaks(o, unit);
-    IR_EACH (output, unit->outputs) {
+    if (reason == NULL && layer->outputs.count == 1 && !m->lasts[layer->outputs.items[0]->id])
+        reason = source_of_peaks(o, layer);
+    IR_EACH (output, layer->outputs) {
         m->forbidden[(*output)->id] = reason;
         m->has_peaks[(*output)->id] = reason != NULL;
     }
     return reason;
 }
 
-static const char *hazard(const struct ir_outcome *o, const struct ir_unit *unit, struct marks *m)
+static const char *hazard(
+    const struct ir_outcome *o, const struct ir_quant_layer *layer, struct marks *m)
 {
     struct ir_masking masking;
 
-    if (ir_masking_of(o->draft, unit, &masking)) {
-        int output = unit->outputs.items[0]->id;
+    if (ir_masking_of(o->draft, layer, &masking)) {
+        int output = layer->outputs.items[0]->id;
 
-        m->is_clamped[output] = ir_is_constant(masking.mask) && ir_is(unit->head, "Add")
+        m->is_clamped[output] = ir_is_constant(masking.mask) && ir_is(layer->head, "Add")
             && !(o->choices->tuned && o->draft->scheme->runs_float);
         if (m->is_clamped[output])
-            return edge_obstacle(o, &unit->inputs, m->is_clamped);
+            return edge_obstacle(o, &layer->inputs, m->is_clamped);
         return m->forbidden[output] = "an attention mask would set the range";
     }
 
-    const char *reason = forbid_peaks(o, unit, m);
-    IR_EACH (input, unit->inputs)
+    const char *reason = forbid_peaks(o, layer, m);
+    IR_EACH (input, layer->inputs)
         if (m->forbidden[(*input)->id] != NULL)
             reason = m->forbidden[(*input)->id];
     if (reason == NULL)
-        reason = mismatched_tail(o, unit);
-    if (reason != NULL && !unit->before_product && !ir_is(unit->head, "Softmax"))
-        IR_EACH (output, unit->outputs)
+        reason = mismatched_tail(o, layer);
+    if (reason != NULL && !layer->before_product && !ir_is_softmax(layer->head))
+        IR_EACH (output, layer->outputs)
             m->forbidden[(*output)->id] = reason;
     if (reason == NULL)
-        reason = edge_obstacle(o, &unit->inputs, m->is_clamped);
+        reason = edge_obstacle(o, &layer->inputs, m->is_clamped);
     if (reason == NULL)
-        reason = edge_obstacle(o, &unit->outputs, m->is_clamped);
-    if (reason == NULL && has_huge_operand(o, unit))
+        reason = edge_obstacle(o, &layer->outputs, m->is_clamped);
+    if (reason == NULL && has_huge_operand(o, layer))
         reason = "it has a huge or infinite constant";
     return reason;
 }
 
-static const char *chosen_reason(const struct ir_outcome *o, const struct ir_unit *unit)
+static const char *chosen_reason(const struct ir_outcome *o, const struct ir_quant_layer *layer)
 {
     const struct ir_choices *choices = o->choices;
-    const char *step = unit->head->made_by;
+    const char *step = layer->head->made_by;
 
-    if (is_kept_by_user(o, unit))
+    if (is_kept_by_user(o, layer))
         return "--keep-float names it";
     if (step != NULL && strcmp(step, IR_FEATURE_SCALING) == 0)
         return "it brings the features to one range before they are quantized";
-    if (choices->promoted.float_units != NULL && choices->promoted.float_units[unit->head->id])
+    if (choices->promoted.float_layers != NULL && choices->promoted.float_layers[layer->head->id])
         return "it is among the layers most sensitive to quantization";
-    if (unit->role == IR_ROLE_PRODUCT || unit->inputs.count == 0)
+    if (layer->role == IR_ROLE_PRODUCT || layer->inputs.count == 0)
         return NULL;
-    if (choices->float_tail && !unit->before_product)
+    if (choices->float_tail && !layer->before_product)
         return "it is in the cheap tail after the last matrix product";
-    if (choices->float_head && !unit->after_product)
+    if (choices->float_head && !layer->after_product)
         return "it is in the cheap head before the first matrix product";
     return NULL;
 }
 
-static bool can_be_integer(const struct ir_outcome *o, const struct ir_unit *unit)
+static bool can_be_integer(const struct ir_outcome *o, const struct ir_quant_layer *layer)
 {
     const struct ir_scheme *scheme = o->draft->scheme;
 
-    if (unit->head->place == IR_HOST || unit->inputs.count + unit->outputs.count == 0)
+    if (layer->head->place == IR_HOST || layer->inputs.count + layer->outputs.count == 0)
         return false;
     if (scheme->activations == IR_UNDEFINED)
-        return unit->role == IR_ROLE_PRODUCT;
+        return layer->role == IR_ROLE_PRODUCT;
     /* An accelerator that has no floats has its own integer form of whatever it accepted. */
-    return unit->role != IR_ROLE_OTHER || !scheme->runs_float;
+    return layer->role != IR_ROLE_OTHER || !scheme->runs_float;
 }
 
 static bool has_integer_reader(const struct ir_outcome *o, const struct ir_value *value)
 {
     IR_EACH_USE (use, value)
-        if (ir_unit_is_integer(o, ir_unit_with(&o->units, use->node)))
+        if (ir_is_quantized_layer(o, ir_layer_with(&o->layers, use->node)))
             return true;
     return value->is_output && o->draft->scheme->port_type != IR_UNDEFINED;
 }
 
-/* A unit that would convert on one whole side adds a rounding and saves nothing. */
+/* A layer that would convert on one whole side adds a rounding and saves nothing. */
 static void trim_to_products(struct ir_outcome *o)
 {
     bool integer_ports = o->draft->scheme->port_type != IR_UNDEFINED;
 
-    for (int i = 0; i < o->units.count; i++) {
-        const struct ir_unit *unit = &o->units.items[i];
+    for (int i = 0; i < o->layers.count; i++) {
+        const struct ir_quant_layer *layer = &o->layers.items[i];
         /* A table of embeddings is worth storing in 8 bits. */
-        bool is_fed = unit->role == IR_ROLE_PRODUCT || unit->inputs.count == 0;
+        bool is_fed = layer->role == IR_ROLE_PRODUCT || layer->inputs.count == 0;
 
-        IR_EACH (input, unit->inputs)
-            is_fed |= ir_unit_is_integer(o, ir_unit_making(&o->units, *input))
+        IR_EACH (input, layer->inputs)
+            is_fed |= ir_is_quantized_layer(o, ir_layer_making(&o->layers, *input))
                 || ((*input)->is_input && integer_ports);
         o->is_integer[i] &= is_fed;
     }
-    for (int i = o->units.count - 1; i >= 0; i--) {
-        const struct ir_unit *unit = &o->units.items[i];
-        bool is_read = unit->role == IR_ROLE_PRODUCT;
+    for (int i = o->layers.count - 1; i >= 0; i--) {
+        const struct ir_quant_layer *layer = &o->layers.items[i];
+        bool is_read = layer->role == IR_ROLE_PRODUCT;
 
-        IR_EACH (output, unit->outputs)
+        IR_EACH (output, layer->outputs)
             is_read |= has_integer_reader(o, *output);
         o->is_integer[i] &= is_read;
     }
 }
 
-void ir_choose_integer_units(struct ir_outcome *o)
+void ir_choose_integer_layers(struct ir_outcome *o)
 {
     struct marks marks = {IR_NEW(o->arena, bool, o->graph->value_limit),
         IR_NEW(o->arena, const char *, o->graph->value_limit),
         IR_NEW(o->arena, bool, o->graph->value_limit),
         o->draft->statistics != NULL ? find_lasting_peaks(o) : NULL};
 
-    o->is_integer = IR_NEW(o->arena, bool, o->units.count);
-    o->is_hazard = IR_NEW(o->arena, bool, o->units.count);
-    o->float_reason = IR_NEW(o->arena, const char *, o->units.count);
-    for (int i = 0; i < o->units.count; i++) {
-        const struct ir_unit *unit = &o->units.items[i];
-        const char *reason = o->draft->statistics != NULL ? hazard(o, unit, &marks) : NULL;
+    o->is_integer = IR_NEW(o->arena, bool, o->layers.count);
+    o->is_hazard = IR_NEW(o->arena, bool, o->layers.count);
+    o->float_reason = IR_NEW(o->arena, const char *, o->layers.count);
+    for (int i = 0; i < o->layers.count; i++) {
+        const struct ir_quant_layer *layer = &o->layers.items[i];
+        const char *reason = o->draft->statistics != NULL ? hazard(o, layer, &marks) : NULL;
 
-        if (!can_be_integer(o, unit))
+        if (!can_be_integer(o, layer))
             continue;
-        o->float_reason[i] = reason != NULL ? reason : chosen_reason(o, unit);
+        o->float_reason[i] = reason != NULL ? reason : chosen_reason(o, layer);
         o->is_hazard[i] = reason != NULL;
         o->is_integer[i] = o->float_reason[i] == NULL;
     }

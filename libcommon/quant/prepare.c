@@ -1,8 +1,8 @@
 #include "libcommon/quant/prepare.h"
 
-#include "libcommon/graph/build.h"
 #include "libcommon/graph/part.h"
 #include "libcommon/graph/stage.h"
+#include "libcommon/ops/op.h"
 #include "libcommon/quant/quantize.h"
 
 /* Whether the node's float16 outputs follow the type of its inputs. */
@@ -81,7 +81,7 @@ static bool widen_float16(struct ir_graph *graph, struct ir_error *error)
 static bool fold_factor(struct ir_node *gemm, const char *name, int index, struct ir_error *error)
 {
     struct ir_builder b = ir_builder_at(gemm, "normalize-gemm", error);
-    float factor = ir_attr_float(gemm, name, 1);
+    float factor = ir_get_float(gemm, name);
     struct ir_value *operand = ir_input(gemm, index);
 
     if (factor == 1 || !ir_is_constant(operand) || operand->type != IR_F32)

@@ -29,32 +29,32 @@ static bool can_widen(const struct ir_scheme *scheme, const struct ir_noise_sour
     if (source->values.count > 0)
         return scheme->wide_activations != IR_UNDEFINED;
     return scheme->weight_bits == 4 && scheme->has_8_bit_weights
-        && source->units.items[0]->role == IR_ROLE_PRODUCT;
+        && source->layers.items[0]->role == IR_ROLE_PRODUCT;
 }
 
 void ir_promote(const struct ir_scheme *scheme, const struct ir_noise_source *source, bool to_float,
     struct ir_promotions *promotions)
 {
     if (to_float || !can_widen(scheme, source)) {
-        IR_EACH (unit, source->units)
-            promotions->float_units[(*unit)->head->id] = true;
+        IR_EACH (layer, source->layers)
+            promotions->float_layers[(*layer)->head->id] = true;
     } else if (source->values.count == 0) {
-        promotions->wide_weights[source->units.items[0]->head->id] = true;
+        promotions->wide_weights[source->layers.items[0]->head->id] = true;
     } else {
         IR_EACH (value, source->values)
             promotions->wide_values[(*value)->id] = true;
     }
 }
 
-static double weights_of(const struct ir_unit *unit)
+static double weights_of(const struct ir_quant_layer *layer)
 {
-    const struct ir_tensor *weights = ir_input_constant(unit->head, 1);
+    const struct ir_tensor *weights = ir_input_constant(layer->head, 1);
 
-    return unit->role == IR_ROLE_PRODUCT && weights != NULL ? (double)ir_tensor_elements(weights)
-                                                            : 0;
+    return layer->role == IR_ROLE_PRODUCT && weights != NULL ? (double)ir_tensor_elements(weights)
+                                                             : 0;
 }
 
-/* `has_left` is by unit: its work is no longer in 8 bits. */
+/* `has_left` is by layer: its work is no longer in 8 bits. */
 static struct cost cost_of(
     const struct ir_outcome *o, const struct ir_noise_source *source, const bool *has_left)
 {
@@ -63,11 +63,11 @@ static struct cost cost_of(
     struct cost cost = {0, 0};
 
     if (widens && source->values.count == 0)
-        return (struct cost){0, weights_of(source->units.items[0]) / 2};
-    IR_EACH (unit, source->units)
-        if (!has_left[*unit - o->units.items]) {
-            cost.macs += (double)(*unit)->macs;
-            cost.bytes += widens ? 0 : weights_of(*unit) * (32 - scheme->weight_bits) / 8;
+        return (struct cost){0, weights_of(source->layers.items[0]) / 2};
+    IR_EACH (layer, source->layers)
+        if (!has_left[*layer - o->layers.items]) {
+            cost.macs += (double)(*layer)->macs;
+            cost.bytes += widens ? 0 : weights_of(*layer) * (32 - scheme->weight_bits) / 8;
         }
     return cost;
 }
@@ -109,9 +109,9 @@ static double take_bids(const struct auction *a, struct bid *bids)
 {
     const struct ir_outcome *o = a->outcome;
     const struct ir_scheme *scheme = o->draft->scheme;
-    bool *has_left = IR_NEW(o->arena, bool, o->units.count);
+    bool *has_left = IR_NEW(o->arena, bool, o->layers.count);
     double noise = 1;
-    double most_bytes = scheme->target != NULL ? MOST_BYTES_IN_FLASH
+    double most_bytes = scheme->chip->is_given ? MOST_BYTES_IN_FLASH
         : scheme->weight_bits == 4             ? MOST_BYTES_AT_4_BITS
                                                : MOST_BYTES;
     struct cost spent = {a->macs_in_float / a->whole.macs, 0};
@@ -129,8 +129,8 @@ static double take_bids(const struct auction *a, struct bid *bids)
             || spent.bytes + cost.bytes > most_bytes)
             continue;
         bid->is_taken = true;
-        IR_EACH (unit, source->units)
-            has_left[*unit - o->units.items] |= leaves;
+        IR_EACH (layer, source->layers)
+            has_left[*layer - o->layers.items] |= leaves;
         spent = (struct cost){spent.macs + cost.macs, spent.bytes + cost.bytes};
         noise -= source->share;
     }
@@ -143,14 +143,15 @@ int ir_promote_cheaply(const struct ir_outcome *o, const ir_source_list *sources
     struct auction a = {o, {1, 1}, pow(10, -wanted_gain_db / 10), sources->count};
     struct bid *worst_first = IR_NEW(o->arena, struct bid, a.count + 1);
     struct bid *cheapest_first = IR_NEW(o->arena, struct bid, a.count + 1);
-    const bool *none_left = IR_NEW(o->arena, bool, o->units.count);
+    const bool *none_left = IR_NEW(o->arena, bool, o->layers.count);
     int promoted = 0;
 
-    IR_EACH (unit, o->units) {
-        a.whole.macs += unit->role == IR_ROLE_PRODUCT ? (double)unit->macs : 0;
-        a.macs_in_float +=
-            unit->role == IR_ROLE_PRODUCT && !ir_unit_is_integer(o, unit) ? (double)unit->macs : 0;
-        a.whole.bytes += weights_of(unit) * o->draft->scheme->weight_bits / 8;
+    IR_EACH (layer, o->layers) {
+        a.whole.macs += layer->role == IR_ROLE_PRODUCT ? (double)layer->macs : 0;
+        a.macs_in_float += layer->role == IR_ROLE_PRODUCT && !ir_is_quantized_layer(o, layer)
+            ? (double)layer->macs
+            : 0;
+        a.whole.bytes += weights_of(layer) * o->draft->scheme->weight_bits / 8;
     }
     for (int i = 0; i < a.count; i++) {
         const struct ir_noise_source *source = &sources->items[i];
@@ -173,9 +174,9 @@ int ir_promote_cheaply(const struct ir_outcome *o, const ir_source_list *sources
     return promoted;
 }
 
-static bool touches_wide_value(const struct ir_outcome *o, const struct ir_unit *unit)
+static bool touches_wide_value(const struct ir_outcome *o, const struct ir_quant_layer *layer)
 {
-    const ir_value_list *sides[] = {&unit->inputs, &unit->outputs};
+    const ir_value_list *sides[] = {&layer->inputs, &layer->outputs};
 
     for (int side = 0; side < IR_COUNT(sides); side++)
         IR_EACH (value, *sides[side])
@@ -185,14 +186,14 @@ static bool touches_wide_value(const struct ir_outcome *o, const struct ir_unit 
     return false;
 }
 
-/* What the unit takes beyond its time in 8 bits. Wider or float elements count as twice the work.
+/* What the layer takes beyond its time in 8 bits. Wider or float elements count as twice the work.
  */
 static double extra_seconds(
-    const struct ir_machine *machine, const struct ir_unit *unit, bool on_host)
+    const struct ir_machine *machine, const struct ir_quant_layer *layer, bool on_host)
 {
     double seconds = 0;
 
-    IR_EACH (node, unit->nodes) {
+    IR_EACH (node, layer->nodes) {
         double narrow = ir_cost_on_accelerator(machine, *node);
 
         seconds += on_host ? ir_cost_on_host(machine, *node) - narrow : narrow;
@@ -204,31 +205,31 @@ void ir_note_promotions(const struct ir_outcome *o, double gain_db)
 {
     const struct ir_scheme *scheme = o->draft->scheme;
     const struct ir_promotions *promoted = &o->choices->promoted;
-    struct ir_machine machine = ir_machine_of(scheme->target);
     struct cost extra = {0, 0};
     double all_macs = 1, seconds = 0;
     int floats = 0, wider = 0;
 
-    IR_EACH (unit, o->units) {
-        bool is_float = promoted->float_units[unit->head->id];
-        bool has_wide_weights = !is_float && promoted->wide_weights[unit->head->id];
-        bool is_wide = !is_float && ir_unit_is_integer(o, unit) && touches_wide_value(o, unit);
+    IR_EACH (layer, o->layers) {
+        bool is_float = promoted->float_layers[layer->head->id];
+        bool has_wide_weights = !is_float && promoted->wide_weights[layer->head->id];
+        bool is_wide = !is_float && ir_is_quantized_layer(o, layer) && touches_wide_value(o, layer);
 
-        all_macs += (double)unit->macs;
+        all_macs += (double)layer->macs;
         floats += is_float;
         wider += is_wide || has_wide_weights;
         extra.bytes +=
-            weights_of(unit) * (is_float ? 32 - scheme->weight_bits : 4 * has_wide_weights) / 8;
+            weights_of(layer) * (is_float ? 32 - scheme->weight_bits : 4 * has_wide_weights) / 8;
         if (is_float || is_wide) {
-            extra.macs += (double)unit->macs;
-            seconds += extra_seconds(&machine, unit, is_float && !scheme->runs_float);
+            extra.macs += (double)layer->macs;
+            seconds +=
+                extra_seconds(&scheme->chip->machine, layer, is_float && !scheme->runs_float);
         }
     }
     ir_quant_note(o->graph,
         "mixed precision gains %.1f dB with %d layers in float and %d at more bits: "
         "%.1f%% of the MACs, %.0f more bytes of weights%s",
         gain_db, floats, wider, 100 * extra.macs / all_macs, extra.bytes,
-        scheme->target == NULL ? ""
-                               : ir_format(o->arena, ", an estimated %.2g ms before transfers",
-                                   1e3 * fmax(seconds, 0)));
+        !scheme->chip->is_given ? ""
+                                : ir_format(o->arena, ", an estimated %.2g ms before transfers",
+                                    1e3 * fmax(seconds, 0)));
 }

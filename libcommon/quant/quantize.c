@@ -4,12 +4,12 @@
 
 #include "libcommon/graph/part.h"
 #include "libcommon/graph/stage.h"
+#include "libcommon/layers/product.h"
 #include "libcommon/ops/op.h"
 #include "libcommon/partition/partition.h"
 #include "libcommon/quant/calibrate.h"
 #include "libcommon/quant/convert.h"
 #include "libcommon/quant/prepare.h"
-#include "libcommon/quant/product.h"
 #include "libcommon/quant/search.h"
 
 enum { FEW_SAMPLES = 8, MOST_NAMED_HAZARDS = 3 };
@@ -33,15 +33,15 @@ static void note_doubtful_data(struct ir_graph *graph, const struct ir_statistic
             (long long)statistics->samples);
 }
 
-/* Lists the units that stay in float, and sends them to the host where the target needs that. */
-static void settle_float_units(const struct ir_outcome *o, struct ir_error *error)
+/* Lists the layers that stay in float, and sends them to the host where the target needs that. */
+static void settle_float_layers(const struct ir_outcome *o, struct ir_error *error)
 {
     struct ir_doc *list = ir_doc_put_list(ir_section_edit(o->graph, IR_STAGE_QUANT), "kept_float");
     const char *previous = NULL;
     int named = 0;
 
-    for (int i = 0; i < o->units.count; i++) {
-        const struct ir_unit *unit = &o->units.items[i];
+    for (int i = 0; i < o->layers.count; i++) {
+        const struct ir_quant_layer *layer = &o->layers.items[i];
         const char *reason = o->float_reason[i];
 
         if (reason == NULL)
@@ -50,12 +50,12 @@ static void settle_float_units(const struct ir_outcome *o, struct ir_error *erro
         struct ir_doc *entry = ir_doc_put_map(list, NULL);
         bool is_news = o->is_hazard[i] && reason != previous && named++ < MOST_NAMED_HAZARDS;
 
-        ir_doc_put_string(entry, "node", ir_user_name(unit->head));
+        ir_doc_put_string(entry, "node", ir_user_name(layer->head));
         ir_doc_put_string(entry, "reason", reason);
         ir_note(error, is_news ? IR_NOTE : IR_DETAIL, "%s \"%s\" stays in float: %s",
-            unit->head->op_type, ir_user_name(unit->head), reason);
+            layer->head->op_type, ir_user_name(layer->head), reason);
         previous = reason;
-        IR_EACH (node, unit->nodes)
+        IR_EACH (node, layer->nodes)
             if (!o->draft->scheme->runs_float) {
                 (*node)->place = IR_HOST;
                 (*node)->reason = ir_format(o->graph->arena, "kept in float: %s", reason);
@@ -66,15 +66,16 @@ static void settle_float_units(const struct ir_outcome *o, struct ir_error *erro
 /* A named method neither rescales such a Concat nor measures what it loses. */
 static void note_mismatched_concat(const struct ir_outcome *o)
 {
-    IR_EACH (unit, o->units) {
-        const char *mismatch = ir_unit_is_integer(o, unit) ? ir_concat_mismatch(o, unit) : NULL;
+    IR_EACH (layer, o->layers) {
+        const char *mismatch =
+            ir_is_quantized_layer(o, layer) ? ir_concat_mismatch(o, layer) : NULL;
 
         if (mismatch == NULL)
             continue;
         ir_quant_note(o->graph,
             "Concat \"%s\" loses its small numbers: %s; --method auto with -c DATA can rescale "
             "them",
-            ir_user_name(unit->head), mismatch);
+            ir_user_name(layer->head), mismatch);
         return;
     }
 }
@@ -104,7 +105,7 @@ static bool check_globs(
 static bool has_work(const struct ir_graph *graph, const struct ir_quantize_options *options)
 {
     IR_EACH_NODE (node, graph) {
-        bool is_wanted = ir_is_product(node) || node->place == IR_ACCELERATOR
+        bool is_wanted = ir_has_trait(node, IR_PRODUCT) || node->place == IR_ACCELERATOR
             || options->method != IR_METHOD_AUTO || options->port_type != IR_UNDEFINED;
 
         if (node->place != IR_HOST && node->op != NULL && is_wanted
@@ -161,14 +162,15 @@ static struct ir_graph *calibrate_and_apply(struct ir_draft *draft, struct ir_er
         ir_doc_put_int(
             ir_section_edit(o.graph, IR_STAGE_QUANT), "samples", o.draft->statistics->samples);
     }
-    settle_float_units(&o, error);
+    settle_float_layers(&o, error);
     return ir_narrow_ports(&o, error) ? o.graph : NULL;
 }
 
 static bool has_quantized_weights(const struct ir_graph *graph)
 {
     IR_EACH_NODE (node, graph)
-        if (ir_is_product(node) && ir_input(node, 1) != NULL && ir_input(node, 1)->quant != NULL)
+        if (ir_has_trait(node, IR_PRODUCT) && ir_input(node, 1) != NULL
+            && ir_input(node, 1)->quant != NULL)
             return true;
     return ir_has_dynamic_products(graph);
 }
@@ -189,7 +191,7 @@ static struct ir_graph *quantize_floats(struct ir_draft *draft, struct ir_error 
         return NULL;
     if (!has_work(graph, options)) {
         ir_quant_note(graph, "nothing to quantize: %s",
-            draft->scheme->target != NULL
+            draft->scheme->chip->is_given
                 ? "no float layer is on the accelerator"
                 : "the graph has no convolution or matrix product in float32 or float16");
         return graph;
@@ -211,29 +213,29 @@ static bool all_have_grids(ir_value_list values)
 }
 
 /* A move can take the codes of either side, and a product may hand on its bare sums. */
-static bool computes_in_float(const struct ir_unit *unit)
+static bool computes_in_float(const struct ir_quant_layer *layer)
 {
-    bool reads_codes = all_have_grids(unit->inputs), writes_codes = all_have_grids(unit->outputs);
+    bool reads_codes = all_have_grids(layer->inputs), writes_codes = all_have_grids(layer->outputs);
 
-    if (unit->role == IR_ROLE_MOVE)
+    if (layer->role == IR_ROLE_MOVE)
         return !reads_codes && !writes_codes;
-    return !reads_codes || (unit->role != IR_ROLE_PRODUCT && !writes_codes);
+    return !reads_codes || (layer->role != IR_ROLE_PRODUCT && !writes_codes);
 }
 
 /* A model may come with only some of its layers quantized, and no ranges for the others. */
-static void settle_unconverted_units(struct ir_graph *graph, const struct ir_scheme *scheme)
+static void settle_unconverted_layers(struct ir_graph *graph, const struct ir_scheme *scheme)
 {
-    struct ir_units units = ir_units_of(graph->arena, graph);
+    struct ir_quant_layers layers = ir_quant_layers_of(graph->arena, graph);
     const struct ir_node *first = NULL;
     int count = 0;
 
-    IR_EACH (unit, units) {
-        if (scheme->activations == IR_UNDEFINED || unit->head->place == IR_HOST
-            || !computes_in_float(unit) || (scheme->runs_float && unit->role != IR_ROLE_PRODUCT))
+    IR_EACH (layer, layers) {
+        if (scheme->activations == IR_UNDEFINED || layer->head->place == IR_HOST
+            || !computes_in_float(layer) || (scheme->runs_float && layer->role != IR_ROLE_PRODUCT))
             continue;
         if (count++ == 0)
-            first = unit->head;
-        IR_EACH (node, unit->nodes)
+            first = layer->head;
+        IR_EACH (node, layer->nodes)
             if (!scheme->runs_float) {
                 (*node)->place = IR_HOST;
                 (*node)->reason = "kept in float: the model is quantized only in part";
@@ -266,7 +268,7 @@ static void describe_widths(const struct ir_graph *graph, struct ir_doc *section
     static const char *const keys[] = {"activation_bits", "weight_bits"};
 
     IR_EACH_NODE (node, graph) {
-        if (!ir_is_product(node))
+        if (!ir_has_trait(node, IR_PRODUCT))
             continue;
         total += (double)ir_node_macs(node);
         if (node->inputs[0]->quant != NULL && node->inputs[1]->quant != NULL)
@@ -341,7 +343,7 @@ struct ir_graph *ir_quantize_graph(
         method = "converted";
         if (!ir_convert_quantized(graph, &scheme, options, error))
             return NULL;
-        settle_unconverted_units(graph, &scheme);
+        settle_unconverted_layers(graph, &scheme);
     } else {
         graph = quantize_floats(&draft, error);
     }

@@ -18,7 +18,7 @@ enum path { EXACT, STORED, PATHS };
 struct held {
     struct ir_arena arena;
     char *data[PATHS];
-    int last_reader; /* a unit's index */
+    int last_reader; /* a layer's index */
 };
 
 struct walk {
@@ -31,9 +31,9 @@ struct walk {
     enum path path;
 };
 
-static bool leads_to_product(const struct ir_unit *unit)
+static bool leads_to_product(const struct ir_quant_layer *layer)
 {
-    return unit->before_product || unit->role == IR_ROLE_PRODUCT;
+    return layer->before_product || layer->role == IR_ROLE_PRODUCT;
 }
 
 static bool can_hold(const struct ir_value *value)
@@ -56,26 +56,26 @@ static int64_t held_bytes(const struct ir_value *value)
 
 static void find_last_readers(struct walk *w)
 {
-    const struct ir_units *units = &w->outcome->units;
+    const struct ir_quant_layers *layers = &w->outcome->layers;
 
     for (int id = 0; id < w->outcome->graph->value_limit; id++)
         w->held[id].last_reader = -1;
-    for (int u = 0; u < units->count; u++)
-        IR_EACH (node, units->items[u].nodes)
-            for (int i = 0; i < (*node)->input_count && leads_to_product(&units->items[u]); i++)
+    for (int u = 0; u < layers->count; u++)
+        IR_EACH (node, layers->items[u].nodes)
+            for (int i = 0; i < (*node)->input_count && leads_to_product(&layers->items[u]); i++)
                 if ((*node)->inputs[i] != NULL)
                     w->held[(*node)->inputs[i]->id].last_reader = u;
 }
 
 static int64_t peak_bytes(struct walk *w)
 {
-    const struct ir_units *units = &w->outcome->units;
-    int64_t *change = IR_NEW(&w->arena, int64_t, units->count + 1), live = 0, peak = 1;
+    const struct ir_quant_layers *layers = &w->outcome->layers;
+    int64_t *change = IR_NEW(&w->arena, int64_t, layers->count + 1), live = 0, peak = 1;
     ir_value_list values = ir_graph_values(&w->arena, w->outcome->graph);
 
     IR_EACH (at, values) {
         const struct ir_value *value = *at;
-        int made = value->producer != NULL ? units->of_node[value->producer->id] : 0;
+        int made = value->producer != NULL ? layers->of_node[value->producer->id] : 0;
         int last = w->held[value->id].last_reader;
 
         if (!ir_is_constant(value) && (last > made || (last == 0 && value->is_input))) {
@@ -83,16 +83,17 @@ static int64_t peak_bytes(struct walk *w)
             change[last + 1] -= held_bytes(value);
         }
     }
-    for (int u = 0; u < units->count; u++) {
+    for (int u = 0; u < layers->count; u++) {
         live += change[u];
         peak = IR_MAX(peak, live);
     }
     return peak;
 }
 
-static bool is_fitted(const struct walk *w, const struct ir_unit *unit, struct ir_weighted *product)
+static bool is_fitted(
+    const struct walk *w, const struct ir_quant_layer *layer, struct ir_weighted *product)
 {
-    return ir_unit_is_integer(w->outcome, unit) && ir_describe_product(unit->head, product);
+    return ir_is_quantized_layer(w->outcome, layer) && ir_describe_product(layer->head, product);
 }
 
 static int64_t affordable_rows(const struct walk *w)
@@ -100,8 +101,8 @@ static int64_t affordable_rows(const struct walk *w)
     struct ir_weighted p;
     double row_cost = 1;
 
-    IR_EACH (unit, w->outcome->units)
-        if (is_fitted(w, unit, &p))
+    IR_EACH (layer, w->outcome->layers)
+        if (is_fitted(w, layer, &p))
             row_cost += (double)(p.groups * p.inputs * p.taps)
                 * (0.5 * IR_MIN(p.inputs * p.taps, IR_ROUNDING_BLOCK) + 3.0 * p.outputs
                     + GATHERING_COST);
@@ -197,7 +198,7 @@ static bool run_both_paths(struct walk *w, struct ir_graph *part)
     return true;
 }
 
-/* Brings the held values up to the inputs of unit `next`. False also where they cannot be held. */
+/* Brings the held values up to the inputs of layer `next`. False also where they cannot be held. */
 static bool run_stage(struct walk *w, int next)
 {
     struct ir_part *stage = &w->stage;
@@ -245,30 +246,30 @@ static void fit(
         refinement == IR_REFINE_WEIGHTS);
 }
 
-static void walk_units(struct walk *w, enum ir_refinement refinement)
+static void walk_layers(struct walk *w, enum ir_refinement refinement)
 {
-    const struct ir_units *units = &w->outcome->units;
+    const struct ir_quant_layers *layers = &w->outcome->layers;
 
-    for (int u = 0; u < units->count; u++) {
-        const struct ir_unit *unit = &units->items[u];
+    for (int u = 0; u < layers->count; u++) {
+        const struct ir_quant_layer *layer = &layers->items[u];
         struct ir_weighted product;
 
-        ir_progress(w->error, "correcting layers", u, units->count);
-        if (is_fitted(w, unit, &product)) {
+        ir_progress(w->error, "correcting layers", u, layers->count);
+        if (is_fitted(w, layer, &product)) {
             if (!run_stage(w, u))
                 break;
             fit(w, &product, refinement);
         }
-        IR_EACH (node, unit->nodes)
-            if (unit->before_product)
+        IR_EACH (node, layer->nodes)
+            if (layer->before_product)
                 IR_PUSH(&w->arena, w->stage.nodes, *node);
         /* A last product is in no stage, so nothing else would let go of its input. */
-        IR_EACH (input, unit->inputs)
-            if (!unit->before_product && w->held[(*input)->id].last_reader == u
+        IR_EACH (input, layer->inputs)
+            if (!layer->before_product && w->held[(*input)->id].last_reader == u
                 && w->stage.nodes.count == 0)
                 ir_arena_clear(&w->held[(*input)->id].arena);
     }
-    ir_progress(w->error, "correcting layers", units->count, units->count);
+    ir_progress(w->error, "correcting layers", layers->count, layers->count);
 }
 
 bool ir_refine_codes(const struct ir_outcome *outcome, const struct ir_samples *samples,
@@ -284,7 +285,7 @@ bool ir_refine_codes(const struct ir_outcome *outcome, const struct ir_samples *
     w.samples = IR_MIN(samples->count, MOST_HELD_BYTES / peak_bytes(&w));
     w.most_rows = affordable_rows(&w);
     if (w.samples > 0 && hold_inputs(&w, samples))
-        walk_units(&w, refinement);
+        walk_layers(&w, refinement);
     for (int id = 0; id < limit; id++)
         ir_arena_clear(&w.held[id].arena);
     ir_arena_clear(&w.arena);

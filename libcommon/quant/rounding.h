@@ -3,7 +3,7 @@
 #ifndef IR_QUANT_ROUNDING_H
 #define IR_QUANT_ROUNDING_H
 
-#include "libcommon/quant/product.h"
+#include "libcommon/layers/product.h"
 
 /* The widest block of columns whose rounding errors make up for each other. */
 enum { IR_ROUNDING_BLOCK = 576 };

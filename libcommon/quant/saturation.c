@@ -24,14 +24,14 @@ static void place_probes(struct ir_range seen, float *probes)
     }
 }
 
-/* The unit's function at the probes, or NULL. `results` is by value id. */
-static const float *evaluate_unit(
-    struct ir_arena *arena, const struct ir_unit *unit, float *probes, struct ir_tensor *results)
+/* The layer's function at the probes, or NULL. `results` is by value id. */
+static const float *evaluate_layer(struct ir_arena *arena, const struct ir_quant_layer *layer,
+    float *probes, struct ir_tensor *results)
 {
     struct ir_error ignored = {0};
 
-    results[unit->inputs.items[0]->id] = (struct ir_tensor){IR_F32, IR_SHAPE(PROBES), probes};
-    IR_EACH (at, unit->nodes) {
+    results[layer->inputs.items[0]->id] = (struct ir_tensor){IR_F32, IR_SHAPE(PROBES), probes};
+    IR_EACH (at, layer->nodes) {
         const struct ir_node *node = *at;
         const struct ir_tensor *inputs[MOST_INPUTS] = {0};
         struct ir_tensor *output = &results[node->outputs[0]->id];
@@ -47,32 +47,32 @@ static const float *evaluate_unit(
                 &(struct ir_call){node, inputs, node->input_count, output, 1, arena, &ignored}))
             return NULL;
     }
-    return results[unit->outputs.items[0]->id].data;
+    return results[layer->outputs.items[0]->id].data;
 }
 
 /* An exponential's peaks say nothing of its usual size, and its readers often divide them out. */
-static float unnoticed_change(const struct ir_draft *draft, const struct ir_unit *unit)
+static float unnoticed_change(const struct ir_draft *draft, const struct ir_quant_layer *layer)
 {
-    float span = ir_seen_span(ir_summary_of(draft, unit->outputs.items[0]));
+    float span = ir_seen_span(ir_summary_of(draft, layer->outputs.items[0]));
 
-    IR_EACH (node, unit->nodes)
+    IR_EACH (node, layer->nodes)
         if (ir_is(*node, "Exp"))
             span = fminf(span, 1);
     return span * UNNOTICED_SHARE;
 }
 
 static struct ir_range pointwise_range(
-    const struct ir_draft *draft, const struct ir_unit *unit, struct ir_tensor *results)
+    const struct ir_draft *draft, const struct ir_quant_layer *layer, struct ir_tensor *results)
 {
     struct ir_range useful = IR_WHOLE_LINE;
-    float probes[PROBES], unnoticed = unnoticed_change(draft, unit);
+    float probes[PROBES], unnoticed = unnoticed_change(draft, layer);
     struct ir_arena scratch = {0};
 
-    if (unit->nodes.count == 1 && ir_clamp_of(unit->head, &useful.low, &useful.high))
+    if (layer->nodes.count == 1 && ir_clamp_of(layer->head, &useful.low, &useful.high))
         return useful;
-    place_probes(ir_seen_range(ir_summary_of(draft, unit->inputs.items[0])), probes);
+    place_probes(ir_seen_range(ir_summary_of(draft, layer->inputs.items[0])), probes);
 
-    const float *f = evaluate_unit(&scratch, unit, probes, results);
+    const float *f = evaluate_layer(&scratch, layer, probes, results);
     for (int i = 1; f != NULL && i <= PROBES_PER_SIDE && fabsf(f[i] - f[0]) <= unnoticed; i++)
         useful.low = probes[i];
     for (int i = PROBES - 2;
@@ -83,25 +83,25 @@ static struct ir_range pointwise_range(
 }
 
 struct ir_range *ir_useful_ranges(
-    struct ir_arena *arena, const struct ir_draft *draft, const struct ir_units *units)
+    struct ir_arena *arena, const struct ir_draft *draft, const struct ir_quant_layers *layers)
 {
     struct ir_range *useful = IR_NEW(arena, struct ir_range, draft->graph->value_limit);
     struct ir_tensor *results = IR_NEW(arena, struct ir_tensor, draft->graph->value_limit);
 
     IR_EACH (output, draft->graph->outputs)
         useful[(*output)->id] = IR_WHOLE_LINE;
-    for (int i = units->count - 1; i >= 0; i--) {
-        const struct ir_unit *unit = &units->items[i];
+    for (int i = layers->count - 1; i >= 0; i--) {
+        const struct ir_quant_layer *layer = &layers->items[i];
         struct ir_range used = IR_WHOLE_LINE;
 
-        if (unit->role == IR_ROLE_POINTWISE) {
-            used = pointwise_range(draft, unit, results);
-        } else if (unit->role == IR_ROLE_MOVE && !ir_is(unit->head, "Resize")) {
+        if (layer->role == IR_ROLE_POINTWISE) {
+            used = pointwise_range(draft, layer, results);
+        } else if (layer->role == IR_ROLE_MOVE && !ir_has_trait(layer->head, IR_RESIZES)) {
             used = (struct ir_range){0, 0};
-            IR_EACH (output, unit->outputs)
+            IR_EACH (output, layer->outputs)
                 used = ir_range_union(used, useful[(*output)->id]);
         }
-        IR_EACH (input, unit->inputs)
+        IR_EACH (input, layer->inputs)
             useful[(*input)->id] = ir_range_union(useful[(*input)->id], used);
     }
     return useful;

@@ -1,101 +1,62 @@
 #include "libcommon/quant/scheme.h"
 
 #include <math.h>
-#include <string.h>
-
-#include "libcommon/target/target.h"
 
 /* QuantizeLinear takes 16-bit codes from this opset on. */
 enum { WIDE_OPSET = 21 };
 
-static bool has_width(const struct ir_doc *target, const char *path, int bits)
+static bool require_width(const struct ir_graph *graph, const char *what, uint32_t widths, int bits,
+    struct ir_error *error)
 {
-    if (target == NULL)
-        return true;
-    return ir_doc_find(target, path) == NULL ? bits == 8 : ir_target_lists_int(target, path, bits);
-}
+    const struct ir_target *target = ir_target_of(graph);
 
-static bool require_width(
-    const struct ir_doc *target, const char *what, int bits, struct ir_error *error)
-{
-    const char *path = ir_format(target->arena, "quantization.%s_bits", what);
-
-    if (has_width(target, path, bits))
+    if (!target->is_given || ir_has_width(widths, bits))
         return true;
-    return ir_fail_at(error, ir_format(target->arena, "--%s-bits %d", what, bits),
+    return ir_fail_at(error, ir_format(graph->arena, "--%s-bits %d", what, bits),
         "choose another width, or add this one to the target with ircrop --set",
-        "%s does not list %d in %s", ir_doc_string(target, "name", "the target"), bits, path);
+        "%s does not list %d in quantization.%s_bits", target->name, bits, what);
 }
 
-static int word_index(const struct ir_doc *doc, const char *key, const char *const *words)
+static bool hands_over_other_widths(const struct ir_target *target)
 {
-    const char *word = ir_doc_string(doc, key, "");
-
-    for (int i = 0; words[i] != NULL; i++)
-        if (strcmp(words[i], word) == 0)
-            return i;
-    return 0;
-}
-
-static struct ir_arithmetic arithmetic_of(const struct ir_doc *profile)
-{
-    return (struct ir_arithmetic){
-        .rescale = word_index(profile, "rescale", ir_rescale_names),
-        .add = word_index(profile, "add", ir_recipe_names),
-        .mean = word_index(profile, "mean", ir_recipe_names),
-        .softmax = word_index(profile, "softmax", ir_recipe_names),
-    };
+    return target->handover != IR_PARTS_QDQ || target->max_opset == 0
+        || target->max_opset >= WIDE_OPSET;
 }
 
 bool ir_scheme_of(const struct ir_graph *graph, const struct ir_quantize_options *options,
     struct ir_scheme *scheme, struct ir_error *error)
 {
-    const struct ir_doc *target = ir_section(graph, IR_STAGE_TARGET);
-    const struct ir_doc *keys = ir_doc_get(target, "quantization");
-    const char *activations = ir_doc_string(keys, "activations", "int8");
+    const struct ir_target *target = ir_target_of(graph);
+    const struct ir_target_quantization *rules = &target->quantization;
     int activation_bits = options->activation_bits == 0 ? 8 : options->activation_bits;
 
     *scheme = (struct ir_scheme){
-        .target = target,
+        .chip = target,
+        .target = target->document,
         .port_type = options->port_type,
         .weight_bits = options->weight_bits == 0 ? 8 : options->weight_bits,
-        .has_8_bit_weights = has_width(target, "quantization.weight_bits", 8),
-        .symmetric = ir_doc_bool(keys, "symmetric_activations", false),
-        .per_channel = !options->per_tensor && ir_doc_bool(keys, "per_channel", true),
-        .power_of_two = ir_doc_bool(keys, "power_of_two", false),
-        .runs_float = target == NULL || ir_doc_bool(keys, "runs_float", false),
-        .arithmetic = arithmetic_of(ir_doc_get(keys, "arithmetic")),
+        .has_8_bit_weights = !target->is_given || ir_has_width(rules->weight_widths, 8),
+        .symmetric = rules->symmetric_activations,
+        .per_channel = !options->per_tensor && rules->per_channel,
+        .power_of_two = rules->power_of_two,
+        .runs_float = !target->is_given || rules->runs_float,
+        .arithmetic = rules->arithmetic,
     };
-    scheme->per_channel_dense = scheme->per_channel && ir_doc_bool(keys, "per_channel_dense", true);
-    if (target != NULL && !require_width(target, "weight", scheme->weight_bits, error))
+    scheme->per_channel_dense = scheme->per_channel && rules->per_channel_dense;
+    if (!require_width(graph, "weight", rules->weight_widths, scheme->weight_bits, error))
         return false;
-    if (strcmp(activations, "float") == 0) {
+    if (rules->activations == IR_F32) {
         scheme->runs_float = true;
         if (options->port_type == IR_UNDEFINED && options->activation_bits == 0)
             return true;
         return ir_fail_at(error, options->activation_bits != 0 ? "--activation-bits" : "--io",
-            "leave the flag out", "%s keeps activations in floating point",
-            ir_doc_string(target, "name", "the target"));
+            "leave the flag out", "%s keeps activations in floating point", target->name);
     }
-    if (target != NULL && !require_width(target, "activation", activation_bits, error))
-        return false;
-
-    if (activation_bits == 16)
-        scheme->activations = IR_I16;
-    else
-        scheme->activations = strcmp(activations, "uint8") == 0 ? IR_U8 : IR_I8;
-    bool can_hand_over = strcmp(ir_doc_string(target, "handover", "qdq"), "qdq") != 0
-        || ir_doc_int(target, "opsets.max", WIDE_OPSET) >= WIDE_OPSET;
-    if (target != NULL && activation_bits == 8 && can_hand_over
-        && has_width(target, "quantization.activation_bits", 16))
+    scheme->activations = activation_bits == 16 ? IR_I16 : rules->activations;
+    if (target->is_given && activation_bits == 8 && hands_over_other_widths(target)
+        && ir_has_width(rules->activation_widths, 16))
         scheme->wide_activations = IR_I16;
-    return true;
-}
-
-bool ir_scheme_shares_scale(const struct ir_scheme *scheme, const struct ir_node *node)
-{
-    return scheme->target != NULL
-        && ir_target_lists(scheme->target, "quantization.shared_scale", node->op_type);
+    return require_width(graph, "activation", rules->activation_widths, activation_bits, error);
 }
 
 float ir_scheme_scale(const struct ir_scheme *scheme, float scale)

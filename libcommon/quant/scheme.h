@@ -3,9 +3,11 @@
 #define IR_QUANT_SCHEME_H
 
 #include "libcommon/quant/quantize.h"
+#include "libcommon/target/target.h"
 
 struct ir_scheme {
-    const struct ir_doc *target; /* NULL for a graph that is not cropped */
+    const struct ir_target *chip;
+    const struct ir_doc *target; /* going away */
     enum ir_type activations; /* IR_UNDEFINED when only weights are quantized */
     enum ir_type wide_activations; /* for the most sensitive tensors, or IR_UNDEFINED */
     enum ir_type port_type;
@@ -24,8 +26,6 @@ struct ir_range {
 bool ir_scheme_of(const struct ir_graph *graph, const struct ir_quantize_options *options,
     struct ir_scheme *scheme, struct ir_error *error);
 
-/* Whether the node's inputs and outputs must be on one grid. */
-bool ir_scheme_shares_scale(const struct ir_scheme *scheme, const struct ir_node *node);
 /* The least scale that the scheme allows and that is not below `scale`. */
 float ir_scheme_scale(const struct ir_scheme *scheme, float scale);
 /* It holds 0 exactly. An empty range gets that from 0 to 1. */

@@ -1,11 +1,11 @@
 #include "libcommon/quant/search.h"
 
-#include "libcommon/graph/build.h"
 #include "libcommon/graph/part.h"
 #include "libcommon/graph/stage.h"
+#include "libcommon/layers/product.h"
+#include "libcommon/ops/build.h"
 #include "libcommon/quant/calibrate.h"
 #include "libcommon/quant/equalize.h"
-#include "libcommon/quant/product.h"
 #include "libcommon/quant/refine.h"
 #include "libcommon/quant/sensitivity.h"
 
@@ -52,7 +52,7 @@ static const char *describe(struct ir_arena *arena, const struct candidate *c)
 {
     static const char *const refinements[] = {"", ", bias correction", ", compensated rounding"};
     const struct ir_choices *choices = &c->choices;
-    const char *mixing = choices->promoted.float_units != NULL ? ", mixed precision" : "";
+    const char *mixing = choices->promoted.float_layers != NULL ? ", mixed precision" : "";
 
     if (!choices->tuned)
         return ir_method_names[choices->rule.method];
@@ -309,7 +309,7 @@ static bool mix_precision(struct search *s)
 {
     const struct ir_draft *draft = s->best.draft;
     double asked = draft->options->min_sqnr;
-    double ample = draft->scheme->target != NULL ? AMPLE_ON_A_TARGET_DB : AMPLE_DB;
+    double ample = draft->scheme->chip->is_given ? AMPLE_ON_A_TARGET_DB : AMPLE_DB;
     struct candidate c = s->best;
     struct ir_outcome o = {.arena = &s->scratch};
 
@@ -334,24 +334,24 @@ static bool mix_precision(struct search *s)
         return promote_until(s, &s->sources, asked);
     c = with_promotions(s, s->best, &s->sources, 0);
     return ir_promote_cheaply(&o, &s->sources, ample - sure_db(c.loss), &c.choices.promoted) == 0
-        || consider(s, c, draft->scheme->target != NULL ? GAIN_FOR_FLOAT : GAIN_FOR_A_REWRITE);
+        || consider(s, c, draft->scheme->chip->is_given ? GAIN_FOR_FLOAT : GAIN_FOR_A_REWRITE);
 }
 
 static bool has_integer_product(const struct ir_outcome *o)
 {
-    IR_EACH (unit, o->units)
-        if (unit->role == IR_ROLE_PRODUCT && ir_unit_is_integer(o, unit))
+    IR_EACH (layer, o->layers)
+        if (layer->role == IR_ROLE_PRODUCT && ir_is_quantized_layer(o, layer))
             return true;
     return false;
 }
 
 static void note_large_loss(const struct search *s, struct ir_graph *graph)
 {
-    const bool *in_float = s->best.choices.promoted.float_units;
+    const bool *in_float = s->best.choices.promoted.float_layers;
     const char *blame = "";
 
     IR_EACH (source, s->sources)
-        if (blame[0] == '\0' && (in_float == NULL || !in_float[source->units.items[0]->head->id]))
+        if (blame[0] == '\0' && (in_float == NULL || !in_float[source->layers.items[0]->head->id]))
             blame = ir_format(s->arena, ", and the most sensitive part is %s",
                 ir_describe_source(s->arena, source));
     ir_quant_note(graph,
@@ -395,7 +395,7 @@ static bool report(
             "%g dB is out of reach while any matrix product is quantized; with all, it is %.1f dB",
             asked, plain_db);
     ir_doc_put_real(section, "sqnr_db", note_figure(s, recipe));
-    if (best->choices.promoted.float_units != NULL)
+    if (best->choices.promoted.float_layers != NULL)
         ir_note_promotions(o, asked != 0 ? db - plain_db : best->score - unmixed->score);
     if (db < POOR_DB)
         note_large_loss(s, o->graph);

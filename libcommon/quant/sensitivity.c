@@ -35,15 +35,15 @@ struct inquiry {
     struct ir_loss total;
 };
 
-static bool has_codes(const struct ir_unit *unit)
+static bool has_codes(const struct ir_quant_layer *layer)
 {
-    for (int i = 0; i < unit->head->input_count; i++)
-        if (unit->head->inputs[i] != NULL && unit->head->inputs[i]->codes != NULL)
+    for (int i = 0; i < layer->head->input_count; i++)
+        if (layer->head->inputs[i] != NULL && layer->head->inputs[i]->codes != NULL)
             return true;
     return false;
 }
 
-static void add_grid_sources(const struct ir_outcome *o, const struct ir_unit *unit,
+static void add_grid_sources(const struct ir_outcome *o, const struct ir_quant_layer *layer,
     const ir_value_list *edges, int *source_of, ir_source_list *sources)
 {
     IR_EACH (edge, *edges) {
@@ -56,7 +56,7 @@ static void add_grid_sources(const struct ir_outcome *o, const struct ir_unit *u
             *index = sources->count;
         }
         IR_PUSH(o->arena, sources->items[*index - 1].values, *edge);
-        IR_PUSH(o->arena, sources->items[*index - 1].units, unit);
+        IR_PUSH(o->arena, sources->items[*index - 1].layers, layer);
     }
 }
 
@@ -65,22 +65,22 @@ ir_source_list ir_noise_sources(const struct ir_outcome *o)
     int *source_of = IR_NEW(o->arena, int, o->graph->value_limit);
     ir_source_list sources = {0};
 
-    IR_EACH (unit, o->units) {
-        if (!ir_unit_is_integer(o, unit))
+    IR_EACH (layer, o->layers) {
+        if (!ir_is_quantized_layer(o, layer))
             continue;
-        add_grid_sources(o, unit, &unit->inputs, source_of, &sources);
-        if (has_codes(unit)) {
+        add_grid_sources(o, layer, &layer->inputs, source_of, &sources);
+        if (has_codes(layer)) {
             IR_PUSH(o->arena, sources, (struct ir_noise_source){0});
-            IR_PUSH(o->arena, sources.items[sources.count - 1].units, unit);
+            IR_PUSH(o->arena, sources.items[sources.count - 1].layers, layer);
         }
-        add_grid_sources(o, unit, &unit->outputs, source_of, &sources);
+        add_grid_sources(o, layer, &layer->outputs, source_of, &sources);
     }
     return sources;
 }
 
 const char *ir_describe_source(struct ir_arena *arena, const struct ir_noise_source *source)
 {
-    const struct ir_node *head = source->units.items[0]->head;
+    const struct ir_node *head = source->layers.items[0]->head;
 
     if (source->values.count == 0)
         return ir_format(arena, "the constants of %s \"%s\"", head->op_type, ir_user_name(head));
@@ -102,7 +102,7 @@ static void switch_on(struct ir_graph *graph, const struct ir_noise_source *sour
     }
     if (source->values.count > 0)
         return;
-    IR_EACH (node, source->units.items[0]->nodes)
+    IR_EACH (node, source->layers.items[0]->nodes)
         for (int i = 0; i < (*node)->input_count; i++) {
             const struct ir_value *constant = (*node)->inputs[i];
 
@@ -164,8 +164,8 @@ static int worst_first(const void *a, const void *b)
 
     if (x->share != y->share)
         return x->share > y->share ? -1 : 1;
-    if (x->units.items[0] != y->units.items[0])
-        return x->units.items[0] < y->units.items[0] ? -1 : 1;
+    if (x->layers.items[0] != y->layers.items[0])
+        return x->layers.items[0] < y->layers.items[0] ? -1 : 1;
     return (x->values.count ? x->values.items[0]->id : -1)
         - (y->values.count ? y->values.items[0]->id : -1);
 }

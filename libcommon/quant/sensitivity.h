@@ -5,10 +5,10 @@
 #include "libcommon/quant/draft.h"
 #include "libcommon/quant/judge.h"
 
-/* One rounding: of the values on one grid or, when there are none, of one unit's constants. */
+/* One rounding: of the values on one grid or, when there are none, of one layer's constants. */
 struct ir_noise_source {
     ir_value_list values;
-    IR_LIST(const struct ir_unit *) units; /* those that read or write it */
+    IR_LIST(const struct ir_quant_layer *) layers; /* those that read or write it */
     double share; /* of the noise of all the sources */
 };
 
@@ -29,7 +29,8 @@ bool ir_measure_sources(const struct ir_outcome *outcome, const struct ir_loss_j
 
 /* Empty tables for the graph. */
 struct ir_promotions ir_promotions_new(struct ir_arena *arena, const struct ir_graph *graph);
-/* Widens the source if the scheme can and `to_float` is not set; else leaves its units in float. */
+/* Widens the source if the scheme can and `to_float` is not set; else leaves its layers in float.
+ */
 void ir_promote(const struct ir_scheme *scheme, const struct ir_noise_source *source, bool to_float,
     struct ir_promotions *promotions);
 /* Promotes the worst sources that a small share of the work and bytes pays for. Gives how many. */

@@ -145,7 +145,7 @@ static void estimate_bias_shift(struct ir_weight_job *job, const float *weights)
     double reach = 1;
     int count;
 
-    if (ir_is(p->node, "ConvTranspose"))
+    if (ir_is_transposed_convolution(p->node))
         for (const int64_t *strides = ir_attr_ints(p->node, "strides", &count); count > 0; count--)
             reach /= (double)strides[count - 1];
     for (int64_t c = 0; c < p->groups * p->inputs; c++)

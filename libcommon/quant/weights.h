@@ -2,7 +2,7 @@
 #ifndef IR_QUANT_WEIGHTS_H
 #define IR_QUANT_WEIGHTS_H
 
-#include "libcommon/quant/product.h"
+#include "libcommon/layers/product.h"
 #include "libcommon/quant/scheme.h"
 
 struct ir_weight_job {

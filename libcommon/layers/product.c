@@ -1,17 +1,14 @@
-#include "libcommon/quant/product.h"
+#include "libcommon/layers/product.h"
 
-bool ir_is_product(const struct ir_node *node)
-{
-    return ir_is(node, "Conv") || ir_is(node, "ConvTranspose") || ir_is(node, "Gemm")
-        || ir_is(node, "MatMul");
-}
+#include "libcommon/ops/op.h"
+#include "libcommon/ops/parameters.h"
 
 static void describe_convolution(struct ir_weighted *p, const struct ir_shape *weights)
 {
-    p->groups = ir_attr_int(p->node, "group", 1);
+    p->groups = ir_product_form(p->node).groups;
     p->taps = ir_shape_product(weights, 2, weights->rank);
     p->input_axis = p->output_axis = 1;
-    if (ir_is(p->node, "Conv")) {
+    if (ir_is_convolution(p->node)) {
         p->outputs = weights->dims[0] / p->groups;
         p->inputs = weights->dims[1];
         p->input_stride = p->taps;
@@ -29,7 +26,7 @@ static void describe_convolution(struct ir_weighted *p, const struct ir_shape *w
 
 static void describe_matrix(struct ir_weighted *p, const struct ir_shape *weights)
 {
-    bool transposed = ir_attr_int(p->node, "transB", 0) != 0;
+    bool transposed = ir_product_form(p->node).transposes[1];
 
     p->groups = p->taps = 1;
     p->weight_axis = transposed ? 0 : 1;
@@ -38,7 +35,7 @@ static void describe_matrix(struct ir_weighted *p, const struct ir_shape *weight
     p->output_stride = transposed ? p->inputs : 1;
     p->input_stride = transposed ? 1 : p->outputs;
     p->output_axis = ir_input_shape(p->node, 0)->rank - 1;
-    p->input_axis = ir_attr_int(p->node, "transA", 0) != 0 ? 0 : p->output_axis;
+    p->input_axis = ir_product_form(p->node).transposes[0] ? 0 : p->output_axis;
 }
 
 static void try_bias(struct ir_weighted *p, struct ir_node *reader, int index)
@@ -59,13 +56,13 @@ bool ir_describe_product(struct ir_node *node, struct ir_weighted *product)
     const struct ir_tensor *weights = ir_input_constant(node, 1);
     const struct ir_value *input = ir_input(node, 0), *output = ir_output(node, 0);
 
-    if (!ir_is_product(node) || weights == NULL || weights->type != IR_F32 || input == NULL
-        || output == NULL || ir_is_constant(input) || !ir_shape_is_static(&input->shape)
-        || !ir_shape_is_static(&output->shape) || ir_tensor_elements(weights) == 0
-        || ir_attr_int(node, "group", 1) < 1)
+    if (!ir_has_trait(node, IR_PRODUCT) || weights == NULL || weights->type != IR_F32
+        || input == NULL || output == NULL || ir_is_constant(input)
+        || !ir_shape_is_static(&input->shape) || !ir_shape_is_static(&output->shape)
+        || ir_tensor_elements(weights) == 0 || ir_product_form(node).groups < 1)
         return false;
 
-    bool is_matrix = ir_is(node, "Gemm") || ir_is(node, "MatMul");
+    bool is_matrix = ir_has_trait(node, IR_MULTIPLIES_MATRICES);
     *product = (struct ir_weighted){.node = node};
     if (!is_matrix)
         describe_convolution(product, &weights->shape);
@@ -85,6 +82,11 @@ bool ir_describe_product(struct ir_node *node, struct ir_weighted *product)
 struct ir_value *ir_product_bias(const struct ir_weighted *product)
 {
     return ir_input(product->bias_reader, product->bias_index);
+}
+
+struct ir_value *ir_product_result(const struct ir_weighted *product)
+{
+    return ir_output(product->bias_reader != NULL ? product->bias_reader : product->node, 0);
 }
 
 int64_t ir_product_channels(const struct ir_weighted *product)
@@ -122,7 +124,7 @@ int64_t ir_product_patch(const struct ir_weighted *product, const struct ir_wind
         offsets[0] = position / plane * plane * product->inputs + position % plane;
         return plane;
     }
-    bool transposed = ir_is(product->node, "ConvTranspose");
+    bool transposed = ir_is_transposed_convolution(product->node);
     for (int64_t tap = 0; tap < product->taps; tap++) {
         int64_t outputs_left = position, taps_left = tap, offset = 0, stride = 1;
 
@@ -175,4 +177,13 @@ void ir_scale_weights(const struct ir_weighted *p, const float *inputs, const fl
                 weights[at + tap] *= factor;
         }
     }
+}
+
+struct ir_shape ir_channel_shape(int64_t count, int trailing_axes, int rank)
+{
+    struct ir_shape shape = {.rank = IR_MAX(rank, trailing_axes + 1)};
+
+    for (int axis = 0; axis < shape.rank; axis++)
+        shape.dims[axis] = axis == shape.rank - 1 - trailing_axes ? count : 1;
+    return shape;
 }
