@@ -359,6 +359,7 @@ static bool check_meaning(struct checker *c, const struct ir_doc *target)
 {
     const struct ir_doc *operators = ir_doc_get(target, "operators");
     const struct ir_doc *sharing = ir_doc_find(target, "quantization.shared_scale");
+    const struct ir_doc *fixed = ir_doc_find(target, "quantization.fixed_scale");
     int64_t oldest = ir_doc_int(target, "opsets.min", 1);
 
     for (int i = 0; i < ir_doc_count(operators); i++) {
@@ -370,6 +371,9 @@ static bool check_meaning(struct checker *c, const struct ir_doc *target)
     for (int i = 0; i < ir_doc_count(sharing); i++)
         if (!check_operator_name(
                 c, sharing->items[i], "quantization.shared_scale", sharing->items[i]->text))
+            return false;
+    for (int i = 0; i < ir_doc_count(fixed); i++)
+        if (!check_operator_name(c, fixed->items[i], "quantization.fixed_scale", fixed->keys[i]))
             return false;
     if (oldest > ir_doc_int(target, "opsets.max", oldest))
         return ir_reject_key(c->error, ir_doc_get(target, "opsets"), "opsets",

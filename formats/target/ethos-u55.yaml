@@ -1,30 +1,24 @@
 # Vela reads TFLite, channels last. Its rules are restated here for ONNX's operators, channels first,
-# so the Transposes between those two layouts stand for no work.
+# as ir2tflite writes them. scripts/compare/vela_verdicts.py sets each beside Vela's own verdict.
 name: ethos-u55
 title: Arm Ethos-U55 (Vela)
-sdk: "3.10"
+sdk: "5.2"
 sources:
-  S: nxp-imx/ethos-u-vela at a6f6566, SUPPORTED_OPS.md
-  R: the same commit, README.md
-  G: the same commit, ethosu/vela/tflite_graph_optimiser.py and scaling.py
+  S: ethos-u-vela 5.2.0, the SUPPORTED_OPS.md that its --supported-ops-report writes
+  V: that release's verdicts on small files from ir2tflite
+  A: that release's ethosu/vela/architecture_features.py
 
-handover: qdq
+handover: tflite
 
 graph:
-  source: S
+  source: S, V
   require:
-    - ranks <= 4
-    - ranks >= 1 if op != 'QuantizeLinear'
-    - largest_dimension <= 65535
+    - ranks <= 6
     - types == 'float' if op != 'ArgMax'
-    - >-
-      shape[0] == 1 if rank == 4
-      and op not in ['Reshape', 'Flatten', 'Squeeze', 'Slice', 'Split', 'Softmax', 'MatMul']
 
 x-shared:
   - &plain {source: S}
-  - &planes rank == 4
-  - &one_full full[0] or full[1]
+  - &planes rank in [3, 4]
   - &window kernel[0] <= 256 and product(kernel) <= 65536
 
 unlisted: {source: S}
@@ -34,17 +28,15 @@ operators:
     require:
       - *planes
       - constant_parameters
-      - extent[0] <= 64 and product(extent) <= 4096
-      - (stride[0] <= 3 or output_shape[2] == 1 and not depthwise) and stride[1] <= 3
-      - output_shape[1] == channels if depthwise
+      - stride <= 3 if depthwise
+      - stride <= 3 or dilation == 1
   ConvTranspose:
     source: S
     require:
-      - *planes
+      - rank == 4
       - constant_parameters
-      - extent[0] <= 64 and product(extent) <= 4096
       - stride == 1 or stride == 2 or stride == [1, 2] and height == 1 and kernel[0] == 1
-      - {check: group == 1 and dilation == 1, assumed: true}
+      - group == 1 and dilation == 1
   Gemm:
     source: S
     require:
@@ -53,46 +45,36 @@ operators:
       - product(third_shape) == output_shape[1] if inputs == 3
   MatMul:
     source: S
-    require: ["constant[1] and input_ranks[1] == 2"]
+    require: [input_ranks >= 2]
   MaxPool:
     source: S
-    require: [*planes, stride <= 3, *window, dilation == 1]
+    require: [*planes, *window, dilation == 1]
   AveragePool:
     source: S
-    require:
-      - *planes
-      - stride <= 3 or output_shape[2] == 1 and output_shape[3] == 1
-      - *window
-      - kernel <= 8 if pads != 0
-      - dilation == 1
-  GlobalMaxPool:
+    require: [*planes, *window, kernel <= 8 if pads != 0, dilation == 1]
+  GlobalMaxPool, GlobalAveragePool:
     source: S
-    require: [*planes, *window]
-  GlobalAveragePool:
-    source: S
-    require: [*planes, width <= 4096 and height * width <= 16777216]
+    require: [*planes]
   ReduceMean:
     source: S
     require:
       - rank >= 2 and axes not in [0]
       - axes in [2, 3] or channels == 1 or height == 1 or width == 1 if rank == 4
-      - largest_dimension <= 4096
-  Add, Sub, Mul:
-    source: S
-    require: [*one_full]
+  ReduceSum, ReduceMax, ReduceMin: *plain
+  Add, Sub, Mul: *plain
   Min, Max:
     source: S
-    require: [inputs == 2, *one_full]
-  Reshape, Flatten, Squeeze, Unsqueeze, Split, PRelu:
+    require: [inputs == 2]
+  Reshape, Flatten, Squeeze, Unsqueeze, Split, PRelu, Tile:
     source: S
     require: [constant_parameters]
   Pad:
     source: S
-    require: [mode == 'constant' and value == 0, pads >= 0, "axes in [2, 3] and rank == 4"]
+    require: ["mode in ['constant', 'reflect']", pads >= 0, constant_parameters]
   Resize:
     source: S
     require:
-      - *planes
+      - rank == 4
       - axes not in [0, 1]
       - mode in ['nearest', 'linear']
       - >-
@@ -105,27 +87,15 @@ operators:
       - >-
         scale <= 2 or height == 1 and width == 1
         if mode == 'linear' and coordinate_transformation_mode in ['half_pixel', 'pytorch_half_pixel']
-  Transpose:
-    source: S
-    require:
-      - check: >-
-          rank == 2 or perm == [0, 2, 1] or perm == [0, 1, 3, 2]
-          or perm == [0, 3, 2, 1] and height == 1 or perm == [0, 2, 1, 3] and width == 1
-          or perm == [0, 3, 1, 2] or perm == [0, 2, 3, 1]
-        assumed: true
+  Transpose: *plain
   Slice:
     source: S
-    require: [constant_parameters, steps == 1]
+    require: [constant_parameters, steps >= 1]
   ArgMax:
     source: S
     require: ["axis == 1 and rank == 4 or axis == rank - 1 and rank != 4", "shape[axis] <= 127"]
-  Softmax:
-    source: S
-    require: [axis == rank - 1 or axis == 1 and rank == 4]
-  Clip:
-    source: S
-    require: ["bounds == [0, 6] or bounds == [-1, 1] or bounds == [0, inf]"]
-  Relu, LeakyRelu, Sigmoid, Tanh, HardSwish, Exp, Abs, Concat: *plain
+  Softmax: *plain
+  Relu, Clip, LeakyRelu, Elu, Gelu, Sigmoid, Tanh, HardSwish, Exp, Log, Abs, Concat: *plain
   QuantizeLinear: *plain
   LSTM:
     supported: false
@@ -133,11 +103,31 @@ operators:
     assumed: true
     fix: Vela takes only TFLite's own quantized LSTM
 
-quantization:
-  source: S, R, G
-  activations: int8
-  activation_bits: [8, 16]
-  per_channel: true
-  per_channel_dense: false
-  shared_scale: [MaxPool, AveragePool, Min, Max, Reshape, Flatten, Squeeze, Unsqueeze]
-  arithmetic: {rescale: double-rounding, add: fixed-point, mean: fixed-point, softmax: fixed-point}
+sizes:
+  - macs: 32
+    source: A
+    hardware:
+      array: {outputs: 4, pixels: 1, lanes: 1}
+      buffer: 16 KiB
+      calibration: {figures: 0}
+    recipe: {settings: {accelerator: ethos-u55-32}}
+  - macs: 64
+    source: A
+    hardware:
+      array: {outputs: 8, pixels: 1, lanes: 2}
+      buffer: 16 KiB
+      calibration: {figures: 0}
+    recipe: {settings: {accelerator: ethos-u55-64}}
+  - macs: 128
+    source: A
+    hardware:
+      array: {outputs: 8, pixels: 2, lanes: 4}
+      buffer: 24 KiB
+      calibration: {figures: 0}
+    recipe: {settings: {accelerator: ethos-u55-128}}
+  - macs: 256
+    source: A
+    hardware:
+      array: {outputs: 8, pixels: 4, lanes: 8}
+      buffer: 48 KiB
+    recipe: {settings: {accelerator: ethos-u55-256}}

@@ -75,6 +75,14 @@ static const struct ir_target_key quantization_keys[] = {
     {0},
 };
 
+/* Their sections are checked once they are laid over the target's own. */
+static const struct ir_target_key size_keys[] = {
+    {"macs", IR_KEY_INT, "the MACs a cycle that name this size", .required = true},
+    {"hardware", IR_KEY_ANY, "what differs in the machine"},
+    {"recipe", IR_KEY_ANY, "what differs in the recipe"},
+    {0},
+};
+
 const struct ir_target_key ir_target_keys[] = {
     {"name", IR_KEY_TEXT, "the name in messages and reports", .required = true},
     {"extends", IR_KEY_TEXT, "the target that this one changes"},
@@ -91,6 +99,7 @@ const struct ir_target_key ir_target_keys[] = {
     {"unlisted", IR_KEY_MAP, "how sure it is that there are no others", .keys = unlisted_keys},
     {"quantization", IR_KEY_MAP, "the quantization scheme", .keys = quantization_keys},
     {"hardware", IR_KEY_MAP, "the machine", .keys = ir_hardware_keys},
+    {"sizes", IR_KEY_MAP, "the sizes in which the chip is made", .list = true, .keys = size_keys},
     {"recipe", IR_KEY_MAP, "how to run the vendor's compiler", .keys = ir_recipe_keys},
     {0},
 };

@@ -19,6 +19,12 @@ bool ir_target_convert_truth(struct ir_doc *doc);
 /* Writes out the short forms: several operators under one key, and bare lists and conditions. */
 bool ir_target_spell_out(struct ir_doc *target, struct ir_error *error);
 
+/* Maps are merged, and all else is replaced. `base` then shares parts of `changes`. */
+void ir_lay_over(struct ir_doc *base, const struct ir_doc *changes);
+/* The same for whole targets, with the size that `changes` asks for. `base`, or NULL on failure. */
+struct ir_doc *ir_target_changed(
+    struct ir_doc *base, const struct ir_doc *changes, struct ir_error *error);
+
 /* Checks every key, and converts each value in place to its key's kind. */
 bool ir_target_check(struct ir_doc *target, struct ir_error *error);
 

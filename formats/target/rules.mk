@@ -1,1 +1,1 @@
-EMBEDDED += $(wildcard formats/target/*.yaml formats/target/hardware/*.yaml)
+EMBEDDED += $(wildcard formats/target/*.yaml formats/target/*/*.yaml)

@@ -1,5 +1,6 @@
 # The device runs whatever ir2c can write. The rules here are those of ST's own importer.
 name: stm32h7
+extends: cortex-m7
 title: STM32H7 (Cortex-M7, 2 MB of flash, on-chip RAM only)
 sdk: "2.2"
 sources:
@@ -7,7 +8,6 @@ sources:
   O2: a third party's copy of that page for Core 2.2
   S: STMicroelectronics/stm32ai-modelzoo-services at 46924c0, common/quantization/onnx_quantizer.py
 
-cpu_only: true
 opsets: {min: 7, max: 20, source: O}
 ir_version: 9
 handover: qdq
@@ -106,8 +106,7 @@ operators:
 quantization:
   source: S
   assumed: [arithmetic, shared_scale]
-  activations: int8
-  per_channel: true
-  runs_float: true
+  activation_bits: [8]
   shared_scale: [MaxPool]
+  fixed_scale: null
   arithmetic: {rescale: double-rounding, add: fixed-point, mean: fixed-point, softmax: fixed-point}

@@ -3,25 +3,18 @@
 #include <math.h>
 
 #include "libcommon/cost/cycles.h"
-#include "libcommon/ops/op.h"
 
 static bool has_accelerator(const struct ir_machine *machine)
 {
     return machine->kind == IR_MACHINE_TILED || machine->kind == IR_MACHINE_DATAFLOW;
 }
 
-/* A clamp costs nothing once it is folded into the layer before it. */
-static bool will_be_folded(const struct ir_node *node)
-{
-    return ir_has_trait(node, IR_CLAMPS) && ir_input_producer(node, 0) != NULL
-        && ir_sole_reader(ir_input(node, 0)) == node;
-}
-
 double ir_cost_on_host(const struct ir_machine *machine, const struct ir_node *node)
 {
     struct ir_layer_work work = ir_work_of_node(node, NULL);
 
-    if (machine->kind == IR_MACHINE_NONE || !work.is_static || will_be_folded(node))
+    if (machine->kind == IR_MACHINE_NONE || (!work.is_static && work.control == NULL)
+        || ir_will_be_folded(node))
         return 0;
     return ir_cpu_seconds(&machine->cpu, &work);
 }
@@ -31,7 +24,7 @@ double ir_cost_on_accelerator(const struct ir_machine *machine, const struct ir_
     struct ir_layer_work work = ir_work_of_node(node, machine);
 
     if (machine->kind == IR_MACHINE_NONE || !work.is_static || work.kind == IR_LAYER_VIEW
-        || will_be_folded(node))
+        || ir_will_be_folded(node))
         return 0;
     if (machine->kind == IR_MACHINE_CPU) {
         work.in_float = false;

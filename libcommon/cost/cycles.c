@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "libcommon/ops/body.h"
+
 /* The work on one element, where rescaling and storing it is 1. */
 static const struct {
     double per_input, per_output;
@@ -94,17 +96,44 @@ static double cpu_mac_cycles(const struct ir_cpu *cpu, const struct ir_layer_wor
     return cpu->mac_cycles + (work->weight_bytes > cpu->cache ? cpu->miss_cycles : 0);
 }
 
+/* An If takes as long as its slower branch. */
+static double subgraph_seconds(const struct ir_cpu *cpu, const struct ir_node *node)
+{
+    double longest = 0;
+
+    IR_EACH (attribute, node->attributes) {
+        double seconds = 0;
+
+        if (attribute->kind != IR_ATTR_GRAPH)
+            continue;
+        IR_EACH_NODE (inner, attribute->graph) {
+            struct ir_layer_work work = ir_work_of_node(inner, NULL);
+
+            seconds += ir_will_be_folded(inner) ? 0 : ir_cpu_seconds(cpu, &work);
+        }
+        longest = fmax(longest, seconds);
+    }
+    return longest * (double)ir_body_runs(node, NULL);
+}
+
 double ir_cpu_seconds(const struct ir_cpu *cpu, const struct ir_layer_work *work)
 {
     if (work->kind == IR_LAYER_VIEW)
         return 0;
+    if (work->control != NULL)
+        return cpu->layer_cycles / (cpu->clock_mhz * 1e6) + subgraph_seconds(cpu, work->control);
 
     double macs = work->macs * (work->in_float ? cpu->float_slowdown : 1);
     double elements = element_work[work->kind].per_input * elements_read(work)
-        + element_work[work->kind].per_output * work->outputs;
+        + element_work[work->kind].per_output * work->outputs + work->decisions;
 
     return (cpu->layer_cycles + macs * cpu_mac_cycles(cpu, work) + elements * cpu->element_cycles)
         / (cpu->clock_mhz * 1e6);
+}
+
+double ir_instruction_seconds(const struct ir_cpu *cpu, int64_t instructions)
+{
+    return (double)instructions * cpu->instruction_cycles / (cpu->clock_mhz * 1e6);
 }
 
 double ir_conversion_seconds(const struct ir_cpu *cpu, const struct ir_value *value)

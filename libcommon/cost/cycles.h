@@ -20,6 +20,7 @@ double ir_array_peak_macs(const struct ir_mac_array *array);
 
 /* With the cost of starting the layer. */
 double ir_cpu_seconds(const struct ir_cpu *cpu, const struct ir_layer_work *work);
+double ir_instruction_seconds(const struct ir_cpu *cpu, int64_t instructions);
 /* Turning a float tensor into the device's type, or back. 0 for any other. */
 double ir_conversion_seconds(const struct ir_cpu *cpu, const struct ir_value *value);
 

@@ -1,5 +1,7 @@
 #include "libcommon/cost/work.h"
 
+#include <math.h>
+
 #include "libcommon/ops/op.h"
 #include "libcommon/ops/parameters.h"
 #include "libcommon/ops/window.h"
@@ -187,6 +189,28 @@ static void count_constants(
     for (int i = 0; i < node->input_count; i++)
         if (ir_is_constant(node->inputs[i]))
             work->weight_bytes += ir_device_bytes(node->inputs[i], device);
+    work->weight_bytes += ir_attribute_bytes(node);
+    IR_EACH (attribute, node->attributes)
+        if (attribute->kind == IR_ATTR_GRAPH)
+            IR_EACH_NODE (inner, attribute->graph)
+                count_constants(work, inner, device);
+}
+
+/* The trees are taken to be balanced. 0 for any other operator. */
+static double forest_decisions(const struct ir_node *node)
+{
+    const struct ir_attribute *forks = ir_attr(node, "nodes_featureids");
+    const struct ir_attribute *roots = ir_attr(node, "tree_roots");
+    const struct ir_attribute *owners = ir_attr(node, "nodes_treeids");
+    const struct ir_shape *samples = ir_input_shape(node, 0);
+    int trees = roots != NULL ? roots->count : 0;
+
+    for (int i = 0; owners != NULL && owners->kind == IR_ATTR_INTS && i < owners->count; i++)
+        trees += i == 0 || owners->ints[i] != owners->ints[i - 1];
+    if (forks == NULL || trees == 0)
+        return 0;
+    return (double)(samples->rank == 2 ? samples->dims[0] : 1) * trees
+        * log2(1 + (double)forks->count / trees);
 }
 
 /* False when a size is known only at run time, or is nothing. */
@@ -243,6 +267,7 @@ struct ir_layer_work ir_work_of_node(const struct ir_node *node, const struct ir
     work.activation_bits = input != NULL ? activation_bits(input, device) : 8;
     work.weight_bits = ir_is_constant(weights) ? weight_bits(weights, device) : 8;
     work.in_float = input != NULL && ir_type_is_float(ir_stored_type(input));
+    work.control = ir_has_trait(node, IR_CONTROLS) ? node : NULL;
     count_constants(&work, node, device);
     work.is_static = count_elements(&work, node);
     if (!work.is_static) {
@@ -250,6 +275,7 @@ struct ir_layer_work ir_work_of_node(const struct ir_node *node, const struct ir
         return work;
     }
     work.macs = (double)ir_node_macs(node);
+    work.decisions = forest_decisions(node);
     describe_loops(&work, node);
     if (device != NULL)
         fit_to_device(&work, node, device);
@@ -303,6 +329,12 @@ struct ir_index_range ir_loop_inputs(
 int64_t ir_loop_reach(const struct ir_layer_loop *loop, int64_t outputs)
 {
     return IR_MIN((outputs - 1) * loop->stride + loop->span, loop->inputs);
+}
+
+bool ir_will_be_folded(const struct ir_node *node)
+{
+    return ir_has_trait(node, IR_CLAMPS) && ir_input_producer(node, 0) != NULL
+        && ir_sole_reader(ir_input(node, 0)) == node;
 }
 
 bool ir_can_cut(const struct ir_layer_work *work)

@@ -35,6 +35,8 @@ struct ir_layer_work {
      * sums of a kernel's parts, or a Concat's earlier joins.
      */
     int64_t partials;
+    double decisions; /* the forks that a forest's samples pass */
+    const struct ir_node *control; /* an If, Loop or Scan, whose time is that of its subgraphs */
 };
 
 /* `device` is the accelerator that runs it, or NULL for a CPU, which takes types as they are. */
@@ -52,6 +54,8 @@ struct ir_index_range ir_loop_inputs(
 /* The most input positions that so many outputs read. */
 int64_t ir_loop_reach(const struct ir_layer_loop *loop, int64_t outputs);
 
+/* A clamp costs nothing once it is folded into the layer before it. */
+bool ir_will_be_folded(const struct ir_node *node);
 /* Whether it can run a tile at a time. Only then may its input channels be split as well. */
 bool ir_can_cut(const struct ir_layer_work *work);
 /* For a node that works position by position: whether this input lines up from the right. */

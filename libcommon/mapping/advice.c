@@ -2,12 +2,12 @@
 
 #include <math.h>
 #include <stdio.h>
-#include <string.h>
 
 #include "libcommon/base/shell.h"
 #include "libcommon/mapping/placement.h"
 #include "libcommon/memory/pack.h"
 #include "libcommon/ops/op.h"
+#include "libcommon/target/remedy.h"
 
 enum { NAMED_LAYERS = 3, SIDE_STEP = 32, MAX_COLOURS = 4 };
 
@@ -105,7 +105,9 @@ static int64_t *weights_by_layer(const struct ir_mapping *mapping)
             && mapping->machine.kind != IR_MACHINE_DATAFLOW;
 
         if (!repeats)
-            bytes[i] = placed->on_device ? placed->work.weight_bytes : placed->layer->weight_bytes;
+            bytes[i] = placed->on_device || placed->layer->weight_bytes == 0
+                ? placed->work.weight_bytes
+                : placed->layer->weight_bytes;
         if (weights != NULL)
             counted[weights->id] = true;
     }
@@ -200,9 +202,15 @@ static bool fixes_sides(const struct ir_mapping *mapping, const struct ir_value 
     return false;
 }
 
+const char *ir_either_fix(const struct ir_mapping *mapping, const char *first, const char *second)
+{
+    if (first == NULL || second == NULL)
+        return first != NULL ? first : second;
+    return ir_format(mapping->arena, "%s; or %s", first, second);
+}
+
 const char *ir_advise_smaller_input(const struct ir_mapping *mapping, double share)
 {
-    const char *format = ir_doc_string(ir_section(mapping->graph, IR_STAGE_SOURCE), "format", "");
     const struct ir_value *largest = NULL;
 
     IR_EACH (input, mapping->graph->inputs)
@@ -226,7 +234,6 @@ const char *ir_advise_smaller_input(const struct ir_mapping *mapping, double sha
     const char *setting = ir_format(mapping->arena, "%s=%s", largest->name, IR_SHAPE_TEXT(&shape));
 
     return ir_format(mapping->arena,
-        "use a smaller input, if the model takes one: about `%s2ir --shape %s`",
-        strcmp(format, "tflite") == 0 ? "tflite" : "onnx",
-        ir_text_shell_word(mapping->arena, setting));
+        "use a smaller input, if the model takes one: about `%s --shape %s`",
+        ir_importer_of(mapping->graph), ir_text_shell_word(mapping->arena, setting));
 }

@@ -27,5 +27,7 @@ int64_t ir_weight_bytes_at(const struct ir_mapping *mapping, int bits);
 const char *ir_advise_fewer_bits(const struct ir_mapping *mapping, int64_t room);
 /* An input whose sides are `share` of the present ones, as a command; NULL if none can change. */
 const char *ir_advise_smaller_input(const struct ir_mapping *mapping, double share);
+/* Two ways out, either of which may be NULL. */
+const char *ir_either_fix(const struct ir_mapping *mapping, const char *first, const char *second);
 
 #endif

@@ -2,7 +2,9 @@
  */
 #include <math.h>
 
+#include "libcommon/graph/part.h"
 #include "libcommon/mapping/advice.h"
+#include "libcommon/mapping/patch.h"
 #include "libcommon/mapping/placement.h"
 #include "libcommon/memory/pack.h"
 #include "libcommon/ops/op.h"
@@ -358,10 +360,8 @@ static const char *advise_on_ram(const struct ir_mapping *mapping, int64_t neede
         return ir_format(mapping->arena,
             "%s; and leave the application less with `irmap --set ram_reserve=%lld`", quantize,
             narrow_reserve);
-
-    const char *fix = ir_advise_smaller_input(mapping, sqrt(share));
-
-    return fix != NULL ? fix : advise_external_ram(mapping);
+    return ir_either_fix(
+        mapping, advise_external_ram(mapping), ir_advise_smaller_input(mapping, sqrt(share)));
 }
 
 static void place_in_ram(struct shortfall *s, int64_t patched_bytes)
@@ -405,6 +405,19 @@ static void place_in_ram(struct shortfall *s, int64_t patched_bytes)
     }
 }
 
+static bool patches_would_fit_a_bank(const struct ir_mapping *mapping)
+{
+    struct banks banks = place_ports(&mapping->machine, mapping->graph, NULL, false);
+    struct ir_graph *copy = ir_graph_clone(mapping->graph);
+    struct ir_patch_result patches;
+    struct ir_error error = {0};
+    bool fits =
+        ir_patch(copy, 0, &patches, &error) && take(&banks, patches.arena_bytes) == IR_STORE_SRAM;
+
+    ir_graph_free(copy);
+    return fits;
+}
+
 bool ir_place_on_cpu(struct ir_mapping *mapping, int64_t patched_bytes, struct ir_error *error)
 {
     struct shortfall shortfall = {mapping};
@@ -415,9 +428,9 @@ bool ir_place_on_cpu(struct ir_mapping *mapping, int64_t patched_bytes, struct i
         place_in_ram(&shortfall, patched_bytes);
     if (shortfall.cause != NULL)
         return ir_fail_at(error, mapping->machine.name, shortfall.fix, "%s", shortfall.cause);
-    if (mapping->arena_store == IR_STORE_EXTERNAL_RAM)
+    if (mapping->arena_store == IR_STORE_EXTERNAL_RAM && patches_would_fit_a_bank(mapping))
         ir_add_advice(ir_section_edit(mapping->graph, IR_STAGE_MAPPING),
-            "the arena is in external RAM; patch by patch, it may fit an internal bank",
+            "the arena is in external RAM; patch by patch, it would fit an internal bank",
             "irmap --patches always");
     return true;
 }

@@ -4,6 +4,7 @@
 
 #include "libcommon/mapping/tile.h"
 #include "libcommon/ops/op.h"
+#include "libcommon/program/program.h"
 
 enum { NO_TASK = -1 };
 
@@ -97,7 +98,10 @@ static void plan_cpu_layer(struct planner *p, int index)
     if (placed->elided)
         return;
 
-    double longest = time->seconds = ir_cpu_seconds(cpu, &placed->work);
+    double longest = time->seconds =
+        ir_times_instructions(p->machine) && placed->layer->instructions > 0
+        ? ir_instruction_seconds(cpu, placed->layer->instructions)
+        : ir_cpu_seconds(cpu, &placed->work);
 
     add_cpu_bytes(p->mapping, placed->layer->inputs, bytes);
     add_cpu_bytes(p->mapping, placed->layer->outputs, bytes);
@@ -117,7 +121,7 @@ static void plan_cpu_layer(struct planner *p, int index)
     }
     time->cycles = time->seconds * cpu->clock_mhz * 1e6;
     if (time->cycles > 0)
-        time->utilization = placed->work.macs * cpu->mac_cycles / time->cycles;
+        time->utilization = fmin(placed->work.macs * cpu->mac_cycles / time->cycles, 1);
     follow(p, placed->layer->head->name, HOST, time->seconds);
 }
 
@@ -358,13 +362,25 @@ static void plan_device_segment(struct planner *p, int first, int end, int *link
     add_transfer(p, "convert outputs", HOST, out.convert_seconds);
 }
 
-static void convert_ports(struct planner *p, const char *name, ir_value_list ports)
+static double port_seconds(const struct ir_machine *machine, ir_value_list ports)
 {
     double seconds = 0;
 
     IR_EACH (port, ports)
-        if (p->machine->kind == IR_MACHINE_CPU && (*port)->quant != NULL)
-            seconds += ir_conversion_seconds(&p->machine->cpu, *port);
+        if (machine->kind == IR_MACHINE_CPU && (*port)->quant != NULL)
+            seconds += ir_conversion_seconds(&machine->cpu, *port);
+    return seconds;
+}
+
+static void convert_ports(struct planner *p, const char *name, ir_value_list ports)
+{
+    const struct ir_graph *graph = p->mapping->graph;
+    double seconds = port_seconds(p->machine, ports);
+
+    /* The count of instructions is for both sides together. */
+    if (seconds > 0 && ir_times_instructions(p->machine))
+        seconds *= ir_instruction_seconds(&p->machine->cpu, ir_port_instructions(graph))
+            / (port_seconds(p->machine, graph->inputs) + port_seconds(p->machine, graph->outputs));
     add_transfer(p, name, HOST, seconds);
     p->estimate->conversion_seconds += seconds;
 }

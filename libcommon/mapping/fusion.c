@@ -43,10 +43,10 @@ struct ir_device_plan ir_device_plan_of(const struct ir_mapping *mapping)
         step++;
     }
 
-    struct ir_schedule schedule = {
-        plan.layers, plan.steps, mapping->graph->value_limit, NULL, staged_weights};
+    struct ir_schedule schedule = {plan.layers, plan.steps, mapping->graph->value_limit, NULL,
+        staged_weights, ir_device_bytes, &mapping->machine};
 
-    ir_schedule_find_needs(arena, &schedule, &mapping->machine, true);
+    ir_find_needs(arena, &schedule, true);
     for (int i = 0; i < plan.layers.count; i++)
         size_results(mapping, plan.positions[i], schedule.needs);
     plan.buffers = ir_buffers_of(arena, &schedule);

@@ -40,7 +40,7 @@ static bool check_segments(const struct ir_graph *graph, struct ir_error *error)
 static void plan_arena(struct ir_mapping *mapping)
 {
     mapping->memory = ir_memory_plan_new(
-        mapping->arena, mapping->graph, ir_graph_layers(mapping->arena, mapping->graph));
+        mapping->arena, mapping->graph, ir_target_layers(mapping->arena, mapping->graph));
 }
 
 static void report_patches(const struct ir_mapping *mapping, const struct ir_patch_result *patches,
@@ -169,6 +169,20 @@ static void add_caveats(const struct ir_mapping *mapping, struct ir_doc *section
             "irquant -c DATA");
 }
 
+/* Those of the accelerator, or the host's if it runs the whole model. */
+static int64_t reported_weight_bytes(const struct ir_mapping *mapping)
+{
+    bool has_device =
+        mapping->machine.kind == IR_MACHINE_TILED || mapping->machine.kind == IR_MACHINE_DATAFLOW;
+    struct ir_mapping on_host = *mapping;
+
+    for (int i = 0; i < mapping->count; i++)
+        if (!has_device || mapping->layers[i].on_device)
+            return ir_mapping_weight_bytes(mapping);
+    on_host.machine.kind = IR_MACHINE_NONE;
+    return ir_mapping_weight_bytes(&on_host);
+}
+
 static bool map_graph(
     struct ir_mapping *mapping, const struct ir_map_options *options, struct ir_error *error)
 {
@@ -179,7 +193,7 @@ static bool map_graph(
     ir_doc_put_list(section, "advice");
     if (!choose_chips(mapping, options->chips, error) || !check_segments(mapping->graph, error))
         return false;
-    ir_order_for_memory(mapping->graph);
+    ir_order_layers(mapping->graph, ir_target_layers(mapping->arena, mapping->graph));
     plan_arena(mapping);
     if (!patch_if_wanted(mapping, options->patching, &patches, error))
         return false;
@@ -187,7 +201,7 @@ static bool map_graph(
     if (!place(mapping, patches.arena_bytes, error))
         return false;
     ir_mapping_save(mapping);
-    ir_doc_put_int(section, "weight_bytes", ir_mapping_weight_bytes(mapping));
+    ir_doc_put_int(section, "weight_bytes", reported_weight_bytes(mapping));
     ir_doc_put_string(section, "verdict", verdict_of(mapping));
     add_caveats(mapping, section);
     ir_note(error, IR_NOTE, "%s", ir_doc_string(section, "verdict", ""));

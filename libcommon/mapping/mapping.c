@@ -25,12 +25,24 @@ static int64_t *tile_field(struct ir_tile *tile, int field)
     return (int64_t *)((char *)tile + tile_fields[field].offset);
 }
 
+static const size_t capacity_fields[IR_STORE_COUNT] = {
+    [IR_STORE_BUFFER] = offsetof(struct ir_machine, buffer),
+    [IR_STORE_SRAM] = offsetof(struct ir_machine, sram),
+    [IR_STORE_FLASH] = offsetof(struct ir_machine, flash),
+    [IR_STORE_EXTERNAL_RAM] = offsetof(struct ir_machine, external_ram),
+    [IR_STORE_EXTERNAL_FLASH] = offsetof(struct ir_machine, external_flash),
+};
+
 int64_t ir_store_capacity(const struct ir_machine *machine, enum ir_machine_store store)
 {
-    const int64_t capacities[IR_STORE_COUNT] = {0, machine->buffer, machine->sram, machine->flash,
-        machine->external_ram, machine->external_flash};
+    return store == IR_STORE_NONE
+        ? 0
+        : *(const int64_t *)((const char *)machine + capacity_fields[store]);
+}
 
-    return capacities[store];
+void ir_set_store_capacity(struct ir_machine *machine, enum ir_machine_store store, int64_t bytes)
+{
+    *(int64_t *)((char *)machine + capacity_fields[store]) = bytes;
 }
 
 double ir_store_gb_s(const struct ir_machine *machine, enum ir_machine_store store)
@@ -281,7 +293,8 @@ bool ir_mapping_load(struct ir_arena *arena, struct ir_graph *graph, struct ir_m
         &reader, "chips", 1, (struct ir_index_range){1, mapping->machine.max_chips + 1});
     mapping->arena_store = read_word(&reader, "arena_memory", ir_store_names);
     if (!accept_section(&reader, "the graph", error)
-        || !ir_memory_plan_load(arena, graph, &mapping->memory, error))
+        || !ir_memory_plan_read(
+            arena, graph, ir_target_layers(arena, graph), &mapping->memory, error))
         return false;
     ir_mapping_begin(mapping);
     for (int i = 0; i < mapping->count; i++)

@@ -73,6 +73,8 @@ bool ir_returns_to_host(const struct ir_mapping *mapping, const struct ir_value 
 int64_t ir_held_bytes(const struct ir_mapping *mapping, const struct ir_value *value);
 
 int64_t ir_store_capacity(const struct ir_machine *machine, enum ir_machine_store store);
+/* Not for IR_STORE_NONE. */
+void ir_set_store_capacity(struct ir_machine *machine, enum ir_machine_store store, int64_t bytes);
 double ir_store_gb_s(const struct ir_machine *machine, enum ir_machine_store store);
 
 #endif

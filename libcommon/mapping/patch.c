@@ -34,7 +34,7 @@ struct survey {
 
 static void survey_graph(struct survey *s)
 {
-    s->layers = ir_graph_layers(&s->arena, s->graph);
+    s->layers = ir_target_layers(&s->arena, s->graph);
     s->works = IR_NEW(&s->arena, struct ir_layer_work, s->layers.count);
     s->profile = ir_arena_buffers(&s->arena, s->graph, s->layers).profile;
     s->made_at = IR_NEW(&s->arena, int, s->graph->value_limit);
@@ -310,7 +310,7 @@ static bool write_stretch(struct survey *s, const struct stretch *stretch, struc
 static int64_t arena_of(const struct ir_graph *graph)
 {
     struct ir_arena arena = {0};
-    int64_t bytes = ir_memory_plan_new(&arena, graph, ir_graph_layers(&arena, graph)).arena_bytes;
+    int64_t bytes = ir_memory_plan_new(&arena, graph, ir_target_layers(&arena, graph)).arena_bytes;
 
     ir_arena_clear(&arena);
     return bytes;

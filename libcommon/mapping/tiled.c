@@ -2,6 +2,7 @@
  */
 #include <math.h>
 
+#include "libcommon/base/shell.h"
 #include "libcommon/mapping/advice.h"
 #include "libcommon/mapping/fusion.h"
 #include "libcommon/mapping/placement.h"
@@ -9,7 +10,7 @@
 #include "libcommon/memory/pack.h"
 
 /* The share of spare sram that streamed weights may pass through, rather than stay in. */
-enum { STAGING_SHARE = 8 };
+enum { STAGING_SHARE = 8, MAX_ENLARGEMENTS = 16 };
 
 struct placer {
     struct ir_mapping *mapping;
@@ -19,6 +20,9 @@ struct placer {
     int64_t tensors[IR_STORE_COUNT]; /* bytes for one core's frame */
     int64_t weights[IR_STORE_COUNT], tile_bytes, staged_bytes;
 };
+
+static const char *advise_larger(
+    const struct placer *p, enum ir_machine_store store, int64_t bytes, bool for_weights);
 
 /* Gives a memory what it can hold of the homeless buffers. Short lives get the most from it. */
 static void fill_store(struct placer *p, enum ir_machine_store store)
@@ -67,10 +71,13 @@ static bool fail_on_tensors(const struct placer *p, struct ir_error *error)
         live[p->plan.positions[i]] =
             ir_profile_max(&p->plan.buffers.profile, p->plan.steps[i], p->plan.steps[i]);
 
-    const char *fix = ir_advise_smaller_input(mapping, sqrt((double)room / (double)needed));
+    enum ir_machine_store store =
+        p->machine->external_ram > 0 ? IR_STORE_EXTERNAL_RAM : IR_STORE_SRAM;
+    const char *fix =
+        ir_either_fix(mapping, advise_larger(p, store, needed * p->machine->cores, false),
+            ir_advise_smaller_input(mapping, sqrt((double)room / (double)needed)));
 
-    return ir_fail_at(error, p->machine->name,
-        fix != NULL ? fix : "use a smaller model, or describe a board with more RAM with --set",
+    return ir_fail_at(error, p->machine->name, fix,
         "the activations need %s of %s, which is %s more than the %s that a core has\n"
         "the most is live at %s",
         IR_SIZE_TEXT(needed), p->machine->external_ram > 0 ? "external RAM" : "SRAM",
@@ -90,18 +97,22 @@ static void copy_homes(struct placer *p, ir_value_list values)
     }
 }
 
-static bool place_tensors(struct placer *p, struct ir_error *error)
+static bool place_tensors(struct placer *p)
 {
     static const enum ir_machine_store nearest_first[] = {
         IR_STORE_BUFFER, IR_STORE_SRAM, IR_STORE_EXTERNAL_RAM};
 
+    ir_fuse_layers(p->mapping,
+        IR_MAX(ir_tensor_room(p->machine, IR_STORE_BUFFER),
+            ir_tensor_room(p->machine, IR_STORE_SRAM)));
+    p->plan = ir_device_plan_of(p->mapping);
     p->homes = IR_NEW(p->mapping->arena, struct ir_placed_value, p->plan.buffers.spans.count);
     for (int i = 0; i < IR_COUNT(nearest_first); i++)
         if (ir_tensor_room(p->machine, nearest_first[i]) > 0)
             fill_store(p, nearest_first[i]);
     for (int i = 0; i < p->plan.buffers.spans.count; i++)
         if (p->homes[i].store == IR_STORE_NONE)
-            return fail_on_tensors(p, error);
+            return false;
     for (int i = 0; i < p->plan.layers.count; i++) {
         copy_homes(p, p->plan.layers.items[i].inputs);
         copy_homes(p, p->plan.layers.items[i].outputs);
@@ -125,6 +136,27 @@ static enum ir_machine_store weight_home(const struct placer *p, int64_t bytes)
     if (p->machine->external_ram > 0)
         return IR_STORE_EXTERNAL_RAM;
     return p->machine->flash > 0 ? IR_STORE_FLASH : IR_STORE_SRAM;
+}
+
+/* More room changes which layers run in stripes, so each size is tried before it is named. */
+static const char *advise_larger(
+    const struct placer *p, enum ir_machine_store store, int64_t bytes, bool for_weights)
+{
+    int64_t weights = for_weights ? ir_mapping_weight_bytes(p->mapping) : 0;
+
+    for (int i = 0; i < MAX_ENLARGEMENTS; i++, bytes += bytes / 8) {
+        struct ir_mapping mapping = *p->mapping;
+        struct placer trial = {&mapping, &mapping.machine};
+
+        bytes = IR_ROUND_UP(bytes, 1024);
+        ir_set_store_capacity(&mapping.machine, store, bytes);
+        ir_mapping_begin(&mapping);
+        if (place_tensors(&trial) && weights <= spare(&trial, weight_home(&trial, weights)))
+            return ir_format(mapping.arena,
+                "use a smaller model, or a board with more memory: `irmap --set %s=%lldKiB`",
+                ir_store_names[store], (long long)(bytes / 1024));
+    }
+    return "use a smaller model";
 }
 
 /* Weights that are little used for their size are the slowest to stream, so those stay first. */
@@ -179,7 +211,9 @@ static bool place_weights(struct placer *p, struct ir_error *error)
         const char *fix = ir_advise_fewer_bits(p->mapping, spare(p, home));
 
         return ir_fail_at(error, p->machine->name,
-            fix != NULL ? fix : "use a smaller model, or describe a larger memory with --set",
+            fix != NULL ? fix
+                        : advise_larger(p, home,
+                            ir_store_capacity(p->machine, home) + total - spare(p, home), true),
             "the weights take %s of %s, which is %s more than the %s that it has free\n"
             "the largest are in %s",
             IR_SIZE_TEXT(total), ir_store_names[home], IR_SIZE_TEXT(total - spare(p, home)),
@@ -237,11 +271,10 @@ static bool try_placing(struct ir_mapping *mapping, const struct ir_machine *mac
 {
     struct placer p = {mapping, machine};
 
-    ir_fuse_layers(mapping,
-        IR_MAX(ir_tensor_room(machine, IR_STORE_BUFFER), ir_tensor_room(machine, IR_STORE_SRAM)));
-    p.plan = ir_device_plan_of(mapping);
     *untiled = NULL;
-    if (!place_tensors(&p, error) || !place_weights(&p, error))
+    if (!place_tensors(&p))
+        return fail_on_tensors(&p, error);
+    if (!place_weights(&p, error))
         return false;
     *untiled = choose_tiles(&p);
     if (*untiled == NULL)
@@ -265,10 +298,13 @@ bool ir_place_on_tiled(struct ir_mapping *mapping, struct ir_error *error)
         return error->status == IR_EXIT_OK;
 
     int64_t bytes = ir_tile_bytes(untiled);
-    const char *fix = ir_advise_smaller_input(mapping, (double)plain.buffer / (double)bytes);
+    const char *fix =
+        ir_format(mapping->arena, "leave this node on the host: give ircrop `--deny-node %s`",
+            ir_text_shell_word(mapping->arena, ir_user_name(untiled->layer->head)));
 
     return ir_fail(error, untiled->layer->head,
-        fix != NULL ? fix : "leave this node on the host with `ircrop --deny-node`",
+        ir_either_fix(
+            mapping, fix, ir_advise_smaller_input(mapping, (double)plain.buffer / (double)bytes)),
         "its smallest tile takes %s, which is %s more than the %s buffer of %s",
         IR_SIZE_TEXT(bytes), IR_SIZE_TEXT(bytes - plain.buffer), IR_SIZE_TEXT(plain.buffer),
         plain.name);

@@ -4,6 +4,8 @@
 
 #include "libcommon/mapping/advice.h"
 #include "libcommon/mapping/estimate.h"
+#include "libcommon/ops/body.h"
+#include "libcommon/program/program.h"
 
 enum { MAX_EVENTS = 20000 };
 
@@ -134,6 +136,25 @@ static void advise(
     advise_on_array(mapping, estimate, section);
 }
 
+/* A loop, here or in a subgraph, whose number of trips the data decide; or NULL. */
+static const struct ir_node *open_loop(const struct ir_graph *graph)
+{
+    IR_EACH_NODE (node, graph) {
+        const struct ir_node *found = NULL;
+        bool is_known = true;
+
+        if (!ir_has_trait(node, IR_CONTROLS))
+            continue;
+        ir_body_runs(node, &is_known);
+        IR_EACH (attribute, node->attributes)
+            if (found == NULL && attribute->kind == IR_ATTR_GRAPH)
+                found = open_loop(attribute->graph);
+        if (!is_known || found != NULL)
+            return is_known ? found : node;
+    }
+    return NULL;
+}
+
 static void write_events(const struct ir_estimate *estimate, struct ir_doc *section)
 {
     struct ir_doc *events = ir_doc_put_list(section, "events");
@@ -185,11 +206,54 @@ static void write_peaks(const struct ir_mapping *mapping, struct ir_doc *section
         ir_doc_put_real(section, "peak_bytes_per_s", gb_s * 1e9);
 }
 
+static void write_instructions(const struct ir_mapping *mapping, struct ir_doc *section)
+{
+    const struct ir_machine *machine = &mapping->machine;
+    int64_t total = ir_port_instructions(mapping->graph);
+
+    for (int i = 0; i < mapping->count; i++) {
+        const struct ir_layer *layer = mapping->layers[i].layer;
+        int64_t own = mapping->layers[i].elided ? 0 : layer->instructions;
+
+        ir_doc_put_int(ir_node_section_edit(layer->head, IR_STAGE_TIMING), "instructions", own);
+        if (__builtin_add_overflow(total, own, &total))
+            total = INT64_MAX;
+    }
+    ir_doc_put_int(section, "instructions", total);
+    if (machine->runtime != NULL && total > 0)
+        ir_add_advice(section,
+            ir_format(mapping->arena,
+                "the time is that of %s; the code that ir2c writes takes about %lld instructions, "
+                "an estimated %.3g ms",
+                machine->runtime, (long long)total,
+                ir_instruction_seconds(&machine->cpu, total) * 1e3),
+            NULL);
+}
+
+/* Only the accelerators' figures are published; a host's constants are assumed. */
+static const char *label_of(const struct ir_mapping *mapping, const struct ir_estimate *estimate)
+{
+    const struct ir_machine *machine = &mapping->machine;
+    bool on_host = !estimate->uses_device && machine->kind != IR_MACHINE_CPU;
+    const char *label = ir_calibration_label(
+        mapping->arena, on_host ? &(struct ir_calibration){0} : &machine->calibration);
+    const struct ir_node *loop = open_loop(mapping->graph);
+
+    if (machine->runtime != NULL)
+        label = ir_format(mapping->arena, "%s; for %s", label, machine->runtime);
+    if (loop == NULL)
+        return label;
+
+    long long trips = ir_body_runs(loop, NULL);
+
+    return ir_format(mapping->arena, "%s; for %lld trip%s of %s \"%s\", whose data decide how many",
+        label, trips, trips == 1 ? "" : "s", loop->op_type, ir_user_name(loop));
+}
+
 static void write_timing(const struct ir_mapping *mapping)
 {
     struct ir_estimate estimate = ir_estimate_of(mapping);
     struct ir_doc *section = ir_section_edit(mapping->graph, IR_STAGE_TIMING);
-    bool on_host = !estimate.uses_device && mapping->machine.kind != IR_MACHINE_CPU;
 
     ir_doc_put_real(section, "latency_ms", estimate.run.latency * 1e3);
     if (estimate.run.interval > 0)
@@ -198,14 +262,13 @@ static void write_timing(const struct ir_mapping *mapping)
     ir_doc_put_string(section, "bottleneck", ir_bottleneck(mapping, &estimate));
     ir_doc_put_string(
         section, "busiest_unit", estimate.frame.units.items[estimate.run.busiest_unit].name);
-    /* Only the accelerators' figures are published; a host's constants are assumed. */
-    ir_doc_put_string(section, "calibration",
-        ir_calibration_label(
-            mapping->arena, on_host ? NULL : ir_section(mapping->graph, IR_STAGE_TARGET)));
+    ir_doc_put_string(section, "calibration", label_of(mapping, &estimate));
     write_peaks(mapping, section);
     advise(mapping, &estimate, section);
     write_events(&estimate, section);
     write_layers(mapping, &estimate);
+    if (ir_counts_instructions(&mapping->machine))
+        write_instructions(mapping, section);
 }
 
 bool ir_time(struct ir_graph *graph, struct ir_error *error)

@@ -485,7 +485,8 @@ enum {
 #define RERANK "reshape to a rank that the target takes"
 #define REPAD "change the padding, or move it into a Pad"
 #define REAXIS "transpose so that the work is along an axis that the target takes"
-#define FIX_OPERAND "give that input a constant; onnx2ir --const does so for a model's input"
+#define FIX_OPERAND \
+    "make that operand a constant; if it is an input of the model, the importer's --const does"
 #define BROADCAST "give the operands shapes that the target can combine"
 
 const struct ir_fact ir_facts[] = {

@@ -8,6 +8,7 @@ const char *const ir_machine_names[] = {"cpu", "tiled", "dataflow", "none", NULL
 static const char *const describable_machines[] = {"cpu", "tiled", "dataflow", NULL};
 
 #define MAX_BYTES 1e15
+#define MAX_UNROLL_BYTES (1 << 20)
 
 /* Each key once, as X(field, kind, default, lowest, highest, help): for checking and for reading.
  */
@@ -21,7 +22,8 @@ static const char *const describable_machines[] = {"cpu", "tiled", "dataflow", N
     X(dense_cycles, REAL, 1, 0, 1e6, "cycles for a MAC whose weight is used only once") \
     X(element_cycles, REAL, 8, 0, 1e6, "cycles to rescale and store one element") \
     X(layer_cycles, REAL, 1000, 0, 1e9, "cycles to start a layer") \
-    X(float_slowdown, REAL, 3, 0.01, 1e4, "the cost of a float MAC over that of an int8 one")
+    X(float_slowdown, REAL, 3, 0.01, 1e4, "the cost of a float MAC over that of an int8 one") \
+    X(instruction_cycles, REAL, 1, 0.01, 1e4, "the mean cycles for an instruction of ir2c's code")
 
 #define ARRAY_KEYS(X) \
     X(inputs, INT, 8, 1, 65536, "products that one step adds up for each output") \
@@ -72,16 +74,28 @@ static const char *const describable_machines[] = {"cpu", "tiled", "dataflow", N
 static const struct ir_target_key cpu_keys[] = {CPU_KEYS(KEY_ROW){0}};
 static const struct ir_target_key array_keys[] = {ARRAY_KEYS(KEY_ROW){0}};
 
+#define ERROR_KEYS(X) \
+    X(figures, INT, 0, 0, 1e9, "how many figures the estimates were set beside") \
+    X(median_error, REAL, 0, 0, 1e9, "the median error on those left out of the fit, as a factor") \
+    X(worst_error, REAL, 0, 0, 1e9, "the largest such error")
+
+static const struct ir_target_key compiler_keys[] = {
+    {"name", IR_KEY_TEXT, "the compiler and its release", .required = true},
+    ERROR_KEYS(KEY_ROW){0},
+};
+
 static const struct ir_target_key calibration_keys[] = {
-    {"figures", IR_KEY_INT, "how many figures from boards the estimates were set beside"},
-    {"median_error", IR_KEY_REAL, "the median leave-one-out error, as a factor"},
-    {"worst_error", IR_KEY_REAL, "the largest leave-one-out error, as a factor"},
-    {0},
+    {"compiler", IR_KEY_MAP, "the errors against a compiler's counts", .keys = compiler_keys},
+    ERROR_KEYS(KEY_ROW){0},
 };
 
 const struct ir_target_key ir_hardware_keys[] = {
     {"machine", IR_KEY_WORD, "the machine model", .required = true, .words = describable_machines},
+    {"macs", IR_KEY_INT, "which of the target's sizes this is"},
     {"cpu", IR_KEY_MAP, "the host, or the device when it is only a CPU", .keys = cpu_keys},
+    {"kernels", IR_KEY_WORD, "the kernels that ir2c writes", .words = ir_kernel_set_names},
+    {"unroll_bytes", IR_KEY_BYTES, "the flash for one unrolled loop", .max = MAX_UNROLL_BYTES},
+    {"runtime", IR_KEY_TEXT, "the vendor's runtime, where the CPU's rates describe that"},
     {"array", IR_KEY_MAP, "one core's multipliers", .keys = array_keys},
     {"calibration", IR_KEY_MAP, "how the estimates were checked", .keys = calibration_keys},
     {"ram_banks", IR_KEY_BYTES, "a CPU's RAM banks", .list = true, .min = 1, .max = MAX_BYTES},
@@ -119,20 +133,36 @@ static struct ir_mac_array array_of(const struct ir_doc *map)
     return array;
 }
 
+static struct ir_fit_errors errors_of(const struct ir_doc *map)
+{
+    struct ir_fit_errors errors = {ERROR_KEYS(READ_FIELD)};
+
+    errors.worst_error = fmax(errors.worst_error, errors.median_error);
+    return errors;
+}
+
+static struct ir_calibration calibration_of(const struct ir_doc *map)
+{
+    return (struct ir_calibration){errors_of(map), errors_of(ir_doc_get(map, "compiler")),
+        ir_doc_string(map, "compiler.name", "the compiler")};
+}
+
 struct ir_machine ir_machine_of(const struct ir_doc *target)
 {
     const struct ir_doc *map = ir_doc_get(target, "hardware");
     const struct ir_doc *banks = ir_doc_get(map, "ram_banks");
-    struct ir_machine machine = {MACHINE_KEYS(READ_FIELD).kind = IR_MACHINE_NONE};
+    struct ir_machine machine = {MACHINE_KEYS(READ_FIELD)};
 
-    for (int kind = 0; kind < IR_MACHINE_NONE; kind++)
-        if (strcmp(ir_doc_string(map, "machine", ""), ir_machine_names[kind]) == 0)
-            machine.kind = (enum ir_machine_kind)kind;
+    machine.kind = ir_word_index(map, "machine", ir_machine_names, IR_MACHINE_NONE);
     machine.name = ir_doc_string(target, "name", "the target");
-
+    machine.calibration = calibration_of(ir_doc_get(map, "calibration"));
     machine.runs_float = ir_doc_bool(target, "quantization.runs_float", false);
     machine.max_chips = IR_MAX(machine.max_chips, machine.chips);
     machine.cpu = cpu_of(ir_doc_get(map, "cpu"));
+    machine.core.kernels = ir_word_index(map, "kernels", ir_kernel_set_names, IR_KERNELS_PORTABLE);
+    machine.core.unroll_bytes =
+        (int64_t)number_of(map, "unroll_bytes", IR_DEFAULT_UNROLL_BYTES, 0, MAX_UNROLL_BYTES);
+    machine.runtime = ir_doc_string(map, "runtime", NULL);
     machine.array = array_of(ir_doc_get(map, "array"));
     machine.array.activation_bits =
         strcmp(ir_doc_string(target, "quantization.activations", ""), "float") == 0 ? 16 : 8;
@@ -143,17 +173,74 @@ struct ir_machine ir_machine_of(const struct ir_doc *target)
     return machine;
 }
 
-const char *ir_calibration_label(struct ir_arena *arena, const struct ir_doc *target)
+bool ir_counts_instructions(const struct ir_machine *machine)
 {
-    const struct ir_doc *calibration = ir_doc_find(target, "hardware.calibration");
-    long long figures = ir_doc_int(calibration, "figures", 0);
-    double median = ir_doc_real(calibration, "median_error", 0);
+    return machine->kind == IR_MACHINE_CPU && machine->core.kernels != IR_KERNELS_PORTABLE;
+}
 
-    if (figures == 0)
-        return "not calibrated";
-    if (median == 0)
-        return "fitted, not cross-validated";
-    return ir_format(arena,
-        "leave-one-out error %.2fx at the median and %.2fx at worst, over %lld board figures",
-        median, ir_doc_real(calibration, "worst_error", median), figures);
+bool ir_times_instructions(const struct ir_machine *machine)
+{
+    return ir_counts_instructions(machine) && machine->runtime == NULL;
+}
+
+static const char *errors_text(
+    struct ir_arena *arena, const struct ir_fit_errors *errors, const char *figures)
+{
+    return ir_format(arena, "%.2fx at the median and %.2fx at worst over %lld %s",
+        errors->median_error, errors->worst_error, (long long)errors->figures, figures);
+}
+
+const char *ir_calibration_label(struct ir_arena *arena, const struct ir_calibration *calibration)
+{
+    const struct ir_fit_errors *boards = &calibration->boards, *compiler = &calibration->compiler;
+    const char *text = NULL;
+
+    if (boards->figures > 0 && boards->median_error > 0)
+        text = errors_text(arena, boards, "board figures");
+    if (compiler->figures > 0 && compiler->median_error > 0)
+        text = ir_format(arena, "%s%s%s", text != NULL ? text : "", text != NULL ? ", and " : "",
+            errors_text(arena, compiler,
+                ir_format(arena, "cycle counts of %s", calibration->compiler_name)));
+    if (text != NULL)
+        return ir_format(arena, "error %s, each left out of the fit", text);
+    return boards->figures + compiler->figures > 0 ? "fitted, not cross-validated"
+                                                   : "not calibrated";
+}
+
+/* A memory that takes what the nearer ones cannot changes times only by being there. */
+static struct ir_machine without_room(const struct ir_machine *whole)
+{
+    struct ir_machine machine = *whole;
+
+    machine.chips = machine.max_chips = machine.ram_reserve = machine.flash_reserve = 0;
+    machine.flash = machine.kind != IR_MACHINE_CPU && machine.flash > 0;
+    machine.external_ram = machine.external_ram > 0;
+    machine.external_flash = machine.external_flash > 0;
+    return machine;
+}
+
+#define SAME_FIELD(field, kind, fallback, low, high, help) a->field == b->field &&
+
+static bool cpus_equal(const struct ir_cpu *a, const struct ir_cpu *b)
+{
+    return CPU_KEYS(SAME_FIELD) true;
+}
+
+static bool arrays_equal(const struct ir_mac_array *a, const struct ir_mac_array *b)
+{
+    return ARRAY_KEYS(SAME_FIELD) a->activation_bits == b->activation_bits;
+}
+
+static bool machines_equal(const struct ir_machine *a, const struct ir_machine *b)
+{
+    return MACHINE_KEYS(SAME_FIELD) a->kind == b->kind && a->runs_float == b->runs_float
+        && ir_times_instructions(a) == ir_times_instructions(b) && cpus_equal(&a->cpu, &b->cpu)
+        && arrays_equal(&a->array, &b->array);
+}
+
+bool ir_machines_time_alike(const struct ir_machine *a, const struct ir_machine *b)
+{
+    struct ir_machine first = without_room(a), second = without_room(b);
+
+    return machines_equal(&first, &second);
 }

@@ -3,6 +3,7 @@
 #define IR_TARGET_MACHINE_H
 
 #include "libcommon/graph/stage.h"
+#include "libcommon/program/core.h"
 #include "libcommon/target/keys.h"
 
 enum ir_machine_kind { IR_MACHINE_CPU, IR_MACHINE_TILED, IR_MACHINE_DATAFLOW, IR_MACHINE_NONE };
@@ -17,7 +18,7 @@ struct ir_cpu {
     double clock_mhz;
     int64_t cores, cache;
     double mac_cycles, miss_cycles, depthwise_cycles, dense_cycles, element_cycles, layer_cycles;
-    double float_slowdown;
+    double float_slowdown, instruction_cycles;
 };
 
 struct ir_mac_array {
@@ -26,6 +27,17 @@ struct ir_mac_array {
     int64_t kernel_rows, channel_multiple, depthwise_macs, lanes;
     double efficiency;
     int activation_bits; /* at which it has these rates: 16 where activations stay floats */
+};
+
+/* How far estimates were from figures that the fit left out, as factors; 0 if none was left out. */
+struct ir_fit_errors {
+    int64_t figures;
+    double median_error, worst_error;
+};
+
+struct ir_calibration {
+    struct ir_fit_errors boards, compiler;
+    const char *compiler_name; /* whose cycle counts those are */
 };
 
 struct ir_machine {
@@ -38,6 +50,9 @@ struct ir_machine {
     int64_t cores, chips, max_chips;
     struct ir_mac_array array;
     struct ir_cpu cpu;
+    struct ir_core core;
+    const char
+        *runtime; /* whose times the CPU's rates give, if not those of ir2c's code; or NULL */
 
     /* Bytes; 0 where there is no such memory. */
     int64_t buffer, sram, weight_memory, flash, external_ram, external_flash;
@@ -49,12 +64,21 @@ struct ir_machine {
     bool buffer_keeps_tensors, resident_weights, prefetches_weights, fuses_elementwise;
     bool copies_weights, concat_in_pairs, whole_rows;
     int64_t cascade_layers;
+
+    struct ir_calibration calibration;
 };
 
 /* A NULL target, or one with no `hardware`, gives IR_MACHINE_NONE. Numbers are kept in range. */
 struct ir_machine ir_machine_of(const struct ir_doc *target);
 
+/* Whether the instructions of ir2c's code are known, and whether its time then follows from them.
+ */
+bool ir_counts_instructions(const struct ir_machine *machine);
+bool ir_times_instructions(const struct ir_machine *machine);
+
 /* How far the target's estimates can be trusted, in words. */
-const char *ir_calibration_label(struct ir_arena *arena, const struct ir_doc *target);
+const char *ir_calibration_label(struct ir_arena *arena, const struct ir_calibration *calibration);
+/* False if they differ in more than the number of chips and the room in their outer memories. */
+bool ir_machines_time_alike(const struct ir_machine *a, const struct ir_machine *b);
 
 #endif

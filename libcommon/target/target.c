@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "libcommon/ops/op.h"
+#include "libcommon/program/program.h"
 
 const char *const ir_handover_names[] = {"float", "qdq", "tflite", NULL};
 const char *const ir_activation_names[] = {"int8", "uint8", "float", NULL};
@@ -121,6 +122,11 @@ void ir_target_attach(struct ir_graph *graph, const struct ir_doc *document)
     ir_section_edit(graph, IR_STAGE_TARGET);
     ir_doc_put(
         graph->sections, ir_stage_keys[IR_STAGE_TARGET], ir_doc_copy(graph->arena, document));
+}
+
+ir_layer_list ir_target_layers(struct ir_arena *arena, const struct ir_graph *graph)
+{
+    return ir_core_layers(arena, graph, ir_target_of(graph)->machine.core);
 }
 
 bool ir_has_width(uint32_t widths, int bits)

@@ -6,6 +6,7 @@
 #define IR_TARGET_TARGET_H
 
 #include "libcommon/graph/stage.h"
+#include "libcommon/layers/layer.h"
 #include "libcommon/target/machine.h"
 #include "libcommon/target/rules.h"
 
@@ -60,6 +61,9 @@ const struct ir_target *ir_target_of(const struct ir_graph *graph);
 void ir_target_attach(struct ir_graph *graph, const struct ir_doc *document);
 /* For a document that is in no graph. It may be NULL, and is borrowed. */
 const struct ir_target *ir_target_read(struct ir_arena *arena, const struct ir_doc *document);
+
+/* The graph's layers, with the kernels and the layout of its target's core. */
+ir_layer_list ir_target_layers(struct ir_arena *arena, const struct ir_graph *graph);
 
 bool ir_has_width(uint32_t widths, int bits);
 /* Whether the node's inputs and outputs must be on one grid. */

@@ -4,10 +4,10 @@
 #include <string.h>
 
 #include "libcommon/graph/part.h"
-#include "libcommon/layers/layer.h"
 #include "libcommon/ops/lstm.h"
 #include "libcommon/ops/op.h"
 #include "libcommon/ops/parameters.h"
+#include "libcommon/program/program.h"
 #include "libcommon/target/condition.h"
 #include "libcommon/target/remedy.h"
 
@@ -190,7 +190,7 @@ static bool has_fixed_shapes(struct hearing *h)
 {
     return ir_has_fixed_shapes(h->subject.node)
         || OBJECT(h, "fixed shapes", "a tensor is empty, or its shape is known only at run time",
-            "fix the model's inputs with onnx2ir --shape or --const");
+            ir_remedy_for_shapes(h->judge->arena, h->subject.node));
 }
 
 static const char *unmet_cause(struct hearing *h, const struct ir_requirement *r)

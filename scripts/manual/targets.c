@@ -76,10 +76,14 @@ static void put_operators(const struct ir_doc *operators)
 static void put_target(struct ir_arena *arena, const char *name, const struct ir_doc *target)
 {
     const struct ir_doc *sources = ir_doc_get(target, "sources");
+    const char *title = ir_doc_string(target, "title", name);
 
     printf(".Ss %s\n", name);
-    put_line(ir_format(arena, "%s, release %s.", ir_doc_string(target, "title", name),
-        ir_doc_string(target, "sdk", "unknown")));
+    if (ir_doc_get(target, "operators") == NULL) {
+        put_line(ir_format(arena, "%s. It runs whatever ir2c can write.", title));
+        return;
+    }
+    put_line(ir_format(arena, "%s, release %s.", title, ir_doc_string(target, "sdk", "unknown")));
     if (ir_doc_bool(target, "cpu_only", false))
         put_line("These are the rules of the vendor's importer, and give only warnings.");
     puts(".Bl -tag -width Ds");

@@ -35,7 +35,7 @@ follow_advice() {
   for target in axelera-metis ethos-u55 ethos-u65 memryx-mx3 rk3588 stm32h7 stm32h747i-disco stm32n6 ti-am62a; do
     ircrop -q -t "$target" --keep-small float.ir | irquant -q -c random --method minmax |
       irmap -q | irsim -q --check-mapping | field timing calibration >label
-    grep -E '^(leave-one-out error|fitted, not cross-validated|not calibrated)' label
+    grep -E '^(error .* left out of the fit|fitted, not cross-validated|not calibrated)' label
   done
 }
 

@@ -232,15 +232,15 @@ static void built_in_facts_have_a_source_or_are_assumed(void **state)
     ir_string_list names = ir_target_names(&arena);
 
     (void)state;
-    assert_int_equal(names.count, 10);
+    assert_int_equal(names.count, 15);
     IR_EACH (name, names) {
         const struct ir_doc *target = ir_target_load(&arena, *name, &error);
         const struct ir_doc *operators = ir_doc_get(target, "operators");
         assert_ok(target != NULL, &error);
         assert_string_equal(ir_doc_string(target, "name", ""), *name);
         assert_true(is_backed(ir_doc_get(target, "quantization")));
-        assert_true(is_backed(ir_doc_get(target, "graph")));
-        for (int i = 0; i < operators->count; i++)
+        assert_true(operators == NULL || is_backed(ir_doc_get(target, "graph")));
+        for (int i = 0; i < ir_doc_count(operators); i++)
             if (!is_backed(operators->items[i]))
                 fail_msg("%s: %s", *name, operators->keys[i]);
     }

@@ -5,16 +5,13 @@ source: >-
   ethosu/config_files/Arm/vela.ini (INI)
 assumed: [sram, external_flash, resident_weights, cascade_layers, call_us]
 machine: tiled
+macs: 256 # its sizes give the rest of the array, and the buffer
 clock_mhz: 500 # INI
 array:
   assumed: [packs_kernel]
   inputs: 8 # ARCH
-  outputs: 8 # ARCH
-  pixels: 4 # ARCH
   packs_kernel: true
-  lanes: 8 # ARCH
   efficiency: 0.471 # fitted
-buffer: 48 KiB # ARCH
 sram: 2 MiB
 sram_gb_s: 2.59 # fitted; INI gives a peak of 4
 external_flash: 64 MiB

@@ -1,5 +1,6 @@
 # An Ethos-U65-256 in Arm's "High End" system, as in NXP's i.MX 93. The rest is as in ethos-u55.
 assumed: [external_ram, call_us, cascade_layers]
+macs: 256
 clock_mhz: 1000 # INI
 array:
   efficiency: 0.685 # shared by the tiled machines

@@ -1,0 +1,3 @@
+settings:
+  system: Ethos_U85_SYS_DRAM_Mid
+  memory: Dedicated_Sram_384KB

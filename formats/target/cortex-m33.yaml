@@ -1,0 +1,3 @@
+name: cortex-m33
+extends: cortex-m4
+title: Arm Cortex-M33 (DSP instructions)

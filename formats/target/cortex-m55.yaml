@@ -1,0 +1,3 @@
+name: cortex-m55
+extends: cortex-m4
+title: Arm Cortex-M55 (Helium)

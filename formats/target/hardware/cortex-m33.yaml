@@ -1,0 +1,3 @@
+cpu:
+  clock_mhz: 160
+  instruction_cycles: 1.3

@@ -1,0 +1,2 @@
+like: tflite
+runs_float: true

@@ -1,0 +1,2 @@
+like: tflite
+arithmetic: {rescale: double-rounding} # in dense layers too
