@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 #include <string.h>
 
+#include "libcommon/decompose/legalize.h"
 #include "libcommon/graph/part.h"
 #include "libcommon/ops/lstm.h"
 #include "libcommon/ops/op.h"
@@ -214,8 +215,13 @@ static bool meets(struct hearing *h, const struct ir_requirement *r)
             r->evidence.source, r->evidence.assumed);
 }
 
-/* Expands a copy, as the export will, and gives the first operator there that is not allowed. */
-static const char *lowered_obstacle(struct ir_judge *judge, const struct ir_node *node)
+static bool exists_at_opset(const struct ir_node *node, void *judge)
+{
+    return node->op != NULL && node->op->since_opset <= ((struct ir_judge *)judge)->opset;
+}
+
+/* Decomposes a copy, as the export will, and gives the first operator there that is not allowed. */
+static const char *exported_obstacle(struct ir_judge *judge, const struct ir_node *node)
 {
     struct ir_arena scratch = {0};
     struct ir_error error = {0};
@@ -228,7 +234,7 @@ static const char *lowered_obstacle(struct ir_judge *judge, const struct ir_node
         if (node->outputs[i] != NULL)
             IR_PUSH(&scratch, part.outputs, node->outputs[i]);
     struct ir_graph *copy = ir_part_extract(node->graph, &part);
-    if (node->op->expand == NULL || !ir_expand_node(copy->first, "export", &error))
+    if (!ir_legalize(copy, exists_at_opset, judge, &error))
         obstacle = node->op_type;
     IR_EACH_NODE (piece, copy)
         if (obstacle == NULL && !ir_judge_allows(judge, piece))
@@ -242,9 +248,9 @@ static bool survives_export(struct hearing *h)
 {
     const struct ir_node *node = h->subject.node;
 
-    if (node->op->since_opset <= h->judge->opset)
+    if (exists_at_opset(node, h->judge))
         return true;
-    const char *obstacle = lowered_obstacle(h->judge, node);
+    const char *obstacle = exported_obstacle(h->judge, node);
     return obstacle == NULL
         || OBJECT(h, "legal at the target's opset",
             ir_format(h->judge->arena,
