@@ -70,8 +70,7 @@ static struct ir_value *clip_as_relu(struct ir_attempt *a)
 
 static struct ir_value *hard_sigmoid_through_fixed(struct ir_attempt *a)
 {
-    double alpha = ir_attr_float(a->node, "alpha", 0.2F),
-           beta = ir_attr_float(a->node, "beta", 0.5F);
+    double alpha = ir_get_float(a->node, "alpha"), beta = ir_get_float(a->node, "beta");
     struct ir_value *x = ir_affine(a, a->x, 6 * alpha, 6 * (beta - 0.5));
 
     return IR_BUILD(a->b, "HardSigmoid", IR_IN(x),
@@ -80,7 +79,7 @@ static struct ir_value *hard_sigmoid_through_fixed(struct ir_attempt *a)
 
 static struct ir_value *leaky_as_prelu(struct ir_attempt *a)
 {
-    return IR_OP(a->b, "PRelu", a->x, ir_number(a, ir_attr_float(a->node, "alpha", 0.01F)));
+    return IR_OP(a->b, "PRelu", a->x, ir_number(a, ir_get_float(a->node, "alpha")));
 }
 
 /* Relu(x) - slope * Relu(-x); Abs has a slope of -1. */

@@ -110,13 +110,13 @@ static struct ir_value *norm_as_affine(struct ir_attempt *a)
     struct ir_value *const *inputs = a->node->inputs;
     struct ir_shape shape = a->x->shape;
 
-    if (ir_output(a->node, 1) != NULL || ir_attr_int(a->node, "training_mode", 0) != 0)
+    if (ir_output(a->node, 1) != NULL || ir_get_flag(a->node, "training_mode"))
         return NULL;
     for (int axis = 0; axis < shape.rank; axis++)
         shape.dims[axis] = axis == 1 ? shape.dims[1] : 1;
 
     struct ir_value *spread =
-        IR_OP(a->b, "Sqrt", ir_affine(a, inputs[4], 1, ir_attr_float(a->node, "epsilon", 1e-5F)));
+        IR_OP(a->b, "Sqrt", ir_affine(a, inputs[4], 1, ir_get_float(a->node, "epsilon")));
     struct ir_value *scale = IR_OP(a->b, "Div", inputs[1], spread);
     struct ir_value *shift = IR_OP(a->b, "Sub", inputs[2], IR_OP(a->b, "Mul", inputs[3], scale));
     struct ir_value *scaled = IR_OP(a->b, "Mul", a->x, ir_build_reshape(a->b, scale, shape));

@@ -128,7 +128,7 @@ static struct ir_value *lift_window(struct ir_attempt *a)
     w.pad_begin[1] = old.pad_begin[0];
     w.pad_end[1] = old.pad_end[0];
     /* One row can take any stride or dilation, and some targets want both axes alike. */
-    if (a->variant == 1 && !ir_is(a->node, "ConvTranspose")) {
+    if (a->variant == 1 && !ir_is_transposed_convolution(a->node)) {
         w.stride[0] = w.stride[1];
         w.dilation[0] = w.dilation[1];
     }

@@ -113,7 +113,8 @@ static struct ir_value *fill_dilation(struct ir_attempt *a)
     struct placement p;
 
     if (!read_window(a, &w, &p) || w.dilation[0] * w.dilation[1] == 1
-        || w.dilation[0] * w.dilation[1] > MAX_GROWTH)
+        || (w.dilation[0] * w.dilation[1] > MAX_GROWTH && a->legalizer->for_accelerator)
+        || (a->on_codes && !ir_is_convolution(a->node)))
         return NULL;
     for (int i = 0; i < 2; i++) {
         p.spread[i] = w.dilation[i];
@@ -128,7 +129,7 @@ static struct ir_value *merge_groups(struct ir_attempt *a)
     struct ir_window w;
     struct placement p;
 
-    if (!read_window(a, &w, &p) || w.group == 1 || (a->on_codes && !ir_is(a->node, "Conv")))
+    if (!read_window(a, &w, &p) || w.group == 1 || (a->on_codes && !ir_is_convolution(a->node)))
         return NULL;
     p.groups = w.group;
     return convolve(a, a->x, w, &p, ir_input(a->node, 2));
@@ -307,8 +308,8 @@ const struct ir_decomposition ir_kernel_forms[] = {
         "ConvTranspose", balance_pads, IR_FITTING},
     {"widen-kernel", "an even or oblong kernel is padded with zeros to a larger square", "Conv",
         widen_kernel, IR_FITTING | IR_ON_CODES, 3},
-    {"fill-dilation", "a dilated kernel is filled in with zeros", "Conv", fill_dilation,
-        IR_FITTING | IR_ON_CODES},
+    {"fill-dilation", "a dilated kernel is filled in with zeros", "Conv ConvTranspose",
+        fill_dilation, IR_FITTING | IR_ON_CODES},
     {"fold-stride", "SpaceToDepth takes over a part of a large stride", "Conv", fold_stride,
         IR_FITTING | IR_ON_CODES},
     {"split-kernel", "an oversized kernel becomes a sum of smaller ones", "Conv", split_kernel,

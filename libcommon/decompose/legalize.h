@@ -8,19 +8,21 @@
 #include "libcommon/ops/op.h"
 
 enum ir_decomposition_trait {
-    /* What it is for, which decides when it is tried. Each has one of these, or both. */
+    /* What it is for, which decides when it is tried. Each has at least one of these. */
     IR_GENERAL = 1 << 0, /* says the same without an operator, an attribute or a type */
     IR_FITTING = 1 << 1, /* meets a chip's limits on ranks, axes, windows and modes */
+    IR_COSTLY = 1 << 2, /* a last resort, with far more work or weights: the caller must allow it */
 
     /* The nodes that it takes. */
-    IR_ON_REALS = 1 << 2, /* only those that give a float type */
-    IR_ON_CODES = 1 << 3, /* quantized ones too, of which it keeps every integer */
-    IR_ANY_SHAPES = 1 << 4, /* those with unknown shapes, empty tensors or no first output too */
+    IR_ON_REALS = 1 << 3, /* only those that give a float type */
+    IR_ON_CODES = 1 << 4, /* quantized ones too, of which it keeps every integer */
+    IR_ANY_SHAPES = 1 << 5, /* those with unknown shapes, empty tensors or no first output too */
 
     /* It is tried only if the caller allows these. */
-    IR_APPROXIMATES = 1 << 5, /* changes results by more than rounding */
-    IR_COSTLY = 1 << 6, /* does far more work than the node, through tables of indices or masks */
+    IR_APPROXIMATES = 1 << 6, /* changes results by more than rounding */
     IR_UNQUANTIZES = 1 << 7, /* turns a quantization operator into plain arithmetic */
+    IR_NEEDS_FLOATS =
+        1 << 8, /* its steps would not bear quantizing; only an accelerator need allow it */
 };
 
 struct ir_attempt;
@@ -51,7 +53,7 @@ typedef bool ir_accepts(const struct ir_node *node, void *context);
 struct ir_legalizer {
     ir_accepts *accepts;
     void *context; /* for all the hooks */
-    unsigned allowed; /* of IR_APPROXIMATES, IR_COSTLY and IR_UNQUANTIZES */
+    unsigned allowed; /* of the traits that need it */
     bool keeps_codes; /* a quantized node is never traded for steps in float */
     /*
      * Fittings come first, new constants stay small, and Reshapes and Transposes need not be

@@ -13,7 +13,7 @@ static struct ir_value *drop_copy(struct ir_attempt *a)
         copies = copies && !ir_is_variable(a->node->inputs[i]);
     if (ir_is(a->node, "Dropout"))
         copies = ir_input(a->node, 2) == NULL;
-    if (ir_is(a->node, "Resize"))
+    if (ir_has_trait(a->node, IR_RESIZES))
         copies = copies && ir_shape_elements(ir_input_shape(a->node, 1)) <= 0;
     return copies && !a->y->is_output && ir_quant_equal(a->x->quant, a->y->quant) ? a->x : NULL;
 }
@@ -76,7 +76,7 @@ static struct ir_value *pad_as_convolution(struct ir_attempt *a)
     double filling = 0;
 
     if (a->x->shape.rank != IR_IMAGE_RANK || !ir_pads_by_axis(a->node, begins, ends)
-        || strcmp(ir_attr_string(a->node, "mode", "constant"), "constant") != 0
+        || !ir_word_is(a->node, "mode", "constant")
         || (ir_input(a->node, 2) != NULL && !ir_constant_scalar(a->node->inputs[2], &filling))
         || filling != 0 || !ir_quant_equal(a->x->quant, a->y->quant))
         return NULL;
@@ -94,12 +94,12 @@ static struct ir_value *pad_as_convolution(struct ir_attempt *a)
 
 static bool has_channels_first(const struct ir_node *node)
 {
-    return strcmp(ir_attr_string(node, "mode", "DCR"), "CRD") == 0;
+    return ir_word_is(node, "mode", "CRD");
 }
 
 static struct ir_value *depth_to_space_as_convolution(struct ir_attempt *a)
 {
-    int64_t block = ir_attr_int(a->node, "blocksize", 1), area = block * block;
+    int64_t block = ir_get_int(a->node, "blocksize"), area = block * block;
     int64_t from = a->x->shape.dims[1], to = a->y->shape.dims[1];
     struct ir_window w = ir_unit_window();
     struct ir_value *inputs[3] = {a->x};
@@ -124,7 +124,7 @@ static struct ir_value *blocks_as_transpose(struct ir_attempt *a)
     bool spreads = ir_is(a->node, "DepthToSpace");
     const struct ir_shape *deep = spreads ? &a->x->shape : &a->y->shape;
     const struct ir_shape *wide = spreads ? &a->y->shape : &a->x->shape;
-    int64_t block = ir_attr_int(a->node, "blocksize", 1);
+    int64_t block = ir_get_int(a->node, "blocksize");
     struct ir_layout layout = {*wide,
         IR_SHAPE(wide->dims[0], wide->dims[1], deep->dims[2], block, deep->dims[3], block), *deep,
         {0, 3, 5, 1, 2, 4}};

@@ -43,13 +43,13 @@ static void label_matmul(struct contraction *c)
 
 static void label_gemm(const struct ir_node *node, struct contraction *c)
 {
-    bool turn_left = ir_attr_int(node, "transA", 0), turn_right = ir_attr_int(node, "transB", 0);
+    bool turn_left = ir_get_int(node, "transA"), turn_right = ir_get_int(node, "transB");
 
     c->labels[LEFT][turn_left] = c->labels[RESULT][0] = ROW;
     c->labels[RIGHT][!turn_right] = c->labels[RESULT][1] = COLUMN;
     c->labels[LEFT][!turn_left] = c->labels[RIGHT][turn_right] = INNER;
-    c->alpha = ir_attr_float(node, "alpha", 1);
-    c->beta = ir_attr_float(node, "beta", 1);
+    c->alpha = ir_get_float(node, "alpha");
+    c->beta = ir_get_float(node, "beta");
     c->bias = ir_input(node, 2);
 }
 
@@ -72,7 +72,7 @@ static bool label_term(const char *term, size_t length, int rank, int *labels)
 
 static bool label_einsum(const struct ir_node *node, struct contraction *c)
 {
-    const char *equation = ir_attr_string(node, "equation", "");
+    const char *equation = ir_get_word(node, "equation");
     const char *comma = strchr(equation, ','), *arrow = strstr(equation, "->");
     const char *end = arrow != NULL ? arrow : equation + strlen(equation);
     char implied[LABELS] = "...";

@@ -1,9 +1,8 @@
 /* Resize in the modes and factors that a target has, or as matrix products. */
-#include <string.h>
-
+#include "libcommon/ops/resize.h"
 #include "libcommon/decompose/rules.h"
 
-enum { LARGEST_STEP = 8, MAX_MATRIX_SIDE = 256 };
+enum { LARGEST_STEP = 8, SMALL_SIDE = 256, LARGEST_SIDE = 1 << 13 };
 
 /* Each of these repeats every element, for a whole factor. */
 static const struct {
@@ -18,17 +17,12 @@ static const struct {
 
 enum { SPELLINGS = 3 };
 
-static bool says(
-    const struct ir_node *node, const char *name, const char *fallback, const char *word)
-{
-    return strcmp(ir_attr_string(node, name, fallback), word) == 0;
-}
-
 static bool is_plain(const struct ir_node *node, double *scales)
 {
-    return ir_scales_by_axis(node, scales)
-        && !says(node, "coordinate_transformation_mode", "", "tf_crop_and_resize")
-        && says(node, "keep_aspect_ratio_policy", "stretch", "stretch");
+    struct ir_resize_form form = ir_resize_form(node);
+
+    return ir_scales_by_axis(node, scales) && form.transform != IR_RESIZE_CROP
+        && form.policy == IR_RESIZE_STRETCH;
 }
 
 struct ir_value *ir_rebuild_resize(struct ir_attempt *a, struct ir_value *x, const int *axes)
@@ -40,7 +34,6 @@ struct ir_value *ir_rebuild_resize(struct ir_attempt *a, struct ir_value *x, con
     if (x == NULL || !is_plain(a->node, scales))
         return NULL;
     int rank = x->shape.rank;
-    int64_t all[IR_MAX_RANK];
     struct ir_value *amounts = ir_build_zeros(a->b, by_scales ? IR_F32 : IR_I64, IR_SHAPE(rank));
     for (int i = 0; amounts != NULL && i < rank; i++) {
         double size = (double)(axes[i] < 0 ? x->shape.dims[i] : a->y->shape.dims[axes[i]]);
@@ -48,14 +41,10 @@ struct ir_value *ir_rebuild_resize(struct ir_attempt *a, struct ir_value *x, con
             !by_scales        ? size
                 : axes[i] < 0 ? 1
                               : scales[axes[i]]);
-        all[i] = i;
     }
 
     struct ir_value *inputs[] = {x, NULL, by_scales ? amounts : NULL, by_scales ? NULL : amounts};
-    struct ir_value *y = ir_rebuild(a, IR_COUNT(inputs), inputs, IR_INT_ARRAY("axes", rank, all));
-    if (y != NULL && y->producer != NULL)
-        ir_attr_remove(y->producer, "axes");
-    return y;
+    return ir_rebuild_without(a, IR_COUNT(inputs), inputs, IR_WORDS("axes"));
 }
 
 /* The whole factors of a Resize of an image that only repeats its elements. */
@@ -69,10 +58,9 @@ static bool only_repeats(const struct ir_attempt *a, int64_t *factors)
         || scales[1] != 1)
         return false;
     for (int i = 0; i < IR_COUNT(repetitions); i++)
-        repeats |= says(node, "mode", "nearest", "nearest")
-            && says(
-                node, "coordinate_transformation_mode", "half_pixel", repetitions[i].coordinates)
-            && says(node, "nearest_mode", "round_prefer_floor", repetitions[i].rounding);
+        repeats |= ir_word_is(node, "mode", "nearest")
+            && ir_word_is(node, "coordinate_transformation_mode", repetitions[i].coordinates)
+            && ir_word_is(node, "nearest_mode", repetitions[i].rounding);
     for (int i = 0; i < 2; i++) {
         factors[i] = a->y->shape.dims[2 + i] / a->x->shape.dims[2 + i];
         if (a->x->shape.dims[2 + i] > 1
@@ -117,49 +105,55 @@ static struct ir_value *broadcast_as_add(struct ir_attempt *a)
     int64_t factors[2];
 
     if (ir_shape_elements(&a->y->shape) > IR_MAX_NEW_WEIGHTS
-        || (ir_is(a->node, "Resize")
+        || (ir_has_trait(a->node, IR_RESIZES)
             && (!only_repeats(a, factors) || a->x->shape.dims[2] * a->x->shape.dims[3] > 1)))
         return NULL;
     return IR_OP(a->b, "Add", a->x, ir_build_zeros(a->b, a->y->type, a->y->shape));
 }
 
-/* What the Resize does along one axis of an image, found by resizing an identity matrix. */
-static struct ir_value *matrix_for(struct ir_attempt *a, int axis)
+/* A Resize is linear along each axis, so what it makes of an identity matrix is its matrix. */
+static struct ir_value *matrix_for(struct ir_attempt *a, int axis, bool on_the_left)
 {
-    int64_t side = a->x->shape.dims[axis];
-    struct ir_value *identity = ir_build_zeros(a->b, a->x->type, IR_SHAPE(1, 1, side, side));
-    int axes[] = {-1, -1, -1, -1};
+    struct ir_value *identity = ir_build_identities(a->b, a->x->type, a->x->shape.dims[axis], 1);
+    struct ir_value *matrix =
+        ir_rebuild_resize(a, identity, on_the_left ? (int[]){axis, -1} : (int[]){-1, axis});
 
-    for (int64_t i = 0; identity != NULL && i < side; i++)
-        ir_tensor_set_real(&identity->tensor, i * side + i, 1);
-    axes[axis] = axis;
-
-    struct ir_value *matrix = ir_rebuild_resize(a, identity, axes);
-    return matrix != NULL
-        ? ir_build_reshape(a->b, matrix, IR_SHAPE(matrix->shape.dims[2], matrix->shape.dims[3]))
-        : NULL;
+    return ir_is_constant(matrix) ? matrix : NULL;
 }
 
-static struct ir_value *resize_as_products(struct ir_attempt *a)
+/* No matrix has a side longer than `largest`. */
+static struct ir_value *by_matrices(struct ir_attempt *a, int64_t largest)
 {
     struct ir_axes axes = ir_axes_worked_on(a->node);
     struct ir_value *x = a->x;
+    int last = x->shape.rank - 1;
 
-    if (x->shape.rank != IR_IMAGE_RANK || axes.count == 0 || axes.items[0] < 2)
-        return NULL;
     for (int i = 0; i < axes.count; i++) {
         int axis = (int)axes.items[i];
-        struct ir_value *matrix =
-            IR_MAX(a->x->shape.dims[axis], a->y->shape.dims[axis]) <= MAX_MATRIX_SIDE
-            ? matrix_for(a, axis)
+        struct ir_value *matrix = IR_MAX(a->x->shape.dims[axis], a->y->shape.dims[axis]) <= largest
+            ? matrix_for(a, axis, axis == last - 1)
             : NULL;
         if (matrix == NULL)
             return NULL;
-        x = axis == 2 ? IR_OP(a->b, "MatMul", matrix, x) : IR_OP(a->b, "MatMul", x, matrix);
-        if (!ir_keep_if_legal(a, x))
+        x = axis == last - 1 ? IR_OP(a->b, "MatMul", matrix, x)
+                             : IR_OP(a->b, "MatMul", ir_build_swapped(a->b, x, axis, last), matrix);
+        if (a->legalizer->for_accelerator && !ir_keep_if_legal(a, x))
             return NULL;
+        x = axis < last - 1 ? ir_build_swapped(a->b, x, axis, last) : x;
     }
-    return x;
+    return axes.count > 0 ? x : NULL;
+}
+
+static struct ir_value *resize_small_image(struct ir_attempt *a)
+{
+    return a->x->shape.rank == IR_IMAGE_RANK && ir_axes_worked_on(a->node).items[0] >= 2
+        ? by_matrices(a, SMALL_SIDE)
+        : NULL;
+}
+
+static struct ir_value *resize_by_matrices(struct ir_attempt *a)
+{
+    return by_matrices(a, LARGEST_SIDE);
 }
 
 const struct ir_decomposition ir_resize_forms[] = {
@@ -168,6 +162,8 @@ const struct ir_decomposition ir_resize_forms[] = {
     {"broadcast-as-add", "an Expand, or a Resize of one pixel, becomes an Add of zeros",
         "Expand Resize", broadcast_as_add, IR_FITTING | IR_ON_REALS},
     {"resize-as-matmul", "a small Resize becomes products with constant matrices", "Resize",
-        resize_as_products, IR_FITTING | IR_ON_REALS},
+        resize_small_image, IR_FITTING | IR_ON_REALS},
+    {"resize-by-matrices", "a Resize of any rank becomes products with constant matrices", "Resize",
+        resize_by_matrices, IR_COSTLY | IR_ON_REALS},
     {0},
 };

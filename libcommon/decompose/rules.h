@@ -10,8 +10,13 @@
 
 /* No fitting makes a constant with more elements, unless it had that many before. */
 enum { IR_MAX_NEW_WEIGHTS = 1 << 22 };
+/* The most elements in a constant that any other decomposition works out. */
+enum { IR_LARGEST_TABLE = 1 << 25 };
 /* A decomposition may fill this many results beyond the node's outputs. */
 enum { IR_SPARE_RESULTS = 8 };
+
+/* An attribute that only ir2c's form of a dynamically quantized LSTM has. */
+#define IR_ROUNDS_STATE "rounds_state"
 
 /* One variant of one decomposition at one node. */
 struct ir_attempt {
@@ -29,6 +34,10 @@ extern const struct ir_decomposition *const ir_decomposition_families[];
 extern const struct ir_decomposition ir_product_forms[], ir_axis_forms[], ir_window_forms[],
     ir_kernel_forms[], ir_stride_forms[], ir_reduction_forms[], ir_movement_forms[],
     ir_resize_forms[], ir_arithmetic_forms[], ir_activation_forms[], ir_view_forms[];
+extern const struct ir_decomposition ir_spelling_forms[], ir_all_axes_forms[], ir_pool_forms[],
+    ir_picking_forms[], ir_type_forms[], ir_half_forms[], ir_element_forms[], ir_fourier_forms[],
+    ir_sampling_forms[], ir_indexed_forms[], ir_tap_forms[], ir_recurrent_forms[], ir_model_forms[],
+    ir_quantized_forms[];
 /* Also tried on accepted nodes. */
 extern const struct ir_decomposition ir_follow_layout_rule;
 
@@ -54,6 +63,14 @@ struct ir_value *ir_back_from(struct ir_attempt *a, struct ir_value *inner,
 struct ir_value *ir_rebuild(
     struct ir_attempt *a, int count, struct ir_value *const *inputs, struct ir_attribute changed);
 #define IR_UNCHANGED ((struct ir_attribute){0})
+/* The same without the attributes in `names`, which may be NULL. It sets every result. */
+struct ir_value *ir_rebuild_without(
+    struct ir_attempt *a, int count, struct ir_value *const *inputs, const char *const *names);
+/* Makes the outputs of the node behind `first` the results, and gives `first`. */
+struct ir_value *ir_with_outputs(struct ir_attempt *a, struct ir_value *first);
+/* The node again, with these inputs only. */
+#define IR_AGAIN(b, node, ...) \
+    IR_BUILD(b, (node)->op_type, IR_IN(__VA_ARGS__), .attributes_of = (node))
 /* Keeps the newest node if the caller accepts it; otherwise removes it. */
 bool ir_keep_if_legal(struct ir_attempt *a, struct ir_value *value);
 /* Gives weights of zeros and ones the codes that leave a quantized `x` as it is. */
@@ -80,5 +97,33 @@ struct ir_value *ir_build_strided(
 /* A Resize like the node, of another tensor. Axis `i` of it is the node's `axes[i]`, or new if -1.
  */
 struct ir_value *ir_rebuild_resize(struct ir_attempt *a, struct ir_value *x, const int *axes);
+struct ir_value *ir_average_by_convolution(struct ir_attempt *a);
+/* The convolution that `node` describes, as a matrix product. It takes any type and rank. */
+struct ir_value *ir_build_gathered_convolution(
+    struct ir_builder *b, const struct ir_node *node, struct ir_value *x, struct ir_value *weights);
+
+/* builders.c */
+
+/* Says why the decomposition fails on this node, for the caller's message. Gives NULL. */
+struct ir_value *ir_give_up(struct ir_attempt *a, const char *cause);
+/* IR_UNKNOWN when there is no such axis. */
+int ir_axis_from_front(int64_t axis, int rank);
+/* A constant of zeros to fill; NULL when it is too large. */
+struct ir_value *ir_build_table(struct ir_builder *b, enum ir_type type, struct ir_shape shape);
+/* 0, 1, 2 and so on as int64, along one axis of a shape that is otherwise ones. */
+struct ir_value *ir_build_count(struct ir_builder *b, const struct ir_shape *like, int axis);
+/* `copies` identity matrices, one below the other. */
+struct ir_value *ir_build_identities(
+    struct ir_builder *b, enum ir_type type, int64_t size, int64_t copies);
+/* A vector, turned to run along one axis of a tensor of that rank. One element becomes a scalar. */
+struct ir_value *ir_build_along(struct ir_builder *b, struct ir_value *x, int rank, int axis);
+/* `x` broadcast to the shape of `like`. */
+struct ir_value *ir_build_stretched(
+    struct ir_builder *b, struct ir_value *x, struct ir_value *like);
+/* `x` with two axes exchanged. */
+struct ir_value *ir_build_swapped(struct ir_builder *b, struct ir_value *x, int one, int other);
+/* A Concat on the first piece's grid, or the only piece. */
+struct ir_value *ir_build_joined(
+    struct ir_builder *b, int count, struct ir_value *const *pieces, int axis);
 
 #endif

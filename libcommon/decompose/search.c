@@ -1,7 +1,6 @@
 /* The search: build a decomposition, judge what it built, decompose that in turn, or undo it all.
  */
 #include <stdlib.h>
-#include <string.h>
 
 #include "libcommon/decompose/rules.h"
 
@@ -14,10 +13,11 @@ struct round {
     bool nests;
 };
 
+enum { USUAL = IR_GENERAL | IR_FITTING };
 static const struct round plain_rounds[] = {
-    {IR_GENERAL, true}, {IR_GENERAL | IR_FITTING, false}, {IR_GENERAL | IR_FITTING, true}, {0}};
+    {IR_GENERAL, true}, {USUAL, false}, {USUAL, true}, {USUAL | IR_COSTLY, true}, {0}};
 static const struct round accelerator_rounds[] = {
-    {IR_FITTING, true}, {IR_FITTING | IR_GENERAL, true}, {0}};
+    {IR_FITTING, true}, {USUAL, true}, {USUAL | IR_COSTLY, true}, {0}};
 
 struct search {
     const struct ir_legalizer *legalizer;
@@ -231,21 +231,12 @@ static bool attempt(struct search *s, const struct ir_decomposition *rule, struc
     return false;
 }
 
-static bool is_among(const char *words, const char *word)
-{
-    size_t length = strlen(word);
-
-    for (const char *at = strstr(words, word); at != NULL; at = strstr(at + 1, word))
-        if ((at == words || at[-1] == ' ') && (at[length] == ' ' || at[length] == '\0'))
-            return true;
-    return false;
-}
-
 static bool takes(const struct ir_decomposition *rule, const struct ir_node *node)
 {
     const struct ir_value *y = ir_output(node, 0);
 
-    if (node->op == NULL || (rule->roots != NULL && !is_among(rule->roots, node->op_type))
+    if (node->op == NULL || (y == NULL && !ir_has_trait(node, IR_RECURRENT))
+        || (rule->roots != NULL && !ir_is_among(node, rule->roots))
         || node->input_count < node->op->inputs.min)
         return false;
     for (int i = 0; i < node->input_count; i++)
@@ -260,17 +251,18 @@ static bool takes(const struct ir_decomposition *rule, const struct ir_node *nod
 static bool may_try(
     const struct search *s, const struct ir_decomposition *rule, const struct ir_node *node)
 {
+    const struct ir_legalizer *legalizer = s->legalizer;
     unsigned traits = rule->traits;
+    unsigned barred =
+        IR_APPROXIMATES | IR_UNQUANTIZES | (legalizer->for_accelerator ? IR_NEEDS_FLOATS : 0);
 
     if (s->depth == MAX_DEPTH || !(traits & s->round.purposes)
-        || (traits & (IR_APPROXIMATES | IR_COSTLY | IR_UNQUANTIZES) & ~s->legalizer->allowed)
-        || !takes(rule, node))
+        || (traits & barred & ~legalizer->allowed) || !takes(rule, node))
         return false;
     for (int i = 0; i < s->depth; i++)
         if (s->stack[i].rule == rule && (s->stack[i].op == node->op || !(traits & IR_GENERAL)))
             return false;
-    return (traits & IR_ON_CODES) || ((traits & IR_GENERAL) && !s->legalizer->keeps_codes)
-        || !any_activation(node, NULL);
+    return (traits & IR_ON_CODES) || !legalizer->keeps_codes || !any_activation(node, NULL);
 }
 
 static bool try_variants(
@@ -314,7 +306,7 @@ static bool settle(struct search *s, struct ir_node *node, bool legal)
 
 static struct search search_for(const struct ir_legalizer *legalizer)
 {
-    return (struct search){legalizer, {IR_FITTING | IR_GENERAL, true}};
+    return (struct search){legalizer, {USUAL, true}};
 }
 
 static bool finish(struct search *s, const struct ir_node *node, bool replaced)
@@ -333,6 +325,8 @@ bool ir_legalize_node(struct ir_node *node, const struct ir_legalizer *legalizer
     bool replaced = false;
 
     for (; round->purposes != 0 && !replaced; round++) {
+        if (round->purposes & IR_COSTLY & ~legalizer->allowed)
+            break;
         s.round = *round;
         replaced = settle(&s, node, false);
     }

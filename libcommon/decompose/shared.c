@@ -62,10 +62,9 @@ struct ir_value *ir_back_from(struct ir_attempt *a, struct ir_value *inner,
     return ir_build_layout(a->b, ir_on_grid_of(like, inner), &back);
 }
 
-struct ir_value *ir_rebuild(
-    struct ir_attempt *a, int count, struct ir_value *const *inputs, struct ir_attribute changed)
+static struct ir_value *rebuild_like(struct ir_attempt *a, const struct ir_node *node, int count,
+    struct ir_value *const *inputs, struct ir_attribute changed)
 {
-    const struct ir_node *node = a->node;
     int total = IR_MAX(count, node->input_count);
     struct ir_value **all = IR_NEW(a->b->graph->arena, struct ir_value *, total);
 
@@ -74,6 +73,31 @@ struct ir_value *ir_rebuild(
     return ir_build(a->b,
         &(struct ir_node_spec){node->op_type, total, all, changed.name != NULL, &changed,
             node->output_count, node->domain, node});
+}
+
+struct ir_value *ir_rebuild(
+    struct ir_attempt *a, int count, struct ir_value *const *inputs, struct ir_attribute changed)
+{
+    return rebuild_like(a, a->node, count, inputs, changed);
+}
+
+struct ir_value *ir_with_outputs(struct ir_attempt *a, struct ir_value *first)
+{
+    for (int i = 0; first != NULL && i < a->node->output_count; i++)
+        a->results[i] = i == 0 ? first : first->producer->outputs[i];
+    return first;
+}
+
+struct ir_value *ir_rebuild_without(
+    struct ir_attempt *a, int count, struct ir_value *const *inputs, const char *const *names)
+{
+    struct ir_node plainer = *a->node;
+
+    plainer.attributes.items = ir_arena_copy(a->b->graph->arena, plainer.attributes.items,
+        (size_t)plainer.attributes.count * sizeof *plainer.attributes.items);
+    for (; names != NULL && *names != NULL; names++)
+        ir_attr_remove(&plainer, *names);
+    return ir_with_outputs(a, rebuild_like(a, &plainer, count, inputs, IR_UNCHANGED));
 }
 
 bool ir_keep_if_legal(struct ir_attempt *a, struct ir_value *value)
@@ -145,7 +169,7 @@ bool ir_plain_window(const struct ir_node *node, struct ir_window *w, bool *coun
             w->pad_end[i] = IR_MAX(needed, 0);
     }
     w->ceil_mode = false;
-    *counts_pads = padded ? ir_attr_int(node, "count_include_pad", 0) != 0 : !overhangs;
+    *counts_pads = padded ? ir_get_flag(node, "count_include_pad") : !overhangs;
     return !(ir_is(node, "AveragePool") && *counts_pads && overhangs);
 }
 

@@ -4,6 +4,19 @@
 #include "libcommon/decompose/rules.h"
 
 const struct ir_decomposition *const ir_decomposition_families[] = {
+    ir_spelling_forms,
+    ir_all_axes_forms,
+    ir_pool_forms,
+    ir_picking_forms,
+    ir_type_forms,
+    ir_recurrent_forms,
+    ir_element_forms,
+    ir_fourier_forms,
+    ir_sampling_forms,
+    ir_indexed_forms,
+    ir_tap_forms,
+    ir_model_forms,
+    ir_quantized_forms,
     ir_product_forms,
     ir_window_forms,
     ir_kernel_forms,
@@ -15,6 +28,7 @@ const struct ir_decomposition *const ir_decomposition_families[] = {
     ir_axis_forms,
     ir_activation_forms,
     ir_view_forms,
+    ir_half_forms,
     NULL,
 };
 

@@ -19,7 +19,7 @@ static struct ir_value *explicit_pads(struct ir_attempt *a)
     bool counts_pads;
 
     if (ir_attr(a->node, "auto_pad") == NULL && ir_attr(a->node, "output_shape") == NULL
-        && ir_attr_int(a->node, "ceil_mode", 0) == 0)
+        && !ir_get_flag(a->node, "ceil_mode"))
         return NULL;
     return ir_plain_window(a->node, &w, &counts_pads) ? same_on(a, a->x, &w, counts_pads) : NULL;
 }
@@ -39,7 +39,7 @@ static struct ir_value *separate_pad(struct ir_attempt *a)
         total += pads[rank + 2 + i] = w.pad_end[i];
         w.pad_begin[i] = w.pad_end[i] = 0;
     }
-    if (total == 0 || (a->on_codes && !ir_is(a->node, "Conv")))
+    if (total == 0 || (a->on_codes && !ir_is_convolution(a->node)))
         return NULL;
     struct ir_value *padded = IR_OP(a->b, "Pad", a->x, ir_build_ints(a->b, 2 * rank, pads));
     return same_on(a, ir_on_grid_of(a->x, padded), &w, true);
@@ -49,26 +49,6 @@ static bool is_plane(const struct ir_attempt *a, struct ir_window *w, bool *coun
 {
     return ir_plain_window(a->node, w, counts_pads) && w->axes == 2 && w->dilation[0] == 1
         && w->dilation[1] == 1;
-}
-
-/* It takes the end of axis `i` from item `2 * i + 1` of `pads`, as if they were listed in pairs. */
-bool ir_pads_are_miscounted(const struct ir_node *node, int opset)
-{
-    enum { FIRST_WRONG_OPSET = 19 };
-    struct ir_window w;
-
-    if (opset < FIRST_WRONG_OPSET || !ir_is(node, "AveragePool")
-        || ir_attr_int(node, "count_include_pad", 0) == 0 || !ir_window_of(node, &w))
-        return false;
-    for (int i = 0; i < w.axes; i++) {
-        int item = 2 * i + 1;
-        int64_t taken = item < w.axes ? w.pad_begin[item] : w.pad_end[item - w.axes];
-        int64_t reach = ir_window_overhang(&w, i);
-
-        if (IR_MIN(reach, taken) != IR_MIN(reach, w.pad_end[i]))
-            return true;
-    }
-    return false;
 }
 
 /* Averaging over the padding too, then scaling the border up again. */
@@ -157,22 +137,6 @@ static struct ir_value *cascade_max_pool(struct ir_attempt *a)
         x = ir_on_grid_of(a->x, same_on(a, x, &stage, true));
     }
     return same_on(a, x, &w, true);
-}
-
-static struct ir_value *pool_as_convolution(struct ir_attempt *a)
-{
-    struct ir_window w;
-    bool counts_pads;
-
-    if (!is_plane(a, &w, &counts_pads) || !counts_pads)
-        return NULL;
-    w.group = a->x->shape.dims[1];
-    if (w.group * w.kernel[0] * w.kernel[1] > IR_MAX_NEW_WEIGHTS)
-        return NULL;
-    struct ir_value *inputs[3] = {a->x,
-        ir_build_filled(a->b, a->x->type, IR_SHAPE(w.group, 1, w.kernel[0], w.kernel[1]),
-            1.0 / (double)(w.kernel[0] * w.kernel[1]))};
-    return ir_build_window(a, "Conv", inputs, &w, true);
 }
 
 static int64_t lesser_stride(const struct ir_window *w)
@@ -317,7 +281,7 @@ const struct ir_decomposition ir_window_forms[] = {
     {"separate-pad", "padding moves into a Pad", "Conv AveragePool", separate_pad,
         IR_FITTING | IR_ON_CODES},
     {"pool-as-conv", "an AveragePool becomes a depthwise convolution", "AveragePool",
-        pool_as_convolution, IR_FITTING},
+        ir_average_by_convolution, IR_FITTING},
     {0},
 };
 

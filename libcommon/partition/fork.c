@@ -26,7 +26,7 @@ static bool forks_before_convolution(const struct ir_value *input, int segment)
     bool forks = false;
 
     for (const struct ir_node *node = only_reader(input, segment, &forks);
-         node != NULL && !ir_is(node, "Conv") && ir_output(node, 0) != NULL;)
+         node != NULL && !ir_is_convolution(node) && ir_output(node, 0) != NULL;)
         node = (forks = node->output_count > 1) ? NULL
                                                 : only_reader(node->outputs[0], segment, &forks);
     return forks;

@@ -32,17 +32,6 @@ static void record(const struct ir_decomposition *rule, const struct ir_node *no
         ir_user_name(node));
 }
 
-const struct ir_rule *ir_rewrite_rule_at(int index)
-{
-    static _Thread_local struct ir_rule rule;
-    const struct ir_decomposition *row = ir_decomposition_at(index);
-
-    if (row == NULL)
-        return NULL;
-    rule = (struct ir_rule){row->name, row->summary, row->roots, row->traits & IR_ON_CODES};
-    return &rule;
-}
-
 /* Notes where the nodes that have just taken the place of `node`, ahead of `next`, came from. */
 static void account(struct pass *s, const struct ir_node *node, struct ir_node *next, bool is_root)
 {
@@ -102,7 +91,9 @@ bool ir_rewrite(struct ir_graph *graph, struct ir_judge *judge, const struct ir_
     struct ir_rewrite_log *log, struct ir_error *error)
 {
     struct pass s = {graph, judge, plan, log};
-    struct ir_legalizer legalizer = {target_takes, &s, plan->approximate ? IR_APPROXIMATES : 0,
+    bool stays_float = ir_target_of(graph)->quantization.activations == IR_F32;
+    struct ir_legalizer legalizer = {target_takes, &s,
+        (plan->approximate ? IR_APPROXIMATES : 0) | (stays_float ? IR_NEEDS_FLOATS : 0),
         .keeps_codes = true, .for_accelerator = true, .looks_around = looks_around,
         .applied = record};
 

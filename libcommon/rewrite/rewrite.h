@@ -39,8 +39,6 @@ bool ir_rewrite(struct ir_graph *graph, struct ir_judge *judge, const struct ir_
 bool ir_rewrite_review(const struct ir_graph *graph, const bool *refused,
     const struct ir_rewrite_log *log, struct ir_rewriting *plan);
 
-/* Every rule, in the order in which they are tried; NULL past the end. */
-const struct ir_rule *ir_rewrite_rule_at(int index);
 /* Counts a use of the rule in the crop section, and gives its entry there. */
 struct ir_doc *ir_rewrite_record(
     struct ir_graph *graph, const struct ir_rule *rule, const char *node_name);

@@ -17,6 +17,7 @@ from onnx_support import (
     reference,
     refusal,
     run_tests,
+    tool,
     simulated,
     survives,
 )
@@ -276,7 +277,8 @@ def test_no_equivalent_names_the_node_and_the_opset():
 
 def test_an_optional_that_is_a_plain_tensor():
     source = unary(18, "2", "2", "y = OptionalGetElement(x)")
-    assert "--opset 18" in refusal(1, "ir2onnx", "--opset=17", data=imported(source, "-O0"))
+    written = onnx.load_from_string(tool("ir2onnx", "--opset=17", data=imported(source, "-O0")))
+    assert [node.op_type for node in written.graph.node] == ["Identity"]
 
 
 def test_the_default_opset_and_ir_version():

@@ -171,7 +171,8 @@ static void an_attribute_that_the_opset_lacks_is_illegal(void **state)
 
     (void)state;
     expect_cut(text, "{opsets: {max: 19}, operators: {Conv AveragePool: }}", DEFAULTS, "[a p]");
-    expect_cut(text, "{opsets: {max: 18}, operators: {Conv AveragePool: }}", DEFAULTS, "[a] p");
+    expect_cut(text, "{opsets: {max: 18}, operators: {Conv AveragePool: }}",
+        OPTIONS(.no_rewrite = true), "[a] p");
 }
 
 static void a_fix_suggests_only_what_the_target_has(void **state)

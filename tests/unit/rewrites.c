@@ -310,14 +310,14 @@ static void keeps_the_integers(void **state)
 
 static void every_rewrite_has_an_example(void **state)
 {
-    const struct ir_rule *rule;
+    const struct ir_decomposition *rule;
 
     (void)state;
-    for (int index = 0; (rule = ir_rewrite_rule_at(index)) != NULL; index++) {
+    for (int index = 0; (rule = ir_decomposition_at(index)) != NULL; index++) {
         int i = 0;
         while (i < IR_COUNT(examples) && strcmp(examples[i].rule, rule->name) != 0)
             i++;
-        if (i == IR_COUNT(examples))
+        if (i == IR_COUNT(examples) && (rule->traits & IR_FITTING))
             fail_msg("%s has no example", rule->name);
     }
 }

@@ -1,6 +1,5 @@
-/* Expansions of operators that slide a window, by a table of what lies under each tap. */
-#include "libcommon/ops/window.h"
-#include "libcommon/program/expansion.h"
+/* Operators that slide a window, by a table of what lies under each tap. */
+#include "libcommon/decompose/rules.h"
 
 static int64_t volume(const struct ir_window *w, const int64_t *sizes)
 {
@@ -60,7 +59,7 @@ static struct ir_value *weighted_taps(struct ir_builder *b, const struct ir_node
     struct ir_value *taps, struct ir_value *weights)
 {
     const struct ir_shape *shape = &node->outputs[0]->shape, *filters = ir_input_shape(node, 1);
-    int64_t groups = ir_attr_int(node, "group", 1);
+    int64_t groups = ir_get_int(node, "group");
     int64_t depth = ir_shape_product(filters, 1, filters->rank);
 
     taps = ir_build_reshape(
@@ -86,17 +85,19 @@ static struct ir_value *with_bias(struct ir_builder *b, struct ir_value *y, stru
     return IR_OP(b, "Add", y, ir_build_along(b, bias, y->shape.rank, 1));
 }
 
-/* For a bias that comes at run time, and for more axes than the kernels have. */
-bool ir_expand_convolution(
-    struct ir_builder *b, const struct ir_node *node, struct ir_value **results)
+static struct ir_value *separate_bias(struct ir_attempt *a)
 {
-    struct ir_value *x = node->inputs[0], *weights = node->inputs[1], *bias = ir_input(node, 2);
+    struct ir_value *bias = ir_input(a->node, 2);
 
-    if (bias != NULL)
-        results[0] = with_bias(b, IR_AGAIN(b, node, x, weights), bias);
-    else if (ir_is(node, "Conv"))
-        results[0] = ir_build_gathered_convolution(b, node, x, weights);
-    return results[0] != NULL;
+    return ir_is_variable(bias)
+        ? with_bias(a->b, IR_AGAIN(a->b, a->node, a->x, a->node->inputs[1]), bias)
+        : NULL;
+}
+
+static struct ir_value *convolve_gathered(struct ir_attempt *a)
+{
+    return with_bias(a->b, ir_build_gathered_convolution(a->b, a->node, a->x, a->node->inputs[1]),
+        ir_input(a->node, 2));
 }
 
 /* A tap in the padding reads the window's first element instead, which changes no maximum. */
@@ -132,107 +133,95 @@ static struct ir_value *in_column_order(
     return turned;
 }
 
-bool ir_expand_pool_indices(
-    struct ir_builder *b, const struct ir_node *node, struct ir_value **results)
+static struct ir_value *pool_gathered(struct ir_attempt *a)
 {
-    const struct ir_shape *shape = &node->outputs[0]->shape;
+    const struct ir_shape *shape = &a->y->shape;
     struct ir_window w;
-    struct ir_value *table = ir_window_of(node, &w) ? tap_table(b, &w) : NULL;
+    struct ir_value *table = ir_window_of(a->node, &w) ? tap_table(a->b, &w) : NULL;
 
     if (table == NULL)
-        return false;
+        return NULL;
     avoid_padding(table, volume(&w, w.input));
 
     struct ir_shape planes = IR_SHAPE(ir_shape_product(shape, 0, 2), table->shape.dims[1]);
-    struct ir_value *taps = gathered_taps(b, node->inputs[0], table);
+    struct ir_value *taps = gathered_taps(a->b, a->x, table);
 
-    results[0] = ir_build_reshape(b, IR_OP(b, "ReduceMax", taps, IR_BUILD_INTS(b, 1)), *shape);
-    if (ir_output(node, 1) == NULL)
-        return results[0] != NULL;
+    a->results[0] =
+        ir_build_reshape(a->b, IR_OP(a->b, "ReduceMax", taps, IR_BUILD_INTS(a->b, 1)), *shape);
+    if (ir_output(a->node, 1) == NULL)
+        return a->results[0];
 
-    struct ir_value *places = IR_OP(b, "GatherElements", table,
-        IR_BUILD(b, "ArgMax", IR_IN(taps), IR_WITH(IR_INT("axis", 1), IR_INT("keepdims", 0))));
+    struct ir_value *places = IR_OP(a->b, "GatherElements", table,
+        IR_BUILD(a->b, "ArgMax", IR_IN(taps), IR_WITH(IR_INT("axis", 1), IR_INT("keepdims", 0))));
 
-    places = ir_build_cast(b, places, IR_I64);
-    if (ir_attr_int(node, "storage_order", 0) != 0)
-        places = in_column_order(b, &w, places);
-    places = IR_OP(b, "Add", places,
-        ir_build_scaled(b, ir_build_count(b, &planes, 0), (double)volume(&w, w.input)));
-    results[1] = ir_build_reshape(b, places, *shape);
-    return results[1] != NULL;
-}
-
-bool ir_expand_power_pool(
-    struct ir_builder *b, const struct ir_node *node, struct ir_value **results)
-{
-    double power = (double)ir_attr_int(node, "p", 2);
-
-    if (power == 1)
-        return false;
-
-    struct ir_value *x = ir_build_cast(b, node->inputs[0], IR_F32);
-
-    x = IR_AGAIN(b, node, ir_build_with(b, "Pow", IR_OP(b, "Abs", x), power));
-    if (x == NULL || x->producer == NULL)
-        return false;
-    ir_attr_set(x->producer, IR_INT("p", 1));
-    return ir_expands_to(
-        results, ir_build_cast(b, ir_build_with(b, "Pow", x, 1 / power), node->outputs[0]->type));
-}
-
-static struct ir_value *computed_zeros(
-    struct ir_builder *b, enum ir_type type, struct ir_shape shape)
-{
-    b->keep_constant_nodes = true;
-    return IR_OP(
-        b, "Expand", ir_build_scalar(b, type, 0), ir_build_ints(b, shape.rank, shape.dims));
+    places = ir_build_cast(a->b, places, IR_I64);
+    if (ir_get_flag(a->node, "storage_order"))
+        places = in_column_order(a->b, &w, places);
+    places = IR_OP(a->b, "Add", places,
+        ir_build_scaled(a->b, ir_build_count(a->b, &planes, 0), (double)volume(&w, w.input)));
+    a->results[1] = ir_build_reshape(a->b, places, *shape);
+    return a->results[0];
 }
 
 /* When another shape is asked for, only the indices' values tell which of the two they count in. */
-bool ir_expand_unpool(struct ir_builder *b, const struct ir_node *node, struct ir_value **results)
+static struct ir_value *unpool_by_scatter(struct ir_attempt *a)
 {
-    const struct ir_shape *shape = &node->outputs[0]->shape;
-    struct ir_value *x = node->inputs[0], *plain = IR_AGAIN(b, node, x, node->inputs[1]), *flat[2];
+    const struct ir_shape *shape = &a->y->shape;
+    struct ir_value *x = a->x, *plain = IR_AGAIN(a->b, a->node, x, a->node->inputs[1]), *flat[2];
 
     if (plain == NULL || !ir_shape_equal(&plain->shape, shape))
-        return ir_fail(
-            b->error, node, NULL, "its output_shape is not the shape that its window gives");
+        return ir_give_up(a, "its output_shape is not the shape that its window gives");
     for (int i = 0; i < 2; i++)
-        flat[i] = ir_build_reshape(b, node->inputs[i], IR_SHAPE(ir_shape_elements(&x->shape)));
-    x = IR_OP(b, "ScatterElements", computed_zeros(b, x->type, IR_SHAPE(ir_shape_elements(shape))),
-        flat[1], flat[0]);
-    return ir_expands_to(results, ir_build_reshape(b, x, *shape));
+        flat[i] =
+            ir_build_reshape(a->b, a->node->inputs[i], IR_SHAPE(ir_shape_elements(&x->shape)));
+    a->b->keep_constant_nodes = true;
+
+    struct ir_value *zero = ir_build_scalar(a->b, x->type, 0);
+
+    x = IR_OP(a->b, "Expand", zero, IR_BUILD_INTS(a->b, ir_shape_elements(shape)));
+    x = IR_OP(a->b, "ScatterElements", x, flat[1], flat[0]);
+    return ir_build_reshape(a->b, x, *shape);
 }
 
-/* Col2Im's window is that of a convolution over its image, whose taps it adds back. */
-bool ir_expand_columns(struct ir_builder *b, const struct ir_node *node, struct ir_value **results)
+static int64_t listed(const struct ir_node *node, const char *name, int index, int64_t fallback)
 {
-    const struct ir_shape *shape = &node->outputs[0]->shape;
-    struct ir_value *x = node->inputs[0], *stand_ins[2];
-    struct ir_shape block = {shape->rank, {1, shape->dims[1]}};
-    struct ir_window w;
+    int count;
+    const int64_t *list = ir_attr_ints(node, name, &count);
 
-    if (ir_constant_ints(node->inputs[2], block.dims + 2, IR_MAX_RANK - 2) != shape->rank - 2)
-        return false;
-    stand_ins[0] = computed_zeros(b, IR_F32, *shape);
-    stand_ins[1] = computed_zeros(b, IR_F32, block);
+    return index < count ? list[index] : fallback;
+}
 
-    struct ir_value *convolved =
-        IR_BUILD(b, "Conv", IR_IN(stand_ins[0], stand_ins[1]), .attributes_of = node);
+/* Each tap of a block has a filter that puts it in its place. */
+static struct ir_value *columns_as_convolution(struct ir_attempt *a)
+{
+    struct ir_value *x = a->x;
+    struct ir_shape image = a->y->shape, blocks = image, filters = image;
+    int64_t left_over[IR_MAX_RANK];
+    int axes = image.rank - 2;
 
-    if (convolved == NULL || !ir_window_of(convolved->producer, &w))
-        return false;
+    if (ir_constant_ints(ir_input(a->node, 2), filters.dims + 2, axes) != axes)
+        return NULL;
+    blocks.dims[1] = filters.dims[0] = x->shape.dims[1];
+    filters.dims[1] = 1;
+    if (ir_shape_elements(&filters) > IR_LARGEST_TABLE)
+        return NULL;
+    for (int i = 0; i < axes; i++) {
+        int64_t stride = listed(a->node, "strides", i, 1);
+        int64_t travel = image.dims[2 + i] + listed(a->node, "pads", i, 0)
+            + listed(a->node, "pads", axes + i, 0)
+            - (filters.dims[2 + i] - 1) * listed(a->node, "dilations", i, 1) - 1;
 
-    int64_t planes = ir_shape_product(shape, 0, 2), area = volume(&w, w.input);
-    int64_t count = ir_shape_elements(&x->shape) / planes;
-    struct ir_value *places = ir_build_reshape(b, tap_table(b, &w), IR_SHAPE(1, count));
+        blocks.dims[2 + i] = travel / stride + 1;
+        left_over[i] = travel % stride;
+    }
 
-    places = IR_OP(b, "Expand", places, IR_BUILD_INTS(b, planes, count));
-    x = ir_build_reshape(b, x, IR_SHAPE(planes, count));
-    x = IR_BUILD(b, "ScatterElements",
-        IR_IN(computed_zeros(b, node->inputs[0]->type, IR_SHAPE(planes, area + 1)), places, x),
-        IR_WITH(IR_INT("axis", 1), IR_TEXT("reduction", "add")));
-    return ir_expands_to(results, ir_build_reshape(b, ir_build_slice(b, x, 1, 0, area), *shape));
+    struct ir_value *weights = ir_build_reshape(a->b,
+        ir_build_identities(a->b, x->type, x->shape.dims[1] / image.dims[1], image.dims[1]),
+        filters);
+
+    x = ir_build_reshape(a->b, x, blocks);
+    return IR_BUILD(a->b, "ConvTranspose", IR_IN(x, weights), .attributes_of = a->node,
+        IR_WITH(IR_INT("group", image.dims[1]), IR_INT_ARRAY("output_padding", axes, left_over)));
 }
 
 /* GridSample's grid for DeformConv: groups of offsets by taps by positions by coordinates. */
@@ -264,20 +253,19 @@ static struct ir_value *deformed_grid(
     return ir_build_with(b, "Sub", IR_OP(b, "Mul", IR_OP(b, "Add", offsets, plain), steps), 1);
 }
 
-bool ir_expand_deformed_convolution(
-    struct ir_builder *b, const struct ir_node *node, struct ir_value **results)
+static struct ir_value *deform_by_sampling(struct ir_attempt *a)
 {
-    struct ir_value *x = node->inputs[0], *weights = node->inputs[1];
+    struct ir_value *x = a->x, *weights = a->node->inputs[1];
     struct ir_shape images = x->shape, points = x->shape;
-    int64_t split = ir_attr_int(node, "offset_group", 1);
+    int64_t split = ir_get_int(a->node, "offset_group");
     struct ir_window w;
 
-    b->keep_constant_nodes = true;
+    a->b->keep_constant_nodes = true;
 
-    struct ir_value *plain = IR_BUILD(b, "Conv", IR_IN(x, weights), .attributes_of = node);
+    struct ir_value *plain = IR_BUILD(a->b, "Conv", IR_IN(x, weights), .attributes_of = a->node);
 
     if (plain == NULL || !ir_window_of(plain->producer, &w))
-        return false;
+        return NULL;
     images.dims[0] *= split;
     images.dims[1] /= split;
     points.dims[0] = images.dims[0];
@@ -286,14 +274,31 @@ bool ir_expand_deformed_convolution(
     points.dims[w.axes + 1] = w.axes;
 
     struct ir_value *grid =
-        ir_build_reshape(b, deformed_grid(b, &w, node->inputs[2], images.dims[0]), points);
-    struct ir_value *taps = IR_OP(b, "GridSample", ir_build_reshape(b, x, images), grid);
+        ir_build_reshape(a->b, deformed_grid(a->b, &w, a->node->inputs[2], images.dims[0]), points);
+    struct ir_value *taps = IR_OP(a->b, "GridSample", ir_build_reshape(a->b, x, images), grid);
 
-    if (ir_input(node, 4) != NULL) {
-        taps = ir_build_reshape(b, taps, IR_SHAPE(images.dims[0], images.dims[1], points.dims[1]));
-        taps = IR_OP(b, "Mul", taps,
-            ir_build_reshape(b, node->inputs[4], IR_SHAPE(images.dims[0], 1, points.dims[1])));
+    if (ir_input(a->node, 4) != NULL) {
+        taps =
+            ir_build_reshape(a->b, taps, IR_SHAPE(images.dims[0], images.dims[1], points.dims[1]));
+        taps = IR_OP(a->b, "Mul", taps,
+            ir_build_reshape(
+                a->b, a->node->inputs[4], IR_SHAPE(images.dims[0], 1, points.dims[1])));
     }
-    return ir_expands_to(
-        results, with_bias(b, weighted_taps(b, node, taps, weights), ir_input(node, 3)));
+    return with_bias(a->b, weighted_taps(a->b, a->node, taps, weights), ir_input(a->node, 3));
 }
+
+const struct ir_decomposition ir_tap_forms[] = {
+    {"separate-bias", "a bias that comes at run time becomes an Add", "Conv ConvTranspose",
+        separate_bias, IR_GENERAL},
+    {"unpool-by-scatter", "MaxUnpool becomes a ScatterElements", "MaxUnpool", unpool_by_scatter,
+        IR_GENERAL},
+    {"columns-as-conv", "Col2Im becomes a ConvTranspose of zeros and ones", "Col2Im",
+        columns_as_convolution, IR_GENERAL | IR_ON_REALS},
+    {"deform-by-sampling", "DeformConv becomes a GridSample and a MatMul", "DeformConv",
+        deform_by_sampling, IR_GENERAL | IR_NEEDS_FLOATS},
+    {"conv-by-gather", "a convolution of any rank becomes a Gather and a MatMul", "Conv",
+        convolve_gathered, IR_COSTLY},
+    {"pool-by-gather", "a MaxPool and its indices become a Gather and reductions", "MaxPool",
+        pool_gathered, IR_COSTLY},
+    {0},
+};

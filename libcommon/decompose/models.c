@@ -1,8 +1,8 @@
-/* Expansions of the classical models and encoders, where their keys and labels are numbers. */
+/* The classical models and encoders, where their keys and labels are numbers. */
 #include <string.h>
 
+#include "libcommon/decompose/rules.h"
 #include "libcommon/ops/ml.h"
-#include "libcommon/program/expansion.h"
 
 static struct ir_value *list_named(
     struct ir_builder *b, const struct ir_node *node, const char *const *names)
@@ -30,11 +30,10 @@ static struct ir_value *matches(
     return IR_OP(b, "Or", equal, IR_OP(b, "And", missing, IR_OP(b, "IsNaN", keys)));
 }
 
-bool ir_expand_categories(
-    struct ir_builder *b, const struct ir_node *node, struct ir_value **results)
+static struct ir_value *encode_categories(struct ir_attempt *a)
 {
-    return ir_expands_to(results,
-        ir_build_cast(b, matches(b, node, list_named(b, node, IR_WORDS("cats_int64s"))), IR_F32));
+    return ir_build_cast(
+        a->b, matches(a->b, a->node, list_named(a->b, a->node, IR_WORDS("cats_int64s"))), IR_F32);
 }
 
 static struct ir_value *default_value(
@@ -45,27 +44,27 @@ static struct ir_value *default_value(
     if (given != NULL && given->type == type)
         return ir_build_slice(b, given, 0, 0, 1);
     if (ir_type_is_float(type))
-        return ir_build_scalar(b, type, ir_attr_float(node, "default_float", -0.0f));
-    return ir_build_cast(b, IR_BUILD_INTS(b, ir_attr_int(node, "default_int64", -1)), type);
+        return ir_build_scalar(b, type, ir_get_float(node, "default_float"));
+    return ir_build_cast(b, IR_BUILD_INTS(b, ir_get_int(node, "default_int64")), type);
 }
 
-bool ir_expand_labels(struct ir_builder *b, const struct ir_node *node, struct ir_value **results)
+static struct ir_value *encode_labels(struct ir_attempt *a)
 {
-    struct ir_value *equal = matches(
-        b, node, list_named(b, node, IR_WORDS("keys_int64s", "keys_floats", "keys_tensor")));
+    struct ir_value *equal = matches(a->b, a->node,
+        list_named(a->b, a->node, IR_WORDS("keys_int64s", "keys_floats", "keys_tensor")));
     struct ir_value *values =
-        list_named(b, node, IR_WORDS("values_int64s", "values_floats", "values_tensor"));
+        list_named(a->b, a->node, IR_WORDS("values_int64s", "values_floats", "values_tensor"));
 
     if (equal == NULL || values == NULL)
-        return false;
+        return NULL;
 
-    struct ir_value *place = IR_BUILD(b, "ArgMax", IR_IN(ir_build_cast(b, equal, IR_U8)),
+    struct ir_value *place = IR_BUILD(a->b, "ArgMax", IR_IN(ir_build_cast(a->b, equal, IR_U8)),
         IR_WITH(IR_INT("axis", -1), IR_INT("select_last_index", 1)));
-    struct ir_value *found = IR_OP(b, "ReduceMax", equal, IR_BUILD_INTS(b, -1));
-    struct ir_value *value = IR_OP(b, "Gather", values, place);
+    struct ir_value *found = IR_OP(a->b, "ReduceMax", equal, IR_BUILD_INTS(a->b, -1));
+    struct ir_value *value = IR_OP(a->b, "Gather", values, place);
 
-    value = IR_OP(b, "Where", found, value, default_value(b, node, values->type));
-    return ir_expands_to(results, ir_build_reshape(b, value, node->outputs[0]->shape));
+    value = IR_OP(a->b, "Where", found, value, default_value(a->b, a->node, values->type));
+    return ir_build_reshape(a->b, value, a->y->shape);
 }
 
 /* Rows by grams: how often each of `pool`'s grams occurs with its words `step` apart. */
@@ -94,7 +93,7 @@ static struct ir_value *with_grams(struct ir_builder *b, struct ir_value *rows,
     enum { MOST_COMPARISONS = 4096 };
     int64_t length = pool->shape.dims[1];
     int64_t steps = length == 1 ? 1
-                                : IR_MIN(ir_attr_int(b->source, "max_skip_count", 0) + 1,
+                                : IR_MIN(ir_get_int(b->source, "max_skip_count") + 1,
                                     (rows->shape.dims[1] - 1) / (length - 1));
 
     if (steps * length > MOST_COMPARISONS)
@@ -107,51 +106,51 @@ static struct ir_value *with_grams(struct ir_builder *b, struct ir_value *rows,
     return counts;
 }
 
-bool ir_expand_grams(struct ir_builder *b, const struct ir_node *node, struct ir_value **results)
+static struct ir_value *count_grams(struct ir_attempt *a)
 {
-    const struct ir_shape *shape = &node->outputs[0]->shape, *input = ir_input_shape(node, 0);
+    const struct ir_shape *shape = &a->y->shape, *input = &a->x->shape;
     int64_t count = input->rank > 1 ? input->dims[0] : 1, width = shape->dims[shape->rank - 1];
-    struct ir_value *rows = ir_build_reshape(b, ir_build_cast(b, node->inputs[0], IR_I64),
-        IR_SHAPE(count, input->dims[input->rank - 1]));
-    struct ir_value *pool = list_named(b, node, IR_WORDS("pool_int64s"));
-    struct ir_value *columns = list_named(b, node, IR_WORDS("ngram_indexes"));
-    struct ir_value *counts = ir_build_table(b, IR_F32, IR_SHAPE(count, width));
-    struct ir_value *weights = list_named(b, node, IR_WORDS("weights"));
-    const char *mode = ir_attr_string(node, "mode", "TF");
+    struct ir_value *rows = ir_build_reshape(
+        a->b, ir_build_cast(a->b, a->x, IR_I64), IR_SHAPE(count, input->dims[input->rank - 1]));
+    struct ir_value *pool = list_named(a->b, a->node, IR_WORDS("pool_int64s"));
+    struct ir_value *columns = list_named(a->b, a->node, IR_WORDS("ngram_indexes"));
+    struct ir_value *counts = ir_build_table(a->b, IR_F32, IR_SHAPE(count, width));
+    struct ir_value *weights = list_named(a->b, a->node, IR_WORDS("weights"));
+    const char *mode = ir_get_word(a->node, "mode");
     int lengths;
-    const int64_t *starts = ir_attr_ints(node, "ngram_counts", &lengths);
+    const int64_t *starts = ir_attr_ints(a->node, "ngram_counts", &lengths);
 
     if (rows == NULL || pool == NULL || columns == NULL)
-        return false;
+        return NULL;
     for (int64_t length = 1, first = 0, grams; length <= lengths; length++, first += grams) {
         int64_t start = starts[length - 1];
 
         grams = ((length < lengths ? starts[length] : pool->shape.dims[0]) - start) / length;
         grams = IR_MIN(grams, columns->shape.dims[0] - first);
-        if (grams == 0 || length < ir_attr_int(node, "min_gram_length", 0)
-            || length > ir_attr_int(node, "max_gram_length", 0))
+        if (grams == 0 || length < ir_get_int(a->node, "min_gram_length")
+            || length > ir_get_int(a->node, "max_gram_length"))
             continue;
 
-        struct ir_value *part = ir_build_reshape(
-            b, ir_build_slice(b, pool, 0, start, start + grams * length), IR_SHAPE(grams, length));
+        struct ir_value *part = ir_build_reshape(a->b,
+            ir_build_slice(a->b, pool, 0, start, start + grams * length), IR_SHAPE(grams, length));
 
         if (part == NULL)
-            return false;
-        counts =
-            with_grams(b, rows, part, ir_build_slice(b, columns, 0, first, first + grams), counts);
+            return NULL;
+        counts = with_grams(
+            a->b, rows, part, ir_build_slice(a->b, columns, 0, first, first + grams), counts);
     }
     if (strcmp(mode, "IDF") == 0)
-        counts = ir_build_with(b, "Min", counts, 1);
+        counts = ir_build_with(a->b, "Min", counts, 1);
     if (strcmp(mode, "TF") != 0 && weights != NULL)
-        counts = IR_OP(b, "Mul", counts, ir_build_slice(b, weights, 0, 0, width));
-    return ir_expands_to(results, ir_build_reshape(b, counts, *shape));
+        counts = IR_OP(a->b, "Mul", counts, ir_build_slice(a->b, weights, 0, 0, width));
+    return ir_build_reshape(a->b, counts, *shape);
 }
 
 /* Rows by vectors: the machine's kernel function. Without support vectors it is linear. */
 static struct ir_value *kernel_values(struct ir_builder *b, const struct ir_node *node, bool linear)
 {
     const struct ir_shape *input = ir_input_shape(node, 0);
-    const char *kernel = linear ? "LINEAR" : ir_attr_string(node, "kernel_type", "LINEAR");
+    const char *kernel = linear ? "LINEAR" : ir_get_word(node, "kernel_type");
     int64_t features = input->dims[input->rank - 1], rows = ir_shape_elements(input) / features;
     struct ir_value *x = ir_build_cast(b, node->inputs[0], IR_F32);
     struct ir_value *vectors =
@@ -197,21 +196,20 @@ static struct ir_value *with_rho(struct ir_builder *b, struct ir_value *x, int64
         b, "Add", x, ir_build_slice(b, list_named(b, b->source, IR_WORDS("rho")), 0, 0, count));
 }
 
-bool ir_expand_support_regressor(
-    struct ir_builder *b, const struct ir_node *node, struct ir_value **results)
+static struct ir_value *support_regressor(struct ir_attempt *a)
 {
-    bool linear = ir_attr_int(node, "n_supports", 0) == 0;
-    struct ir_value *y = kernel_values(b, node, linear);
+    bool linear = !ir_get_flag(a->node, "n_supports");
+    struct ir_value *y = kernel_values(a->b, a->node, linear);
 
     if (!linear)
-        y = IR_OP(b, "MatMul", y,
-            IR_OP(b, "Reshape", list_named(b, node, IR_WORDS("coefficients")),
-                IR_BUILD_INTS(b, -1, 1)));
-    y = with_rho(b, y, 1);
-    if (ir_attr_int(node, "one_class", 0) != 0)
-        y = IR_OP(b, "Where", ir_build_with(b, "Greater", y, 0), ir_build_scalar(b, IR_F32, 1),
-            ir_build_scalar(b, IR_F32, -1));
-    return ir_expands_to(results, transformed(b, y));
+        y = IR_OP(a->b, "MatMul", y,
+            IR_OP(a->b, "Reshape", list_named(a->b, a->node, IR_WORDS("coefficients")),
+                IR_BUILD_INTS(a->b, -1, 1)));
+    y = with_rho(a->b, y, 1);
+    if (ir_get_flag(a->node, "one_class"))
+        y = IR_OP(a->b, "Where", ir_build_with(a->b, "Greater", y, 0),
+            ir_build_scalar(a->b, IR_F32, 1), ir_build_scalar(a->b, IR_F32, -1));
+    return transformed(a->b, y);
 }
 
 /* Turns the kernel's values into each pair of classes' margin, and gives each class's wins. */
@@ -245,33 +243,46 @@ static struct ir_value *contests(struct ir_builder *b, struct ir_value **scores)
         b, "Gemm", ir_build_cast(b, ir_build_with(b, "Greater", *scores, 0), IR_F32), swing, wins);
 }
 
-bool ir_expand_support_classifier(
-    struct ir_builder *b, const struct ir_node *node, struct ir_value **results)
+static struct ir_value *support_classifier(struct ir_attempt *a)
 {
-    struct ir_call call = ir_call_of(b, node);
+    struct ir_call call = ir_call_of(a->b, a->node);
     struct ir_tensor labels;
     int count, transform;
-    const int64_t *sizes = ir_attr_ints(node, "vectors_per_class", &count);
+    const int64_t *sizes = ir_attr_ints(a->node, "vectors_per_class", &count);
     bool linear = true;
 
     for (int i = 0; i < count; i++)
         linear &= sizes[i] == 0;
-    if (!linear && ir_attr_floats(node, "prob_a", &count) != NULL && count > 0)
-        return ir_fail(b->error, node, NULL, "it estimates probabilities, which takes a search");
+    if (!linear && ir_attr_floats(a->node, "prob_a", &count) != NULL && count > 0)
+        return ir_give_up(a, "it estimates probabilities, which takes a search");
     if (!ir_read_labels(&call, &labels) || !ir_read_transform(&call, &transform))
-        return false;
+        return NULL;
 
-    struct ir_value *scores = kernel_values(b, node, linear);
-    struct ir_value *wins = linear ? scores = with_rho(b, scores, 1) : contests(b, &scores);
+    struct ir_value *scores = kernel_values(a->b, a->node, linear);
+    struct ir_value *wins = linear ? scores = with_rho(a->b, scores, 1) : contests(a->b, &scores);
 
-    results[0] = IR_OP(b, "Gather", ir_constant_new(b->graph, NULL, &labels),
-        IR_BUILD(b, "ArgMax", IR_IN(wins), IR_WITH(IR_INT("axis", 1), IR_INT("keepdims", 0))));
+    a->results[0] = IR_OP(a->b, "Gather", ir_constant_new(a->b->graph, NULL, &labels),
+        IR_BUILD(a->b, "ArgMax", IR_IN(wins), IR_WITH(IR_INT("axis", 1), IR_INT("keepdims", 0))));
     if (linear || labels.shape.dims[0] > 2)
-        results[1] = transformed(b, scores);
+        a->results[1] = transformed(a->b, scores);
     else
-        results[1] = IR_BUILD(b, "Concat",
-            IR_IN(
-                IR_OP(b, "Sub", ir_build_scalar(b, IR_F32, transform != IR_AS_IS), scores), scores),
+        a->results[1] = IR_BUILD(a->b, "Concat",
+            IR_IN(IR_OP(a->b, "Sub", ir_build_scalar(a->b, IR_F32, transform != IR_AS_IS), scores),
+                scores),
             IR_WITH(IR_INT("axis", 1)));
-    return results[1] != NULL;
+    return a->results[0];
 }
+
+const struct ir_decomposition ir_model_forms[] = {
+    {"encode-categories", "OneHotEncoder becomes a comparison with every category", "OneHotEncoder",
+        encode_categories, IR_GENERAL | IR_NEEDS_FLOATS},
+    {"encode-labels", "LabelEncoder becomes a comparison with every key, and a Gather",
+        "LabelEncoder", encode_labels, IR_GENERAL | IR_NEEDS_FLOATS},
+    {"count-grams", "TfIdfVectorizer becomes comparisons and sums", "TfIdfVectorizer", count_grams,
+        IR_GENERAL | IR_NEEDS_FLOATS},
+    {"support-regressor", "an SVMRegressor becomes products", "SVMRegressor", support_regressor,
+        IR_GENERAL | IR_NEEDS_FLOATS},
+    {"support-classifier", "an SVMClassifier becomes products and a vote", "SVMClassifier",
+        support_classifier, IR_GENERAL | IR_NEEDS_FLOATS},
+    {0},
+};
