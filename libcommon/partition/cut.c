@@ -1,9 +1,7 @@
 /* Choosing places: verdicts first, then rounds that only ever move nodes to the host. */
 #include "libcommon/partition/cut.h"
 
-#include <limits.h>
-
-#include "libcommon/layers/layer.h"
+#include "libcommon/program/program.h"
 
 /* Rounds for choices of cost, for moving single nodes, and for moving whole segments. */
 enum { TRIMMING_ROUNDS = 2, COST_ROUNDS = 6, NODE_ROUNDS = 16, SEGMENT_ROUNDS = 32 };
@@ -11,15 +9,15 @@ enum { TRIMMING_ROUNDS = 2, COST_ROUNDS = 6, NODE_ROUNDS = 16, SEGMENT_ROUNDS = 
 struct ir_cut ir_cut_new(struct ir_arena *arena, struct ir_graph *graph,
     const struct ir_crop_options *options, struct ir_error *error)
 {
-    const struct ir_doc *target = ir_section(graph, IR_STAGE_TARGET);
-    struct ir_cut cut = {graph, options, arena, error, ir_judge_for(arena, graph),
-        ir_machine_of(target), .by_hand = options->inputs.count + options->outputs.count > 0};
+    const struct ir_target *target = ir_target_of(graph);
+    struct ir_cut cut = {graph, options, arena, error, ir_judge_for(arena, graph), target,
+        .by_hand = options->inputs.count + options->outputs.count > 0};
 
     cut.judge.denied_ops = options->denied_ops;
     cut.judge.denied_nodes = options->denied_nodes;
-    cut.max_inputs = IR_MAX(1, ir_doc_int(target, "graph.max_inputs", INT_MAX));
-    cut.max_outputs = IR_MAX(1, ir_doc_int(target, "graph.max_outputs", INT_MAX));
-    cut.max_segments = IR_MAX(1, ir_doc_int(target, "graph.max_segments", INT_MAX));
+    cut.max_inputs = target->rules.inputs.most;
+    cut.max_outputs = target->rules.outputs.most;
+    cut.max_segments = target->rules.segments.most;
     if (options->max_segments > 0)
         cut.max_segments = IR_MIN(cut.max_segments, options->max_segments);
     return cut;

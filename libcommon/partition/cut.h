@@ -5,7 +5,6 @@
 #include "libcommon/graph/part.h"
 #include "libcommon/partition/partition.h"
 #include "libcommon/rewrite/rewrite.h"
-#include "libcommon/target/machine.h"
 #include "libcommon/target/verdict.h"
 
 struct ir_cut {
@@ -14,7 +13,7 @@ struct ir_cut {
     struct ir_arena *arena; /* lasts as long as the cut */
     struct ir_error *error;
     struct ir_judge judge;
-    struct ir_machine machine;
+    const struct ir_target *target;
     int64_t max_inputs, max_outputs, max_segments;
     struct ir_rewriting plan; /* empty unless the graph was rewritten */
     bool by_hand; /* the user chose the cut points, so they stay */
@@ -36,9 +35,8 @@ void ir_cut_graph(struct ir_cut *cut);
 void ir_cut_demote(struct ir_cut *cut, struct ir_node *node, const struct ir_violation *why);
 /* The same with each rule that it breaks. False when it breaks none. */
 bool ir_cut_demote_if_illegal(struct ir_cut *cut, struct ir_node *node);
-/* A limit of the target's `graph` map as the reason. */
-struct ir_violation ir_cut_limit(
-    struct ir_cut *cut, const char *key, const char *cause, const char *fix);
+/* One of the target's limits as the reason. */
+struct ir_violation ir_cut_limit(const struct ir_limit *limit, const char *cause, const char *fix);
 void ir_cut_note(struct ir_cut *cut, const char *format, ...) IR_PRINTF(2, 3);
 /* Status 1 with every obstacle but the user's own cut points; true when there is none. */
 bool ir_cut_is_whole(struct ir_cut *cut);

@@ -60,7 +60,9 @@ static bool guard(struct ir_cut *cut, const struct ir_part *part, struct ir_valu
         ir_cut_note(cut,
             "\"%s\" forks before its first convolution, so %s's compiler may cut there%s",
             input->name, cut->judge.name,
-            ir_cut_limit(cut, "cuts_at_input_fork", NULL, NULL).assumed ? " (assumed)" : "");
+            ir_fact_is_assumed(ir_doc_get(cut->target->document, "graph"), "cuts_at_input_fork")
+                ? " (assumed)"
+                : "");
         return cut->error->status == IR_EXIT_OK;
     }
     IR_EACH_USE (use, input)
@@ -69,13 +71,14 @@ static bool guard(struct ir_cut *cut, const struct ir_part *part, struct ir_valu
     ir_mark_stand_in(copy->producer, 0);
 
     struct ir_doc *entry = ir_rewrite_record(cut->graph, &identity_conv, input->name);
-    ir_doc_put_bool(entry, "assumed", ir_cut_limit(cut, "cuts_at_input_fork", NULL, NULL).assumed);
+    ir_doc_put_bool(entry, "assumed",
+        ir_fact_is_assumed(ir_doc_get(cut->target->document, "graph"), "cuts_at_input_fork"));
     return true;
 }
 
 bool ir_cut_guard_forks(struct ir_cut *cut)
 {
-    if (!ir_doc_bool(cut->judge.target, "graph.cuts_at_input_fork", false))
+    if (!cut->target->rules.cuts_at_input_fork)
         return true;
 
     ir_part_list parts = ir_graph_segments(cut->arena, cut->graph);

@@ -76,7 +76,8 @@ static const char *fix_for_skipped(const struct ir_cut *cut, const struct ir_nod
 {
     const struct ir_crop_options *options = cut->options;
 
-    return ir_node_macs(node) > 0 && !options->keep_small && !options->no_split
+    return ir_node_macs(node) > 0 && !ir_has_trait(node, IR_CONTROLS) && !options->keep_small
+            && !options->no_split
         ? "try --keep-small: a rewrite would make it legal, but would not pay here"
         : "none is needed: a rewrite would make it legal, but would not pay here";
 }
@@ -93,13 +94,10 @@ bool ir_cut_demote_if_illegal(struct ir_cut *cut, struct ir_node *node)
     return found.count > 0;
 }
 
-struct ir_violation ir_cut_limit(
-    struct ir_cut *cut, const char *key, const char *cause, const char *fix)
+struct ir_violation ir_cut_limit(const struct ir_limit *limit, const char *cause, const char *fix)
 {
-    const struct ir_doc *rules = ir_doc_get(cut->judge.target, "graph");
-
     return (struct ir_violation){
-        key, cause, fix, ir_doc_string(rules, "source", NULL), ir_fact_is_assumed(rules, key)};
+        limit->key, cause, fix, limit->evidence.source, limit->evidence.assumed};
 }
 
 void ir_cut_note(struct ir_cut *cut, const char *format, ...)

@@ -238,9 +238,7 @@ bool ir_crop(struct ir_graph *graph, const struct ir_doc *target,
     if (!options->no_rewrite && !fold_if_needed(graph, error))
         return false;
 
-    struct ir_doc *section = ir_section_edit(graph, IR_STAGE_TARGET);
-    for (int i = 0; i < target->count; i++)
-        ir_doc_put(section, target->keys[i], ir_doc_copy(graph->arena, target->items[i]));
+    ir_target_attach(graph, target);
     start_section(graph, options);
 
     struct ir_cut cut = ir_cut_new(&arena, graph, options, error);
@@ -252,7 +250,7 @@ bool ir_crop(struct ir_graph *graph, const struct ir_doc *target,
 bool ir_crop_again(struct ir_graph *graph, struct ir_error *error)
 {
     struct ir_arena arena = {0};
-    const struct ir_doc *target = ir_section(graph, IR_STAGE_TARGET);
+    const struct ir_doc *target = ir_target_of(graph)->document;
     struct ir_crop_options options = stored_options(&arena, graph);
     bool ok = target == NULL || ir_crop(graph, target, &options, error);
 
@@ -264,7 +262,7 @@ bool ir_partition_again(struct ir_graph *graph, struct ir_error *error)
 {
     struct ir_arena arena = {0};
 
-    if (ir_section(graph, IR_STAGE_TARGET) == NULL)
+    if (!ir_target_of(graph)->is_given)
         return true;
     struct ir_crop_options options = stored_options(&arena, graph);
     struct ir_cut cut = ir_cut_new(&arena, graph, &options, error);
@@ -281,7 +279,7 @@ bool ir_target_takes(const struct ir_node *node)
     struct ir_judge judge = ir_judge_for(&arena, node->graph);
 
     judge.denied_ops = stored_options(&arena, node->graph).denied_ops;
-    bool takes = judge.target == NULL || ir_judge_allows(&judge, node);
+    bool takes = !ir_target_of(node->graph)->is_given || ir_judge_allows(&judge, node);
     ir_arena_clear(&arena);
     return takes;
 }

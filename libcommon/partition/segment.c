@@ -19,14 +19,17 @@ struct staging {
     int segments;
 };
 
-static void demote_for_limit(
-    struct staging *s, struct ir_node *node, const char *key, const char *what, int64_t allowed)
+static void demote_for_limit(struct staging *s, struct ir_node *node, bool of_inputs)
 {
-    struct ir_violation why = ir_cut_limit(s->cut, key,
+    const struct ir_rules *rules = &s->cut->target->rules;
+    const struct ir_limit *limit = of_inputs ? &rules->inputs : &rules->outputs;
+    struct ir_violation why = ir_cut_limit(limit,
         ir_format(s->arena, "a segment on %s has at most %lld %s%s, and this node needs more",
-            s->cut->judge.name, (long long)allowed, what, allowed == 1 ? "" : "s"),
-        allowed == 1 ? "bring every branch that meets here onto the accelerator, from one tensor"
-                     : "divide the node into smaller ones");
+            s->cut->judge.name, (long long)limit->most, of_inputs ? "input" : "output",
+            limit->most == 1 ? "" : "s"),
+        limit->most == 1
+            ? "bring every branch that meets here onto the accelerator, from one tensor"
+            : "divide the node into smaller ones");
 
     ir_cut_demote(s->cut, node, &why);
 }
@@ -63,7 +66,7 @@ static int earliest_stage(const struct staging *s, const struct ir_node *node)
 static void add_to_stage(struct staging *s, struct ir_node *node)
 {
     if (s->cut->max_inputs == 1 && node->place == IR_ACCELERATOR && !find_entry(s, node))
-        demote_for_limit(s, node, "max_inputs", "input", 1);
+        demote_for_limit(s, node, true);
 
     const struct ir_value *entry = node->place == IR_ACCELERATOR ? s->entry[node->id] : NULL;
     int stage = s->stage[node->id] = earliest_stage(s, node);
@@ -106,9 +109,9 @@ static void divide(struct staging *s, ir_node_list nodes)
         close_segment(s, nodes, first, i);
         first = i;
         if (s->boundary.inputs > s->cut->max_inputs)
-            demote_for_limit(s, nodes.items[i], "max_inputs", "input", s->cut->max_inputs);
+            demote_for_limit(s, nodes.items[i], true);
         else if (s->boundary.outputs > s->cut->max_outputs)
-            demote_for_limit(s, nodes.items[i], "max_outputs", "output", s->cut->max_outputs);
+            demote_for_limit(s, nodes.items[i], false);
         else
             continue;
         close_segment(s, nodes, first++, i + 1);

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "libcommon/cost/cost.h"
-#include "libcommon/ops/op.h"
+#include "libcommon/decompose/layout.h"
 #include "libcommon/ops/parameters.h"
 #include "libcommon/partition/cut.h"
 #include "libcommon/rewrite/rewrite.h"
@@ -12,8 +12,6 @@
 
 /* No host's speed is calibrated, so a whole model leaves the accelerator only for a clear gain. */
 #define CLEAR_GAIN 3.0
-
-enum { IMAGE_RANK = 4 };
 
 /* Nodes of one segment that hang together. */
 struct piece {
@@ -38,7 +36,7 @@ static double host_seconds(const struct ir_cut *cut, const struct ir_node *node)
 {
     double microseconds = ir_stand_in_microseconds(node);
 
-    return microseconds >= 0 ? microseconds * 1e-6 : ir_cost_on_host(&cut->machine, node);
+    return microseconds >= 0 ? microseconds * 1e-6 : ir_cost_on_host(&cut->target->machine, node);
 }
 
 static bool has_macs(const struct ir_node *node)
@@ -50,7 +48,7 @@ static struct survey survey_of(struct ir_cut *cut)
 {
     struct survey s = {cut};
 
-    s.boundary = ir_boundary_new(&s.arena, cut, &cut->machine);
+    s.boundary = ir_boundary_new(&s.arena, cut, &cut->target->machine);
     s.leader = IR_NEW(&s.arena, int, cut->graph->node_limit);
     s.piece_number = IR_NEW(&s.arena, int, cut->graph->node_limit);
     s.last_reader = IR_NEW(&s.arena, const struct ir_node *, cut->graph->value_limit);
@@ -106,7 +104,7 @@ static void weigh(const struct survey *s, struct piece *piece)
         if (!s->boundary.inside[(*node)->id])
             continue;
         piece->on_host += host_seconds(s->cut, *node);
-        piece->on_accelerator += ir_cost_on_accelerator(&s->cut->machine, *node);
+        piece->on_accelerator += ir_cost_on_accelerator(&s->cut->target->machine, *node);
         piece->products += has_macs(*node);
     }
 }
@@ -135,7 +133,7 @@ static bool adapts_port(const struct ir_node *node, bool tail)
     if (!ir_has_trait(node, IR_RESHAPES) || !ir_was_rewritten(node))
         return false;
     int from = node->inputs[0]->shape.rank, to = node->outputs[0]->shape.rank;
-    return (tail ? from : to) == IMAGE_RANK && (tail ? to : from) != IMAGE_RANK;
+    return (tail ? from : to) == IR_IMAGE_RANK && (tail ? to : from) != IR_IMAGE_RANK;
 }
 
 /* Peels light nodes off one end, and lets go of as many as saves the most. */
@@ -157,7 +155,8 @@ static bool trim(struct survey *s, const struct piece *piece, bool tail)
             continue;
         ir_boundary_set(boundary, node, false);
         IR_PUSH(&s->arena, peeled, node);
-        change += host_seconds(s->cut, node) - ir_cost_on_accelerator(&s->cut->machine, node);
+        change +=
+            host_seconds(s->cut, node) - ir_cost_on_accelerator(&s->cut->target->machine, node);
         if (change + boundary->seconds < best && boundary->tied_crossings <= tied
             && boundary->inputs <= s->cut->max_inputs && boundary->outputs <= s->cut->max_outputs) {
             best = change + boundary->seconds;
@@ -189,7 +188,7 @@ static void demote_all(struct ir_cut *cut, ir_node_list nodes, const struct ir_v
 static void demote_as_small(struct survey *s, const struct piece *piece)
 {
     struct ir_violation why = {"worth its transfers",
-        s->cut->machine.kind == IR_MACHINE_NONE
+        s->cut->target->machine.kind == IR_MACHINE_NONE
             ? "its segment has no MACs"
             : ir_format(&s->arena,
                 "its segment is too small: an estimated %.3g us on the host, against %.3g us on "
@@ -206,7 +205,7 @@ static bool stays(const struct survey *s, const struct piece *piece)
     const struct ir_cut *cut = s->cut;
     double allowance = piece->products > 0 && piece->products == s->products ? CLEAR_GAIN : 1;
 
-    if (cut->machine.kind == IR_MACHINE_NONE)
+    if (cut->target->machine.kind == IR_MACHINE_NONE)
         return piece->products > 0 || piece->nodes.count == cut->graph->node_count;
     return piece->on_accelerator + piece->transfers <= allowance * piece->on_host
         || (piece->products > 0 && (cut->options->keep_small || cut->by_hand));
@@ -214,7 +213,7 @@ static bool stays(const struct survey *s, const struct piece *piece)
 
 static bool review_segment(struct survey *s, ir_node_list nodes, bool trim_ends)
 {
-    struct piece whole = {nodes, .transfers = ir_cost_of_call(&s->cut->machine)};
+    struct piece whole = {nodes, .transfers = ir_cost_of_call(&s->cut->target->machine)};
     piece_list pieces = pieces_of(s, nodes);
     bool changed = false;
 
@@ -275,7 +274,7 @@ bool ir_cut_drop_surplus(struct ir_cut *cut)
     struct survey s = survey_of(cut);
     ir_part_list parts = ir_graph_segments(&s.arena, cut->graph);
     struct standing *standings = IR_NEW(&s.arena, struct standing, parts.count);
-    bool by_macs = cut->machine.kind == IR_MACHINE_NONE || cut->options->keep_small;
+    bool by_macs = cut->target->machine.kind == IR_MACHINE_NONE || cut->options->keep_small;
     int count = 0;
 
     IR_EACH (part, parts) {
@@ -285,8 +284,8 @@ bool ir_cut_drop_surplus(struct ir_cut *cut)
         ir_boundary_set_all(&s.boundary, part->nodes, true);
         weigh(&s, &piece);
         ir_boundary_set_all(&s.boundary, part->nodes, false);
-        standings[count++] =
-            (struct standing){part, by_macs ? (double)part->macs : gain_of(&piece)};
+        standings[count++] = (struct standing){
+            part, by_macs ? (double)ir_macs_of_nodes(part->nodes) : gain_of(&piece)};
     }
     qsort(standings, (size_t)count, sizeof *standings, by_falling_merit);
 
@@ -297,7 +296,7 @@ bool ir_cut_drop_surplus(struct ir_cut *cut)
         cut->max_segments == 1 ? "" : "s", count);
     const char *fix = "remove the obstacles between segments";
     struct ir_violation why = by_flag ? (struct ir_violation){"--max-segments", cause, fix}
-                                      : ir_cut_limit(cut, "max_segments", cause, fix);
+                                      : ir_cut_limit(&cut->target->rules.segments, cause, fix);
 
     for (int64_t i = cut->max_segments; i < count; i++)
         demote_all(cut, standings[i].part->nodes, &why);

@@ -70,7 +70,7 @@ static bool follows_rewrite(const struct ir_node *view)
 static bool reads_new_convolution(const struct ir_node *node)
 {
     for (int i = 0; i < node->input_count && node->place != IR_HOST; i++)
-        if (ir_is(ir_input_producer(node, i), "Conv")
+        if (ir_is_convolution(ir_input_producer(node, i))
             && ir_was_rewritten(node->inputs[i]->producer))
             return true;
     return false;
