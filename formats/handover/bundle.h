@@ -3,7 +3,7 @@
 #define IR_FORMATS_HANDOVER_BUNDLE_H
 
 #include "formats/handover/handover.h"
-#include "libcommon/graph/stage.h"
+#include "libcommon/target/target.h"
 
 struct ir_bundle_part {
     struct ir_part part;
@@ -11,13 +11,13 @@ struct ir_bundle_part {
     bool is_quantized;
     const char *stem; /* "part1_accelerator" */
     const char *path; /* of its ONNX file while the folder is unfinished */
-    bool has_samples;
+    bool has_outside_weights, has_samples, has_codes;
 };
 
 struct ir_bundle {
     const struct ir_graph *original;
     struct ir_graph *graph; /* a clone with plain names */
-    const struct ir_doc *target; /* may be NULL */
+    const struct ir_target *target;
     const struct ir_handover_options *options;
     bool in_float;
     IR_LIST(struct ir_bundle_part) parts;

@@ -46,24 +46,23 @@ void ir_handover_plain_names(struct ir_graph *graph)
 
 static bool hands_over_float(const struct ir_graph *graph, enum ir_handover_form form)
 {
-    const char *wanted = ir_doc_string(ir_section(graph, IR_STAGE_TARGET), "handover", "qdq");
-
-    return form == IR_HANDOVER_AS_TARGET ? strcmp(wanted, "float") == 0 : form == IR_HANDOVER_FLOAT;
+    return form == IR_HANDOVER_AS_TARGET ? ir_target_of(graph)->handover == IR_PARTS_FLOAT
+                                         : form == IR_HANDOVER_FLOAT;
 }
 
 bool ir_handover_write_part(const struct ir_graph *graph, const struct ir_part *part,
     const char *path, const struct ir_handover_options *options, struct ir_onnx_options *how,
     struct ir_error *error)
 {
-    const struct ir_doc *target = ir_section(graph, IR_STAGE_TARGET);
+    const struct ir_target *target = ir_target_of(graph);
     struct ir_graph *extract = ir_part_extract(graph, part);
 
     how->opset = options->opset;
     how->float_form = hands_over_float(graph, options->form);
     how->keep_integer_ports = true;
     if (part->place == IR_ACCELERATOR) {
-        how->max_opset = (int)ir_doc_int(target, "opsets.max", 0);
-        how->max_ir_version = (int)ir_doc_int(target, "ir_version", 0);
+        how->max_opset = target->max_opset;
+        how->max_ir_version = target->ir_version;
     }
 
     bool ok = ir_onnx_write(extract, path, how, error);
@@ -129,6 +128,7 @@ static bool write_parts(struct ir_bundle *bundle)
         if (!ir_handover_write_part(
                 bundle->graph, &part->part, part->path, bundle->options, &how, bundle->error))
             return false;
+        part->has_outside_weights = data_file != NULL;
         if (data_file != NULL)
             ir_folder_file(&bundle->folder, data_file);
     }
@@ -148,10 +148,10 @@ static bool write_ir(struct ir_bundle *bundle)
 
 static void explain(const struct ir_bundle *bundle)
 {
-    const struct ir_doc *target = bundle->target;
-    const char *name = ir_doc_string(target, "name", "the target");
-    int64_t oldest = ir_doc_int(target, "opsets.min", 1),
-            newest = ir_doc_int(target, "opsets.max", IR_OPSET);
+    const struct ir_target *target = bundle->target;
+    const char *name = target->name;
+    int oldest = IR_MAX(target->min_opset, 1);
+    int newest = target->max_opset != 0 ? target->max_opset : IR_OPSET;
     int opset = bundle->options->opset;
     bool accelerates = false, is_quantized = false;
 
@@ -162,12 +162,12 @@ static void explain(const struct ir_bundle *bundle)
     if (!accelerates) {
         ir_note(bundle->error, IR_NOTE,
             "no part is on an accelerator, so there is nothing to compile%s",
-            target == NULL ? "; ircrop -t TARGET cuts the model" : "");
+            target->is_given ? "" : "; ircrop -t TARGET cuts the model");
         return;
     }
     if (opset != 0 && (opset < oldest || opset > newest))
-        ir_note(bundle->error, IR_WARNING, "%s takes opsets %lld to %lld, and --opset asks for %d",
-            name, (long long)oldest, (long long)newest, opset);
+        ir_note(bundle->error, IR_WARNING, "%s takes opsets %d to %d, and --opset asks for %d",
+            name, oldest, newest, opset);
     if (bundle->in_float && is_quantized)
         ir_note(bundle->error, IR_NOTE,
             "the parts are in float, and the compiler for %s will quantize them again in its own "
@@ -193,7 +193,7 @@ bool ir_handover_write(
     const struct ir_graph *graph, const struct ir_handover_options *options, struct ir_error *error)
 {
     struct ir_bundle bundle = {.original = graph,
-        .target = ir_section(graph, IR_STAGE_TARGET),
+        .target = ir_target_of(graph),
         .options = options,
         .in_float = hands_over_float(graph, options->form),
         .error = error};

@@ -1,6 +1,9 @@
 /* manifest.json, as irpipe-handover(7) describes it. */
 #include "formats/file/text.h"
 #include "formats/handover/bundle.h"
+#include "libcommon/exec/fidelity.h"
+#include "libcommon/graph/preprocessing.h"
+#include "libcommon/ops/op.h"
 
 enum { MANIFEST_VERSION = 1 };
 
@@ -36,6 +39,14 @@ static void describe_grid(struct ir_doc *tensor, const struct ir_quant *quant)
         ir_doc_put_string(grid, "axis", NULL);
 }
 
+static void describe_preprocessing(struct ir_doc *tensor, const struct ir_doc *stored)
+{
+    struct ir_doc *copy = stored != NULL ? ir_doc_copy(tensor->arena, stored) : NULL;
+
+    ir_doc_remove(copy, "input");
+    ir_doc_put(tensor, "preprocessing", copy);
+}
+
 static void describe_tensor(struct describer *describer, const struct ir_value *value)
 {
     struct ir_doc *tensor = ir_doc_append(
@@ -54,6 +65,12 @@ static void describe_tensor(struct describer *describer, const struct ir_value *
     describe_grid(
         tensor, !describer->bundle->in_float || value->integer_port ? value->quant : NULL);
     ir_doc_put_string(tensor, "ir_name", describer->value_names[value->id]);
+
+    int list_axis = ir_measured_of(value).list_axis;
+    ir_doc_put(tensor, "list_axis",
+        list_axis != IR_UNKNOWN ? ir_doc_new_int(tensor->arena, list_axis) : NULL);
+    if (value->is_input)
+        describe_preprocessing(tensor, ir_preprocessing_doc(value->graph, value->name));
 }
 
 static void list_tensors(struct describer *describer, struct ir_doc *parent, const char *key,
@@ -80,10 +97,12 @@ static void describe_part(
     list_tensors(describer, entry, "outputs", &part->part.outputs);
     ir_doc_put_string(
         entry, "samples", part->has_samples ? ir_format(arena, "%s.npz", part->stem) : NULL);
+    ir_doc_put_string(
+        entry, "codes", part->has_codes ? ir_format(arena, "%s.codes.npz", part->stem) : NULL);
     ir_doc_put_int(entry, "segment", part->segment);
     ir_doc_put_int(entry, "opset", part->opset);
     ir_doc_put_string(entry, "form", part->is_quantized ? "qdq" : "float");
-    ir_doc_put_int(entry, "macs", part->part.macs);
+    ir_doc_put_int(entry, "macs", ir_macs_of_nodes(part->part.nodes));
 
     struct ir_doc *nodes = ir_doc_put_map(entry, "nodes");
 
@@ -116,8 +135,8 @@ bool ir_bundle_write_manifest(struct ir_bundle *bundle)
     struct ir_output output;
 
     ir_doc_put_int(manifest, "version", MANIFEST_VERSION);
-    ir_doc_put_string(manifest, "target", ir_doc_string(bundle->target, "name", NULL));
-    ir_doc_put_string(manifest, "sdk", ir_doc_string(bundle->target, "sdk", NULL));
+    ir_doc_put_string(manifest, "target", bundle->target->is_given ? bundle->target->name : NULL);
+    ir_doc_put_string(manifest, "sdk", bundle->target->sdk);
     list_tensors(&describer, manifest, "inputs", &bundle->graph->inputs);
     list_tensors(&describer, manifest, "outputs", &bundle->graph->outputs);
 

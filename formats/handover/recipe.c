@@ -214,7 +214,7 @@ static void explain(const struct recipe *recipe)
 
 bool ir_bundle_write_recipe(struct ir_bundle *bundle)
 {
-    struct recipe recipe = {bundle, ir_doc_get(bundle->target, "recipe"), .first_line = ""};
+    struct recipe recipe = {bundle, bundle->target->recipe, .first_line = ""};
     bool compiles = false;
 
     IR_EACH (part, bundle->parts)
@@ -223,7 +223,8 @@ bool ir_bundle_write_recipe(struct ir_bundle *bundle)
         recipe.first_line = first_line_of(bundle->arena, recipe.doc);
         recipe.fields = fields_of(bundle, recipe.doc);
     }
-    if (!write_makefile(&recipe) || !copy_embedded(bundle, "run.py"))
+    if (!write_makefile(&recipe) || !copy_embedded(bundle, "run.py")
+        || !copy_embedded(bundle, "run_check.py") || !copy_embedded(bundle, "run_measure.py"))
         return false;
     if (!compiles)
         return true;

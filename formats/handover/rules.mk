@@ -1,2 +1,2 @@
-EMBEDDED += $(wildcard formats/handover/recipes/*.yaml) formats/handover/folder/run.py \
+EMBEDDED += $(wildcard formats/handover/recipes/*.yaml formats/handover/folder/*.py) \
 	formats/handover/folder/step.sh

@@ -8,12 +8,17 @@
 #include "libcommon/ops/op.h"
 #include "libcommon/simplify/simplify.h"
 
+/* The codes inside a part are kept for as many samples as fit in this, and for one at least. */
+enum { CODE_BYTES = 16 << 20 };
+
 struct stage {
     struct ir_bundle_part *part;
     struct ir_graph *graph;
     struct ir_plan *plan; /* NULL where shapes depend on values: the plain interpreter runs those */
     struct ir_runner *runner;
-    struct ir_npz_writer *writer;
+    struct ir_npz_writer *writer, *code_writer;
+    ir_string_list codes; /* their names in the file; they follow the part's own outputs */
+    int64_t code_bytes;
 };
 
 struct chain {
@@ -21,6 +26,33 @@ struct chain {
     IR_LIST(struct stage) stages;
     struct ir_tensor *tensors; /* by value id, for the sample at hand */
 };
+
+/* run_check.py says why it needs each layer's codes. onnxruntime gives none of fewer than 8 bits.
+ */
+static void expose_codes(struct stage *stage, struct ir_arena *arena)
+{
+    struct ir_graph *graph = stage->graph;
+
+    IR_EACH_NODE (node, graph) {
+        struct ir_value *codes = ir_output(node, 0);
+        const struct ir_value *zero = ir_input(node, 2);
+
+        if (!ir_is_among(node, "QuantizeLinear DynamicQuantizeLinear") || codes == NULL
+            || ir_is_constant(ir_input(node, 0))
+            || (ir_is_constant(zero) && ir_type_info(zero->type)->bits < 8))
+            continue;
+
+        /* An output that is there already is listed once more, so that all lie in a row. */
+        IR_PUSH(arena, stage->codes, ir_string(arena, codes->name));
+        if (codes->is_output) {
+            struct ir_node *copy = ir_node_new(graph, NULL, "", "Identity", NULL);
+
+            ir_node_set_input(copy, 0, codes);
+            ir_node_set_output(copy, 0, codes = ir_value_new(graph, NULL));
+        }
+        ir_graph_add_output(graph, codes);
+    }
+}
 
 static bool read_back(struct stage *stage, struct ir_error *error)
 {
@@ -31,6 +63,8 @@ static bool read_back(struct stage *stage, struct ir_error *error)
     if (!ir_file_load(graph->arena, stage->part->path, &bytes, error)
         || !ir_onnx_parse(&bytes, graph, error))
         return false;
+    if (!stage->part->has_outside_weights)
+        expose_codes(stage, graph->arena);
     for (int i = 0; i < graph->inputs.count; i++)
         is_static &= ir_shape_is_static(&stage->part->part.inputs.items[i]->shape);
     if (!ir_onnx_translate(&bytes, graph, error) || !ir_fold_constants(graph, error)
@@ -105,12 +139,36 @@ static bool store(const struct chain *chain, const struct stage *stage, const ir
     return true;
 }
 
-static bool run_stage(struct chain *chain, const struct stage *stage, struct ir_arena *scratch)
+static bool store_codes(
+    struct ir_bundle *bundle, struct stage *stage, const struct ir_tensor *codes)
+{
+    struct ir_value **values = stage->graph->outputs.items + stage->part->part.outputs.count;
+    int64_t bytes = 0;
+
+    for (int i = 0; i < stage->codes.count; i++)
+        bytes += ir_shape_is_static(&values[i]->shape) ? (int64_t)ir_tensor_bytes(&codes[i]) : 0;
+    if (bytes == 0 || (stage->code_bytes > 0 && stage->code_bytes + bytes > CODE_BYTES))
+        return true;
+    stage->code_bytes += bytes;
+    if (stage->code_writer == NULL)
+        stage->code_writer =
+            ir_npz_begin(ir_folder_file(&bundle->folder,
+                             ir_format(bundle->arena, "%s.codes.npz", stage->part->stem)),
+                IR_STACK_NEW_AXIS, bundle->error);
+    stage->part->has_codes = stage->code_writer != NULL;
+    for (int i = 0; stage->part->has_codes && i < stage->codes.count; i++)
+        if (ir_shape_is_static(&values[i]->shape)
+            && !ir_npz_append(stage->code_writer, stage->codes.items[i], &codes[i], bundle->error))
+            return false;
+    return stage->part->has_codes;
+}
+
+static bool run_stage(struct chain *chain, struct stage *stage, struct ir_arena *scratch)
 {
     const struct ir_part *part = &stage->part->part;
     struct ir_error *error = chain->bundle->error;
     struct ir_tensor *inputs = IR_NEW(scratch, struct ir_tensor, part->inputs.count);
-    struct ir_tensor *room = IR_NEW(scratch, struct ir_tensor, part->outputs.count);
+    struct ir_tensor *room = IR_NEW(scratch, struct ir_tensor, stage->graph->outputs.count);
     const struct ir_tensor *outputs = room;
 
     for (int i = 0; i < part->inputs.count; i++)
@@ -123,7 +181,8 @@ static bool run_stage(struct chain *chain, const struct stage *stage, struct ir_
         return false;
     for (int i = 0; i < part->outputs.count; i++)
         chain->tensors[part->outputs.items[i]->id] = outputs[i];
-    return store(chain, stage, &part->inputs) && store(chain, stage, &part->outputs);
+    return store(chain, stage, &part->inputs) && store(chain, stage, &part->outputs)
+        && store_codes(chain->bundle, stage, outputs + part->outputs.count);
 }
 
 static bool run_samples(struct chain *chain)
@@ -155,6 +214,7 @@ bool ir_bundle_write_samples(struct ir_bundle *bundle)
 
     IR_EACH (stage, chain.stages) {
         ok = ir_npz_end(stage->writer, ok, bundle->error) && ok;
+        ok = ir_npz_end(stage->code_writer, ok, bundle->error) && ok;
         ir_runner_free(stage->runner);
         ir_plan_free(stage->plan);
         ir_graph_free(stage->graph);

@@ -127,10 +127,10 @@ static void put_segments(struct ir_doc *summary, const struct ir_graph *graph)
         put_place(segment, part->place == IR_ACCELERATOR ? IR_ACCELERATOR : IR_HOST);
         put_names(segment, "inputs", &part->inputs);
         put_names(segment, "outputs", &part->outputs);
-        ir_doc_put_int(segment, "macs", part->macs);
+        ir_doc_put_int(segment, "macs", ir_macs_of_nodes(part->nodes));
         ir_doc_put_int(segment, "nodes", part->nodes.count);
         if (part->place == IR_ACCELERATOR) {
-            macs += part->macs;
+            macs += ir_macs_of_nodes(part->nodes);
             nodes += part->nodes.count;
             count++;
         }

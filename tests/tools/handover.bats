@@ -168,3 +168,7 @@ END
   run -0 bash -c 'irquant cut.ir | ir2onnx --split out'
   [[ $output != *"irquant after ircrop"* ]]
 }
+
+@test "a fresh folder passes its check, a broken one fails it, and the measure is irsim's" {
+  "$PYTHON" "$ROOT/tests/oracle/handover_check.py"
+}

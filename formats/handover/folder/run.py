@@ -11,7 +11,6 @@ import argparse
 import importlib
 import json
 import os
-import re
 import sys
 import zipfile
 from collections.abc import Callable, Sequence
@@ -21,7 +20,6 @@ from typing import Any, NoReturn
 import numpy as np
 
 FOLDER = Path(__file__).resolve().parent
-ROUNDS = re.compile(rb"(Q|Deq)uantizeLinear")  # a model holds its operators' names as text
 Tensors = dict[str, np.ndarray]
 Step = Callable[[list[np.ndarray]], Sequence[Any]]
 
@@ -39,13 +37,13 @@ def require(module: str) -> Any:
         refuse(f"{sys.executable} cannot import {module} ({error}); name another with make PYTHON=PATH")
 
 
-def session(model: Path, providers: Sequence[str] = (), options: dict[str, Any] | None = None) -> Any:
+def session(model: Path | bytes, providers: Sequence[str] = (), options: dict[str, Any] | None = None) -> Any:
     """Unoptimized, so that the file is run as it is written."""
     ort = require("onnxruntime")
     settings = ort.SessionOptions()
     settings.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
     return ort.InferenceSession(
-        str(model),
+        model if isinstance(model, bytes) else str(model),
         sess_options=settings,
         providers=[*providers, "CPUExecutionProvider"],
         provider_options=[*(options or {} for _ in providers), {}],
@@ -144,65 +142,25 @@ def count_of(arrays: Tensors) -> int:
     return min((len(array) for array in arrays.values()), default=1)
 
 
-def agreement(want: np.ndarray, got: np.ndarray, min_sqnr: float) -> tuple[bool, str]:
-    if want.dtype.kind == "f" or want.dtype.itemsize == 1 and want.dtype.kind != "b":
-        want, got = want.astype(np.float64), got.astype(np.float64)
-        same = (want == got) | (np.isnan(want) & np.isnan(got))
-        if same.all():
-            return True, "equal"
-        with np.errstate(all="ignore"):
-            signal = np.sum(want[np.isfinite(want)] ** 2)
-            sqnr = 10 * np.log10(signal / np.sum((want[~same] - got[~same]) ** 2))
-        return bool(sqnr >= min_sqnr), f"{sqnr:.1f} dB"
-    share = float(np.mean(want == got)) if want.size else 1.0
-    return share >= 0.9, f"{share:.1%} equal"
-
-
-def check(pipeline: Pipeline, stored: Tensors, min_sqnr: float | None, board: bool) -> bool:
-    """Each part on its stored inputs, so that a fault shows where it is; then all of them in a row."""
-    tensors, count = pipeline.manifest["tensors"], count_of(stored)
-    rows = [
-        {name: array[i, ...] for name, array in stored.items()} for i in range(count)
-    ]  # 0-d stays an array
-    chained = [pipeline.trace({n: row[n] for n in pipeline.manifest["inputs"] if n in row}) for row in rows]
-    is_coarse = board or any(ROUNDS.search((FOLDER / part["file"]).read_bytes()) for part in pipeline.parts)
-    is_coarse |= any(tensor["type"] in ("float16", "bfloat16") for tensor in tensors.values())
-    limit = min_sqnr if min_sqnr is not None else 20 if is_coarse else 50
-
-    def compare(title: str, names: list[str], results: list[Tensors]) -> bool:
-        holds = True
-        for name in (name for name in names if name in stored):
-            agrees, figure = agreement(stored[name][:count], np.stack([r[name] for r in results]), limit)
-            print(f"{'ok  ' if agrees else 'FAIL'}  {title}  {name!r}  {figure}")
-            holds &= agrees
-        return holds
-
-    holds = True
-    for part in pipeline.parts:
-        alone = [pipeline.run_part(part, {**chain, **row}) for chain, row in zip(chained, rows)]
-        holds &= compare(part["file"], part["outputs"], alone)
-    holds &= compare("all parts", pipeline.manifest["outputs"], chained)
-    print(f"{count} sample(s) {'agree' if holds else 'DO NOT agree'} to {limit:g} dB")
-    return holds
-
-
 def save(pipeline: Pipeline, inputs: Tensors, path: Path) -> None:
     """Under the IR's names, for irsim --against. numpy.savez would take a tensor named 'file' amiss."""
     names = [name for name in pipeline.manifest["inputs"] if name in inputs]
     traces = [pipeline.trace({name: inputs[name][i] for name in names}) for i in range(count_of(inputs))]
     with zipfile.ZipFile(path, "w") as archive:
-        for name in traces[0]:
-            if len({np.shape(trace[name]) for trace in traces}) == 1:
-                member = pipeline.manifest["tensors"][name]["ir_name"] + ".npy"
-                with archive.open(member, "w", force_zip64=True) as file:
-                    np.save(file, np.stack([trace[name] for trace in traces]))
+        for name in (name for name in traces[0] if pipeline.manifest["tensors"][name]["type"] != "sequence"):
+            arrays = [np.asarray(trace[name]) for trace in traces]
+            starts = [i for i, array in enumerate(arrays) if i == 0 or array.shape != arrays[i - 1].shape]
+            for start, end in zip(starts, [*starts[1:], len(arrays)]):
+                member = pipeline.manifest["tensors"][name]["ir_name"] + f"@{start}" * (len(starts) > 1)
+                with archive.open(member + ".npy", "w", force_zip64=True) as file:
+                    np.save(file, np.stack(arrays[start:end]))
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description="Runs the parts of manifest.json in order.")
     parser.add_argument("--board", action="store_true", help="run accelerator parts through adapter.py")
     parser.add_argument("--check", action="store_true", help="compare with the stored samples")
-    parser.add_argument("--min-sqnr", type=float, metavar="DB", help="default: 50 in float, else 20")
+    parser.add_argument("--min-sqnr", type=float, metavar="DB", help="judge whole runs, by this limit")
     parser.add_argument("--input", type=Path, metavar="IN.npz", help="by name, samples on a leading axis")
     parser.add_argument(
         "--save", type=Path, metavar="OUT.npz", help="every tensor that a part reads or gives"
@@ -224,7 +182,9 @@ def main() -> int:
         if missing:
             refuse(f"the samples lack the inputs {missing}")
         save(pipeline, inputs, arguments.save)
-    return int(arguments.check and not check(pipeline, stored, arguments.min_sqnr, arguments.board))
+    if not arguments.check:
+        return 0
+    return int(not require("run_check").Check(pipeline, stored, arguments.min_sqnr, arguments.board).run())
 
 
 if __name__ == "__main__":
