@@ -50,7 +50,7 @@ void ir_add_copy(struct ir_planner *p, const struct ir_view *to, const struct ir
     ir_add_step(p,
         (struct ir_step){p->kernels->copy, .parameters = IR_KEEP(p, copy), .output = to,
             .inputs = {from},
-            .units = ir_loop_count(&copy.outer) * IR_CEIL_DIV(copy.rows.count, IR_COPY_ROWS),
+            .pieces = ir_loop_count(&copy.outer) * IR_CEIL_DIV(copy.rows.count, IR_COPY_ROWS),
             .cycles = ir_view_elements(to) * (gathers ? 16 : copy.size) / 16});
 }
 
@@ -111,7 +111,7 @@ struct ir_view *ir_add_map(struct ir_planner *p, ir_host_kernel *kernel, struct 
     ir_offer_in_place(input, output);
     ir_add_step(p,
         (struct ir_step){kernel, .parameters = IR_KEEP(p, map), .output = output, .inputs = {input},
-            .units = IR_CEIL_DIV(map.count, IR_SPAN), .cycles = map.count / 2});
+            .pieces = IR_CEIL_DIV(map.count, IR_SPAN), .cycles = map.count / 2});
     return output;
 }
 

@@ -1,6 +1,5 @@
 /* Making a plan: each node or integer layer goes to the first kind of step that takes it. */
 #include <stdlib.h>
-#include <string.h>
 
 #include "libcommon/exec/steps/steps.h"
 #include "libcommon/ops/call.h"
@@ -47,7 +46,7 @@ static bool is_quantized(const struct ir_graph *graph)
 static bool quantizes_at_run_time(const struct ir_graph *graph)
 {
     IR_EACH_NODE (node, graph)
-        if (strstr(node->op_type, "Quantize") != NULL)
+        if (ir_has_trait(node, IR_CONVERTS_CODES) || ir_is(node, "DynamicQuantizeLSTM"))
             return true;
     return false;
 }

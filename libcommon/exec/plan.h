@@ -9,13 +9,13 @@
 struct ir_runner;
 struct ir_team;
 
-/* Either a kernel, whose units threads can share, or an action for one thread. */
+/* Either a kernel, whose pieces threads can share, or an action for one thread. */
 struct ir_step {
     ir_host_kernel *kernel;
     bool (*action)(const void *parameters, struct ir_runner *runner, struct ir_error *error);
     const void *parameters;
     const struct ir_view *output, *inputs[IR_MAX_OPERANDS - 1];
-    int64_t units;
+    int64_t pieces;
     int64_t cycles; /* roughly: it decides whether other threads are worth waking */
     int64_t scratch_bytes;
 };

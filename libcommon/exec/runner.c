@@ -55,12 +55,12 @@ static void run_kernel(const struct ir_runner *runner, const struct ir_step *ste
     struct ir_work work = {.parameters = step->parameters,
         .output = ir_runner_address(runner, step->output),
         .scratch = runner->scratch,
-        .end = step->units};
+        .end = step->pieces};
 
     for (int i = 0; i < IR_COUNT(step->inputs); i++)
         if (step->inputs[i] != NULL)
             work.inputs[i] = ir_runner_address(runner, step->inputs[i]);
-    if (runner->team != NULL && step->units > 1 && step->cycles >= CYCLES_WORTH_SHARING)
+    if (runner->team != NULL && step->pieces > 1 && step->cycles >= CYCLES_WORTH_SHARING)
         ir_team_share(runner->team, step, &work);
     else
         step->kernel(&work);

@@ -1,5 +1,5 @@
 /*
- * Threads within one sample. Each claims pieces of the current step, so a helper that the system
+ * Threads within one sample. Each claims portions of the current step, so a helper that the system
  * has put aside holds nobody up, and one with nothing to do gives its core to the rest of the pipe.
  */
 #include <pthread.h>
@@ -8,14 +8,14 @@
 
 #include "libcommon/exec/plan.h"
 
-enum { PIECES_A_THREAD = 3, YIELDS_BEFORE_SLEEP = 200 };
+enum { PORTIONS_A_THREAD = 3, YIELDS_BEFORE_SLEEP = 200 };
 
 struct ir_team {
     pthread_mutex_t lock;
     pthread_cond_t posted, finished;
     ir_host_kernel *kernel;
     struct ir_work work; /* what is not claimed yet */
-    int64_t piece;
+    int64_t portion;
     int size;
     atomic_int postings, busy;
     bool dismissed;
@@ -38,7 +38,7 @@ static void take_pieces(struct ir_team *team, void *scratch)
         struct ir_work work = team->work;
         ir_host_kernel *kernel = team->kernel;
 
-        work.end = team->work.first = IR_MIN(work.first + team->piece, work.end);
+        work.end = team->work.first = IR_MIN(work.first + team->portion, work.end);
         work.scratch = scratch;
         team->busy++;
         pthread_mutex_unlock(&team->lock);
@@ -63,7 +63,7 @@ void ir_team_share(struct ir_team *team, const struct ir_step *step, const struc
     pthread_mutex_lock(&team->lock);
     team->kernel = step->kernel;
     team->work = *work;
-    team->piece = IR_CEIL_DIV(step->units, team->size * PIECES_A_THREAD);
+    team->portion = IR_CEIL_DIV(step->pieces, team->size * PORTIONS_A_THREAD);
     team->postings++;
     pthread_cond_broadcast(&team->posted);
     take_pieces(team, work->scratch);

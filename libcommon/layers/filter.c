@@ -1,21 +1,23 @@
 #include "libcommon/layers/filter.h"
 
+#include "libcommon/ops/parameters.h"
+
 struct ir_filter ir_filter_of(const struct ir_layer *layer)
 {
     const struct ir_node *head = layer->head;
     const struct ir_shape *shape = ir_input_shape(head, 1);
+    struct ir_product_form form = ir_product_form(head);
     struct ir_filter filter = {
         .weights = ir_input(head, 1),
         .bias = ir_input(head, 2),
-        .alpha = ir_attr_float(head, "alpha", 1),
-        .beta = ir_attr_float(head, "beta", 1),
-        .turned = layer->kind > IR_LAYER_DEPTHWISE && ir_attr_int(head, "transB", 0) == 0,
+        .alpha = form.alpha,
+        .beta = form.beta,
+        .turned = layer->kind > IR_LAYER_DEPTHWISE && !form.transposes[1],
         .group_channels = shape->dims[1],
         .taps = ir_shape_product(shape, 2, shape->rank),
     };
 
-    filter.channels =
-        filter.turned ? shape->dims[1] * ir_attr_int(head, "group", 1) : shape->dims[0];
+    filter.channels = filter.turned ? shape->dims[1] * form.groups : shape->dims[0];
     filter.depth = ir_shape_elements(shape) / IR_MAX(filter.channels, 1);
     if (layer->bias != NULL) {
         filter.bias = layer->bias;

@@ -94,6 +94,7 @@ static void fold_clamp(struct pass *p, struct ir_layer *layer)
         return;
     layer->low = low;
     layer->high = high;
+    layer->clamp = clamp;
     absorb(p, layer, clamp);
 }
 
@@ -155,7 +156,7 @@ static bool may_link(const struct pass *p, const struct chain *chain, const stru
 {
     if (!may_join(p, chain->layer, node) || node->outputs[0]->type != IR_F32)
         return false;
-    if (ir_has_trait(node, IR_UNARY) || ir_has_trait(node, IR_BROADCASTS))
+    if (ir_has_trait(node, IR_ELEMENTWISE))
         return p->how.plans
             || (has_no_grid_or_a_plain_one(p, node->outputs[0]) && !rounds_with_reader(node));
     return !p->how.plans && ir_is(node, "Identity")
@@ -242,13 +243,6 @@ static bool fold_chain(struct pass *p, struct ir_layer *layer)
     return length > 0;
 }
 
-static bool is_normalization(const struct ir_node *node)
-{
-    return ir_is(node, "BatchNormalization") || ir_is(node, "GroupNormalization")
-        || ir_is(node, "InstanceNormalization") || ir_is(node, "LayerNormalization")
-        || ir_is(node, "RMSNormalization");
-}
-
 static bool takes_clamp(const struct pass *p, const struct ir_layer *layer)
 {
     if (layer->kind <= IR_LAYER_PRODUCT || layer->kind == IR_LAYER_BINARY)
@@ -258,7 +252,7 @@ static bool takes_clamp(const struct pass *p, const struct ir_layer *layer)
     if (p->how.plans)
         return ir_is(layer->head, "BatchNormalization");
     /* Where the clamp makes it a layer from codes to codes. */
-    return is_normalization(layer->head) && layer->inputs.count == 1
+    return ir_has_trait(layer->head, IR_NORMALIZES) && layer->inputs.count == 1
         && ir_has_plain_grid(layer->inputs.items[0])
         && ir_has_plain_grid(ir_output(follower(p, layer), 0));
 }

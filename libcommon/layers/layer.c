@@ -29,18 +29,11 @@ bool ir_is_fixed_point(const struct ir_graph *graph)
     return graph->arithmetic.rescale != IR_RESCALE_FLOAT;
 }
 
-static bool is_any(const struct ir_node *node, const char *const *operators)
-{
-    while (*operators != NULL && !ir_is(node, *operators))
-        operators++;
-    return *operators != NULL;
-}
-
 static enum ir_layer_kind convolution_kind(const struct ir_node *node)
 {
     const struct ir_shape *weights = ir_input_shape(node, 1);
 
-    return ir_attr_int(node, "group", 1) > 1 && weights->rank > 1 && weights->dims[1] == 1
+    return ir_get_int(node, "group") > 1 && weights->rank > 1 && weights->dims[1] == 1
         ? IR_LAYER_DEPTHWISE
         : IR_LAYER_CONV;
 }
@@ -53,7 +46,7 @@ static enum ir_layer_kind product_kind(const struct ir_node *node)
     if (weights == NULL || weights->shape.rank != 2)
         return IR_LAYER_PRODUCT;
 
-    int64_t channels = weights->shape.dims[ir_attr_int(node, "transB", 0) != 0 ? 0 : 1];
+    int64_t channels = weights->shape.dims[ir_get_flag(node, "transB") ? 0 : 1];
 
     return bias == NULL || ir_is_channel_bias(bias, channels) ? IR_LAYER_DENSE : IR_LAYER_PRODUCT;
 }
@@ -73,22 +66,19 @@ static enum ir_layer_kind reshaping_kind(const struct ir_node *node)
 
 enum ir_layer_kind ir_layer_kind_of(const struct ir_node *node)
 {
-    static const char *const pools[] = {"MaxPool", "AveragePool", "LpPool", "GlobalMaxPool",
-        "GlobalAveragePool", "GlobalLpPool", "ReduceMean", NULL};
-
     if (node->op == NULL || ir_input(node, 0) == NULL || ir_output(node, 0) == NULL)
         return IR_LAYER_OTHER;
-    if (ir_is(node, "Conv"))
+    if (ir_is_convolution(node))
         return convolution_kind(node);
-    if (ir_is(node, "Gemm") || ir_is(node, "MatMul"))
+    if (ir_has_trait(node, IR_MULTIPLIES_MATRICES))
         return product_kind(node);
-    if (is_any(node, pools))
+    if (ir_has_trait(node, IR_POOLS) || ir_has_all_traits(node, IR_REDUCES | IR_AVERAGES))
         return IR_LAYER_POOL;
-    if (ir_is(node, "Softmax") || ir_is(node, "LogSoftmax"))
+    if (ir_has_trait(node, IR_SOFTMAX_LIKE))
         return IR_LAYER_SOFTMAX;
-    if (ir_is(node, "Resize"))
+    if (ir_has_trait(node, IR_RESIZES))
         return IR_LAYER_RESIZE;
-    if (ir_is(node, "Identity") || ir_has_trait(node, IR_RESHAPES))
+    if (ir_has_trait(node, IR_RESHAPES))
         return reshaping_kind(node);
     if (ir_has_trait(node, IR_UNARY))
         return IR_LAYER_UNARY;
@@ -122,7 +112,7 @@ struct ir_layer ir_layer_of_node(struct ir_arena *arena, struct ir_node *node)
 
 bool ir_layer_is_weighted(const struct ir_layer *layer)
 {
-    return layer->kind <= IR_LAYER_PRODUCT || ir_is(layer->head, "ConvTranspose");
+    return ir_has_trait(layer->head, IR_PRODUCT);
 }
 
 /* Whether no value in the list is a float, and says whether any is codes. */

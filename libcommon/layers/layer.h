@@ -36,7 +36,8 @@ struct ir_layer {
      * converting at its edges.
      */
     bool integer;
-    float low, high; /* a folded Relu or Clip; infinite when there is none */
+    const struct ir_node *clamp; /* a folded Relu or Clip; NULL for none */
+    float low, high; /* its bounds; infinite when there is none */
     bool in_place; /* the output may take the memory of an input of its size that dies here */
     bool is_chain; /* a function of its one input's elements, which on 8-bit codes is a table */
     const struct ir_value *bias; /* the constant of a folded Add; NULL for none */

@@ -1,5 +1,7 @@
 #include "libcommon/memory/buffers.h"
 
+#include "libcommon/ops/traits.h"
+
 /* Tensors that have the same bytes, one after another or at once. It may lie inside another. */
 struct block {
     struct ir_live_span span;
@@ -243,12 +245,12 @@ static const struct ir_value *find_parts(
     struct sharing *s, const struct ir_layer *layer, part_list *parts)
 {
     const struct ir_node *node = layer->head;
-    bool joins = ir_is(node, "Concat") || layer->kind == IR_LAYER_VIEW;
+    bool joins = ir_has_trait(node, IR_JOINS) || layer->kind == IR_LAYER_VIEW;
     const struct ir_value *whole = joins ? ir_output(node, 0) : ir_input(node, 0);
     int count = layer->kind == IR_LAYER_VIEW ? 1 : joins ? node->input_count : node->output_count;
     int64_t offset = 0;
 
-    if (!(joins || ir_is(node, "Split") || ir_is(node, "Slice")) || layer->nodes.count != 1
+    if (!(joins || ir_has_trait(node, IR_CUTS)) || layer->nodes.count != 1
         || (layer->is_reordered && layer->kind != IR_LAYER_VIEW) || whole == NULL
         || s->block_of[whole->id] == 0)
         return NULL;

@@ -10,7 +10,7 @@ static bool plan_elements(
     struct ir_lowering *l, const struct ir_node *node, struct irk_indexed *indexed)
 {
     struct ir_strided view = ir_dense_view(ir_input_shape(node, 1));
-    int axis = ir_axis_of(node, 0);
+    int axis = ir_get_axis(node);
 
     ir_shape_strides(ir_input_shape(node, 0), view.steps[0]);
     indexed->depth = indexed->length = 1;
@@ -25,8 +25,7 @@ static bool plan_tuples(
     struct ir_lowering *l, const struct ir_node *node, struct irk_indexed *indexed)
 {
     const struct ir_shape *data = ir_input_shape(node, 0), *indices = ir_input_shape(node, 1);
-    int first = (int)ir_attr_int(node, "batch_dims", 0),
-        depth = (int)indices->dims[indices->rank - 1];
+    int first = (int)ir_get_int(node, "batch_dims"), depth = (int)indices->dims[indices->rank - 1];
     struct ir_strided view = {.rank = 2,
         .dims = {ir_shape_product(indices, 0, first),
             ir_shape_product(indices, first, indices->rank - 1)},
@@ -46,9 +45,9 @@ static bool plan_tuples(
 static bool plan_reduction(
     struct ir_lowering *l, const struct ir_node *node, struct irk_indexed *indexed)
 {
-    const char *reduction = ir_attr_string(node, "reduction", "none");
+    const char *reduction = ir_get_word(node, "reduction");
 
-    if (strcmp(reduction, "none") == 0)
+    if (!ir_has_trait(node, IR_SCATTERS) || strcmp(reduction, "none") == 0)
         return true;
     if (indexed->move.transfer == IRK_SAME)
         indexed->on_integers = ir_exact_function(reduction, indexed->move.output);
@@ -81,8 +80,7 @@ bool ir_lower_warp(struct ir_lowering *l, const struct ir_layer *layer)
 {
     const struct ir_node *head = layer->head;
     const struct ir_shape *shape = ir_input_shape(head, 0);
-    const char *mode = ir_attr_string(head, "mode", "linear"),
-               *padding = ir_attr_string(head, "padding_mode", "zeros");
+    const char *mode = ir_get_word(head, "mode"), *padding = ir_get_word(head, "padding_mode");
 
     if (shape->rank > 2 + IRK_AXES)
         return ir_refuse(l, "it samples more than %d axes", IRK_AXES);
@@ -99,7 +97,7 @@ bool ir_lower_warp(struct ir_lowering *l, const struct ir_layer *layer)
         .padding = strcmp(padding, "zeros") == 0 ? IRK_PAD_ZEROS
             : strcmp(padding, "border") == 0     ? IRK_PAD_BORDER
                                                  : IRK_PAD_REFLECTION,
-        .corners = ir_attr_int(head, "align_corners", 0) != 0,
+        .corners = ir_get_flag(head, "align_corners"),
         .input = input.format,
         .grid = grid.format,
         .output = result.format};

@@ -14,9 +14,11 @@ bool ir_lower_top_boxes(struct ir_lowering *l, const struct ir_layer *layer)
                       scores = ir_operand_of(l, head->inputs[1]);
     int64_t most = head->outputs[0]->shape.dims[0];
     struct irk_top_boxes top = {(int32_t)dims[2], (int32_t)dims[1], (int32_t)most,
-        (int32_t)IR_MIN(ir_attr_int(head, "most_of_a_list", most), most),
-        ir_attr_float(head, "iou_threshold", 0), ir_attr_float(head, "score_threshold", 0),
-        corners.format, scores.format};
+        (int32_t)IR_MIN(
+            ir_attr(head, "most_of_a_list") != NULL ? ir_get_int(head, "most_of_a_list") : most,
+            most),
+        ir_get_float(head, "iou_threshold"), ir_get_float(head, "score_threshold"), corners.format,
+        scores.format};
 
     return IR_EMIT(l, "top_boxes", &top, corners, scores, ir_result_of(l, layer));
 }
@@ -33,15 +35,13 @@ bool ir_lower_regions(struct ir_lowering *l, const struct ir_layer *layer)
         .size = {(int32_t)from[2], (int32_t)from[3]},
         .regions = (int32_t)to[0],
         .bins = {(int32_t)to[2], (int32_t)to[3]},
-        .pooling = ir_is(head, "MaxRoiPool")                          ? IRK_SNAPPED_MAX
-            : strcmp(ir_attr_string(head, "mode", "avg"), "max") == 0 ? IRK_ALIGNED_MAX
-                                                                      : IRK_ALIGNED_MEAN,
-        .samples = irk_saturate(ir_attr_int(head, "sampling_ratio", 0)),
-        .unshifted =
-            strcmp(ir_attr_string(head, "coordinate_transformation_mode", ""), "output_half_pixel")
-            == 0,
+        .pooling = ir_is(head, "MaxRoiPool")  ? IRK_SNAPPED_MAX
+            : ir_word_is(head, "mode", "max") ? IRK_ALIGNED_MAX
+                                              : IRK_ALIGNED_MEAN,
+        .samples = irk_saturate(ir_get_int(head, "sampling_ratio")),
+        .unshifted = ir_word_is(head, "coordinate_transformation_mode", "output_half_pixel"),
         .image_type = images.format.type,
-        .scale = ir_attr_float(head, "spatial_scale", 1),
+        .scale = ir_get_float(head, "spatial_scale"),
         .input = input.format,
         .corners = corners.format,
         .output = result.format};

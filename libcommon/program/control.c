@@ -369,7 +369,7 @@ bool ir_lower_loop(struct ir_lowering *l, const struct ir_layer *layer)
     /* Inference checks the counts of states and strips. */
     if (!ir_infer_call(&call))
         return ir_refuse(l, "%s", error->cause);
-    loop.strips = scans ? (int)ir_attr_int(head, "num_scan_inputs", 0) : 0;
+    loop.strips = scans ? (int)ir_get_int(head, "num_scan_inputs") : 0;
     loop.states = head->input_count - head->capture_count - loop.first_state - loop.strips;
     loop.counter.format = ir_plain_format(IR_I64);
     if (!open_body(l, head, "body", &loop.body) || !describe_inputs(l, &loop))

@@ -20,7 +20,7 @@ static bool emit_table(struct ir_lowering *l, const struct ir_layer *layer)
     return IR_EMIT(l, "lookup", &lookup, ir_operand_of(l, layer->inputs.items[0]), result);
 }
 
-/* Says whether the profile has a recipe for this function of codes, having emitted it. */
+/* Says whether the profile has its own way for this function of codes, having emitted it. */
 static bool emit_fixed_unary(struct ir_lowering *l, const struct ir_layer *layer)
 {
     static const int8_t slopes[] = {-1, 1};
@@ -47,11 +47,10 @@ static bool emit_fixed_unary(struct ir_lowering *l, const struct ir_layer *layer
 
 static struct irk_activation activation_of(const struct ir_node *node)
 {
-    struct irk_activation activation = ir_activation_named(node->op_type);
+    struct irk_activation activation = {ir_real_function(node->op_type),
+        ir_get_float(node, "alpha"), ir_get_float(node, ir_is(node, "Selu") ? "gamma" : "beta")};
 
-    activation.alpha = ir_attr_float(node, "alpha", activation.alpha);
-    activation.beta = ir_attr_float(node, ir_is(node, "Selu") ? "gamma" : "beta", activation.beta);
-    if (ir_is(node, "Gelu") && strcmp(ir_attr_string(node, "approximate", ""), "tanh") == 0)
+    if (ir_is(node, "Gelu") && ir_word_is(node, "approximate", "tanh"))
         activation.function = ir_real_function("GeluTanh");
     if (ir_is(node, "Clip") && !ir_clamp_of(node, &activation.alpha, &activation.beta))
         activation.function = NULL;
@@ -98,13 +97,12 @@ bool ir_lower_unary(struct ir_lowering *l, const struct ir_layer *layer)
 static const char *binary_function_name(const struct ir_node *node)
 {
     if (ir_is(node, "Mod")
-        && (ir_attr_int(node, "fmod", 0) != 0 || ir_type_is_float(node->inputs[0]->type)))
+        && (ir_get_flag(node, "fmod") || ir_type_is_float(node->inputs[0]->type)))
         return "Fmod";
     if (ir_is(node, "PRelu"))
         return "LeakyRelu";
     if (ir_is(node, "BitShift"))
-        return strcmp(ir_attr_string(node, "direction", "LEFT"), "RIGHT") == 0 ? "ShiftRight"
-                                                                               : "ShiftLeft";
+        return ir_word_is(node, "direction", "RIGHT") ? "ShiftRight" : "ShiftLeft";
     if (ir_is(node, "Sum"))
         return "Add";
     return strncmp(node->op_type, "Bitwise", 7) == 0 ? node->op_type + 7 : node->op_type;

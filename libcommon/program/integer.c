@@ -1,4 +1,4 @@
-/* Formats, multipliers, and the fixed-point recipes of elementwise arithmetic. */
+/* Formats, multipliers, and the fixed-point forms of elementwise arithmetic. */
 #include "libcommon/program/integer.h"
 
 #include <math.h>
@@ -102,22 +102,22 @@ enum irk_rounding ir_rounding_of(const struct ir_graph *graph)
 /* Both operands go to half of the coarser grid, with room to spare, and meet there. */
 static void plan_sum(struct irk_binary_fixed *sum)
 {
-    struct irk_fixed_binary *recipe = &sum->recipe;
+    struct irk_fixed_binary *scaling = &sum->scaling;
     bool wide = irk_size(sum->left.type) > 1 || irk_size(sum->right.type) > 1;
     double common = 2 * (double)fmaxf(sum->left.scale, sum->right.scale), unit;
 
     if (sum->operation == IRK_SQUARED_DIFFERENCE)
-        recipe->headroom = wide ? 0 : 7;
+        scaling->headroom = wide ? 0 : 7;
     else if (wide)
-        recipe->headroom = sum->left.zero_point == 0 && sum->right.zero_point == 0 ? 15 : 14;
+        scaling->headroom = sum->left.zero_point == 0 && sum->right.zero_point == 0 ? 15 : 14;
     else
-        recipe->headroom = 20;
-    recipe->left = ir_multiplier_of(sum->left.scale / common);
-    recipe->right = ir_multiplier_of(sum->right.scale / common);
-    unit = ldexp(common, -recipe->headroom);
+        scaling->headroom = 20;
+    scaling->left = ir_multiplier_of(sum->left.scale / common);
+    scaling->right = ir_multiplier_of(sum->right.scale / common);
+    unit = ldexp(common, -scaling->headroom);
     if (sum->operation == IRK_SQUARED_DIFFERENCE)
         unit *= unit;
-    recipe->result = ir_multiplier_of(unit / sum->output.scale);
+    scaling->result = ir_multiplier_of(unit / sum->output.scale);
 }
 
 /* With scales that are powers of two, each operand is shifted to the output's grid by itself. */
@@ -129,7 +129,7 @@ static void plan_shifted_sum(struct irk_binary_fixed *sum)
     if (fmax(left, right) <= 0 && fmin(left, right) >= -31
         && fabs(log2((double)sum->left.scale / sum->output.scale) - left) < 2e-3
         && fabs(log2((double)sum->right.scale / sum->output.scale) - right) < 2e-3)
-        sum->recipe = (struct irk_fixed_binary){IRK_ROUND_TWICE, 0, {INT32_MAX, (int32_t)left},
+        sum->scaling = (struct irk_fixed_binary){IRK_ROUND_TWICE, 0, {INT32_MAX, (int32_t)left},
             {INT32_MAX, (int32_t)right}, {INT32_MAX, 0}};
 }
 
@@ -145,8 +145,8 @@ static void plan_product(struct irk_binary_fixed *product)
 {
     double left = product->left.scale, right = product->right.scale, output = product->output.scale;
 
-    product->recipe.left = ir_multiplier_of(left / output);
-    product->recipe.result = ir_multiplier_of(
+    product->scaling.left = ir_multiplier_of(left / output);
+    product->scaling.result = ir_multiplier_of(
         product->operation == IRK_DIV ? left / (right * output) : left * right / output);
 }
 
@@ -172,7 +172,7 @@ static bool plan_comparison(const struct ir_node *node, struct irk_binary_fixed 
         || (outcomes != IRK_EQUAL && ir_type_size(node->inputs[0]->quant->type) > 1))
         return false;
     *comparison = (struct irk_binary_fixed){.operation = IRK_COMPARE + outcomes,
-        .recipe = {IRK_ROUND_TWICE, 8, ir_multiplier_of(node->inputs[0]->quant->scales[0]),
+        .scaling = {IRK_ROUND_TWICE, 8, ir_multiplier_of(node->inputs[0]->quant->scales[0]),
             ir_multiplier_of(node->inputs[1]->quant->scales[0])},
         .left = ir_format_of(node->inputs[0]),
         .right = ir_format_of(node->inputs[1]),
@@ -211,7 +211,7 @@ bool ir_fixed_operation_of(const struct ir_layer *layer, struct irk_binary_fixed
         return false;
     *operation = (struct irk_binary_fixed){
         .operation = layer->kind == IR_LAYER_OTHER ? IRK_SQUARED_DIFFERENCE : found,
-        .recipe.rounding =
+        .scaling.rounding =
             ir_rounding_of(graph) == IRK_ROUND_ONCE ? IRK_ROUND_ONCE : IRK_ROUND_TWICE,
         .left = ir_format_of(head->inputs[0]),
         .right = ir_format_of(head->inputs[1]),
@@ -221,17 +221,17 @@ bool ir_fixed_operation_of(const struct ir_layer *layer, struct irk_binary_fixed
     if (shifts_operands(head, operation))
         plan_shifted_sum(operation);
     if (narrows_fractions(graph, operation))
-        operation->recipe.result = (struct irk_multiplier){1 << 16, -8};
+        operation->scaling.result = (struct irk_multiplier){1 << 16, -8};
     return true;
 }
 
-bool ir_fixed_binary_of(const struct ir_layer *layer, struct irk_fixed_binary *recipe)
+bool ir_fixed_binary_of(const struct ir_layer *layer, struct irk_fixed_binary *scaling)
 {
     struct irk_binary_fixed operation;
 
     if (!ir_fixed_operation_of(layer, &operation) || operation.operation > IRK_MUL)
         return false;
-    *recipe = operation.recipe;
+    *scaling = operation.scaling;
     return true;
 }
 
@@ -247,11 +247,11 @@ int ir_fixed_rectifier_of(const struct ir_node *node, struct irk_binary_fixed *o
         && !ir_clamp_of(node, &low, &high))
         return 0;
 
-    float slope = ir_is(node, "LeakyRelu") ? ir_attr_float(node, "alpha", 0.01f) : 1;
+    float slope = ir_is(node, "LeakyRelu") ? ir_get_float(node, "alpha") : 1;
 
     *operation = (struct irk_binary_fixed){
         .operation = IRK_PRELU,
-        .recipe.rounding = ir_rounding_of(node->graph),
+        .scaling.rounding = ir_rounding_of(node->graph),
         .left = ir_format_of(input),
         .right = {.type = IRK_I8, .scale = fabsf(slope)},
         .output = clamped_format(output, low, high),

@@ -51,10 +51,10 @@ struct ir_weighted_sum ir_weighted_sum_outline(
 const void *ir_table_of(struct ir_arena *arena, const struct ir_layer *layer);
 
 /*
- * For an integer BINARY layer: true, with the recipe, for an Add, Sub or Mul in fixed point.
+ * For an integer BINARY layer: true, with its scaling, for an Add, Sub or Mul in fixed point.
  * Otherwise the layer is `irk_store(irk_load(a) op irk_load(b))`, each step in float32.
  */
-bool ir_fixed_binary_of(const struct ir_layer *layer, struct irk_fixed_binary *recipe);
+bool ir_fixed_binary_of(const struct ir_layer *layer, struct irk_fixed_binary *scaling);
 /* The same for any node whose operands and output have plain grids, all but the walk. */
 bool ir_fixed_operation_of(const struct ir_layer *layer, struct irk_binary_fixed *operation);
 /*

@@ -2,6 +2,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "libcommon/ops/op.h"
 #include "libcommon/program/integer.h"
 
 enum { CURVE_STEPS = 512, SIGMOID_POINTS = 256 };
@@ -140,8 +141,7 @@ bool ir_interpolation_of(
     if (ir_is(node, "Sigmoid") || ir_is(node, "Tanh"))
         return plan_s_curve(arena, node, interpolation);
     if (ir_is(node, "Gelu"))
-        function =
-            strcmp(ir_attr_string(node, "approximate", ""), "tanh") == 0 ? gelu_by_tanh : gelu;
+        function = ir_word_is(node, "approximate", "tanh") ? gelu_by_tanh : gelu;
     if (function == NULL)
         return false;
 

@@ -4,6 +4,8 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "libcommon/ops/op.h"
+#include "libcommon/ops/parameters.h"
 #include "libcommon/program/integer.h"
 
 int64_t ir_filter_grid(const struct ir_filter *filter, int64_t channel)
@@ -180,8 +182,8 @@ static struct ir_filter product_filter(const struct ir_node *head)
 
     return (struct ir_filter){
         .weights = ir_input(head, 1),
-        .alpha = ir_attr_float(head, "alpha", 1),
-        .depth = left->dims[ir_attr_int(head, "transA", 0) != 0 ? 0 : left->rank - 1],
+        .alpha = ir_product_form(head).alpha,
+        .depth = left->dims[ir_get_flag(head, "transA") ? 0 : left->rank - 1],
     };
 }
 

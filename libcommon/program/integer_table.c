@@ -80,7 +80,7 @@ static int32_t fixed_inverse_root(int32_t steps, float input_scale, float output
     return steps <= 0 ? INT32_MAX : irk_scale_twice(irk_scale_twice(1, root), scale);
 }
 
-/* HardSwish, and the reciprocal of a root, where the profile has a recipe for them. */
+/* HardSwish, and the reciprocal of a root, where the profile has its own way for them. */
 static bool run_special(struct tabulation *t, const struct ir_node *node, void *result)
 {
     const struct ir_node *root = ir_input_producer(node, 0);

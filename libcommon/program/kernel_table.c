@@ -116,7 +116,7 @@ FIELDS(binary, PART(walk, walk), ONE(on_reals), ONE(on_integers), ONE(low), ONE(
     PART(left, format), PART(right, format), PART(output, format))
 #undef OWNER
 #define OWNER struct irk_binary_fixed
-FIELDS(binary_fixed, PART(walk, walk), ONE(operation), PART(recipe, fixed_binary),
+FIELDS(binary_fixed, PART(walk, walk), ONE(operation), PART(scaling, fixed_binary),
     PART(left, format), PART(right, format), PART(output, format))
 #undef OWNER
 #define OWNER struct irk_select

@@ -206,7 +206,7 @@ bool ir_portable_window(
         if (fmax(taps, reach) >= (double)IR_MOST_KERNEL_ELEMENTS)
             return ir_refuse(l, "its window is larger than the kernels can index");
     }
-    *window = (struct irk_window){.transposed = ir_is(node, "ConvTranspose")};
+    *window = (struct irk_window){.transposed = ir_is_transposed_convolution(node)};
     for (int to = 0, from = w.axes - IRK_AXES; to < IRK_AXES; to++, from++) {
         window->input[to] = from < 0 ? 1 : (int32_t)w.input[from];
         window->output[to] = from < 0 ? 1 : (int32_t)w.output[from];

@@ -3,6 +3,7 @@
 #define IR_EXEC_LOWERING_H
 
 #include "libcommon/ops/op.h"
+#include "libcommon/ops/parameters.h"
 #include "libcommon/ops/window.h"
 #include "libcommon/program/integer.h"
 #include "libcommon/program/program.h"
@@ -37,7 +38,7 @@ ir_lowerer ir_lower_conversion, ir_lower_transpose, ir_lower_slice, ir_lower_con
 ir_lowerer ir_lower_repeat, ir_lower_blocks, ir_lower_pad, ir_lower_gather;
 ir_lowerer ir_lower_indexed, ir_lower_warp;
 ir_lowerer ir_lower_full_lstm;
-/* False, with no obstacle, for a layer that is not a standard LSTM in the integer recipe. */
+/* False, with no obstacle, for a layer that is not a standard LSTM in integers. */
 ir_lowerer ir_lower_fixed_lstm;
 ir_lowerer ir_lower_resize, ir_lower_recurrent, ir_lower_forest;
 

@@ -1,4 +1,4 @@
-/* The integer recipe for an LSTM: a FullLSTM node, or a standard one that gives its cell's grid. */
+/* An LSTM in integers: a FullLSTM node, or a standard one that gives its cell's grid. */
 #include <math.h>
 
 #include "libcommon/graph/stage.h"
@@ -174,7 +174,7 @@ bool ir_lower_fixed_lstm(struct ir_lowering *l, const struct ir_layer *layer)
     if (!ir_is(node, "LSTM") || !ir_is_fixed_point(node->graph) || node->input_count != BIAS + 1
         || layer->inputs.count != 1 || layer->outputs.count != 1 || !ir_has_plain_grid(y)
         || !ir_is_constant(node->inputs[BIAS]) || ir_attr(node, "direction") != NULL
-        || ir_attr_int(node, "input_forget", 0) != 0)
+        || ir_get_flag(node, "input_forget"))
         return false;
 
     struct ir_lstm lstm = {node->inputs[INPUT],
@@ -187,5 +187,5 @@ bool ir_lower_fixed_lstm(struct ir_lowering *l, const struct ir_layer *layer)
         lstm.gates[i] = (struct ir_gate){gate_rows(l->arena, node->inputs[FORWARD], onnx_places[i]),
             gate_rows(l->arena, node->inputs[RECURRENT], onnx_places[i]),
             gate_bias(l->arena, node->inputs[BIAS], onnx_places[i]), .scale = 0x1p-12f};
-    return emit_lstm(l, &lstm, y, ir_attr_int(node, "layout", 0) != 0);
+    return emit_lstm(l, &lstm, y, ir_get_flag(node, "layout"));
 }

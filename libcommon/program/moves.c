@@ -105,13 +105,13 @@ bool ir_lower_transpose(struct ir_lowering *l, const struct ir_layer *layer)
 bool ir_lower_blocks(struct ir_lowering *l, const struct ir_layer *layer)
 {
     const int64_t *in = ir_input_shape(layer->head, 0)->dims;
-    int64_t block = ir_attr_int(layer->head, "blocksize", 1), depth = in[1] / (block * block);
+    int64_t block = ir_get_int(layer->head, "blocksize"), depth = in[1] / (block * block);
     struct ir_strided view;
 
     if (ir_is(layer->head, "SpaceToDepth"))
         view = permuted_view(&IR_SHAPE(in[0], in[1], in[2] / block, block, in[3] / block, block),
             (int64_t[]){0, 3, 5, 1, 2, 4});
-    else if (strcmp(ir_attr_string(layer->head, "mode", "DCR"), "CRD") == 0)
+    else if (ir_word_is(layer->head, "mode", "CRD"))
         view = permuted_view(
             &IR_SHAPE(in[0], depth, block, block, in[2], in[3]), (int64_t[]){0, 1, 4, 2, 5, 3});
     else
@@ -177,8 +177,7 @@ static bool emit_pieces(struct ir_lowering *l, const struct ir_node *node, int w
 {
     const struct ir_value *whole = whole_side == 0 ? node->inputs[0] : node->outputs[0];
     struct ir_value *const *pieces = whole_side == 0 ? node->outputs : node->inputs;
-    int axis = ir_axis_of(node, 0),
-        count = whole_side == 0 ? node->output_count : node->input_count;
+    int axis = ir_get_axis(node), count = whole_side == 0 ? node->output_count : node->input_count;
     int64_t offset = 0;
 
     for (int i = 0; i < count; offset += pieces[i++]->shape.dims[axis]) {
@@ -272,8 +271,8 @@ bool ir_lower_pad(struct ir_lowering *l, const struct ir_layer *layer)
             continue;
         map.coordinates[axis] = IR_NEW(l->arena, int32_t, output->dims[axis]);
         for (int64_t at = 0; at < output->dims[axis]; at++)
-            map.coordinates[axis][at] = padded_coordinate(
-                ir_attr_string(head, "mode", "constant"), at - pads[i], input->dims[axis]);
+            map.coordinates[axis][at] =
+                padded_coordinate(ir_get_word(head, "mode"), at - pads[i], input->dims[axis]);
     }
     return ir_emit_remap(l, layer, ir_operand_of(l, head->inputs[0]), input, &map);
 }
@@ -281,7 +280,7 @@ bool ir_lower_pad(struct ir_lowering *l, const struct ir_layer *layer)
 bool ir_lower_gather(struct ir_lowering *l, const struct ir_layer *layer)
 {
     const struct ir_node *head = layer->head;
-    int axis = ir_axis_of(head, 0);
+    int axis = ir_get_axis(head);
     struct ir_operand input = ir_operand_of(l, head->inputs[0]),
                       indices = ir_operand_of(l, head->inputs[1]);
     struct ir_operand result = ir_result_of(l, layer);

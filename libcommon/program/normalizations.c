@@ -66,7 +66,7 @@ static bool plan_fixed_softmax(
 bool ir_lower_softmax(struct ir_lowering *l, const struct ir_layer *layer)
 {
     const struct ir_node *head = layer->head;
-    int axis = ir_axis_of(head, -1);
+    int axis = ir_get_axis(head);
     struct irk_lanes lanes = ir_lanes_of(ir_input_shape(head, 0), axis, axis + 1);
     struct ir_operand input = ir_operand_of(l, head->inputs[0]), result = ir_result_of(l, layer);
     struct irk_softmax_fixed fixed = {lanes, .input = input.format, .output = result.format};
@@ -109,15 +109,16 @@ static void shape_standardization(const struct ir_node *node, struct irk_standar
 {
     const struct ir_shape *shape = ir_input_shape(node, 0);
 
+    int32_t groups = (int32_t)ir_get_int(node, "num_groups");
+
     if (ir_is(node, "LayerNormalization") || ir_is(node, "RMSNormalization")) {
         norm->count = norm->period =
-            (int32_t)ir_shape_product(shape, ir_axis_of(node, -1), shape->rank);
+            (int32_t)ir_shape_product(shape, ir_get_axis(node), shape->rank);
         norm->span = 1;
     } else {
         norm->period = shape->rank > 1 ? (int32_t)shape->dims[1] : 1;
         norm->span = shape->rank > 2 ? (int32_t)ir_shape_product(shape, 2, shape->rank) : 1;
-        norm->count =
-            norm->span * (int32_t)(norm->period / ir_attr_int(node, "num_groups", norm->period));
+        norm->count = norm->span * (groups > 0 ? norm->period / groups : 1);
     }
     norm->runs = (int32_t)ir_shape_elements(shape) / norm->count;
 }
@@ -128,12 +129,12 @@ bool ir_lower_standardization(struct ir_lowering *l, const struct ir_layer *laye
     struct ir_operand input = ir_operand_of(l, head->inputs[0]), result = ir_result_of(l, layer);
     struct irk_standardize norm = {
         .statistics = ir_is(head, "RMSNormalization") ? IRK_MEAN_SQUARE : IRK_MEAN_AND_VARIANCE,
-        .epsilon = ir_attr_float(head, "epsilon", 1e-5f),
+        .epsilon = ir_get_float(head, "epsilon"),
         .input = input.format,
         .output = result.format};
 
     shape_standardization(head, &norm);
-    if (layer->outputs.count > 1 || ir_attr_int(head, "training_mode", 0) != 0)
+    if (layer->outputs.count > 1 || ir_get_flag(head, "training_mode"))
         return ir_refuse(l, "it gives out its statistics");
     for (int i = 1; i < head->input_count; i++)
         if (head->inputs[i] != NULL
@@ -153,8 +154,8 @@ bool ir_lower_standardization(struct ir_lowering *l, const struct ir_layer *laye
 bool ir_lower_norm(struct ir_lowering *l, const struct ir_layer *layer)
 {
     const struct ir_node *head = layer->head;
-    int axis = ir_axis_of(head, -1);
-    bool euclidean = ir_attr_int(head, "p", 2) == 2;
+    int axis = ir_get_axis(head);
+    bool euclidean = ir_get_int(head, "p") == 2;
     struct irk_lanes lanes = ir_lanes_of(ir_input_shape(head, 0), axis, axis + 1);
     struct ir_operand input = ir_operand_of(l, head->inputs[0]), result = ir_result_of(l, layer);
 
@@ -184,7 +185,7 @@ bool ir_lower_local_response(struct ir_lowering *l, const struct ir_layer *layer
 {
     const struct ir_node *head = layer->head;
     struct irk_lanes lanes = ir_lanes_of(ir_input_shape(head, 0), 1, 2);
-    int32_t size = (int32_t)IR_MIN(ir_attr_int(head, "size", 1), INT32_MAX),
+    int32_t size = (int32_t)IR_MIN(ir_get_int(head, "size"), INT32_MAX),
             count = lanes.outer * lanes.count * lanes.inner;
     int32_t before = IR_MIN((size - 1) / 2, lanes.count), after = IR_MIN(size / 2, lanes.count);
     struct ir_operand input = ir_operand_of(l, head->inputs[0]), result = ir_result_of(l, layer);
@@ -196,8 +197,8 @@ bool ir_lower_local_response(struct ir_lowering *l, const struct ir_layer *layer
         .reduction = IRK_SUM_SQUARES,
         .input = input.format};
     struct irk_unary base = {count, ir_real_function("Affine"),
-        ir_attr_float(head, "alpha", 1e-4f) / (float)size, ir_attr_float(head, "bias", 1)};
-    struct irk_unary power = {count, ir_real_function("Pow"), ir_attr_float(head, "beta", 0.75f)};
+        ir_get_float(head, "alpha") / (float)size, ir_get_float(head, "bias")};
+    struct irk_unary power = {count, ir_real_function("Pow"), ir_get_float(head, "beta")};
     struct irk_binary divide = {.walk = {1, {count}, {{1}, {1}}},
         .on_reals = ir_real_function("Div"),
         .low = -INFINITY,

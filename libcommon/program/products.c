@@ -81,7 +81,7 @@ static struct irk_rescale kept_rescale(struct ir_lowering *l, const struct ir_we
 
 struct irk_rescale ir_real_rescale(struct ir_lowering *l, const struct ir_layer *layer)
 {
-    float alpha = ir_attr_float(layer->head, "alpha", 1);
+    float alpha = ir_product_form(layer->head).alpha;
 
     return (struct irk_rescale){.output = ir_result_of(l, layer).format,
         .low = layer->low,
@@ -97,7 +97,7 @@ static bool shape_convolution(
     if (!ir_portable_window(l, head, &conv->window))
         return false;
     conv->batches = (int32_t)input->dims[0];
-    conv->groups = (int32_t)ir_attr_int(head, "group", 1);
+    conv->groups = (int32_t)ir_product_form(head).groups;
     conv->inputs = (int32_t)input->dims[1] / conv->groups;
     conv->outputs = (int32_t)head->outputs[0]->shape.dims[1] / conv->groups;
     conv->input_steps[0] = irk_volume(conv->window.input);
@@ -110,7 +110,7 @@ static struct irk_conv shape_dense(const struct ir_node *head, const struct ir_f
 {
     int32_t depth = (int32_t)filter->depth, channels = (int32_t)filter->channels;
     int32_t rows = (int32_t)(ir_shape_elements(&head->outputs[0]->shape) / channels);
-    bool turned = ir_attr_int(head, "transA", 0) != 0;
+    bool turned = ir_get_flag(head, "transA");
 
     return (struct irk_conv){
         .window = {{1, 1, rows}, {1, 1, rows}, {1, 1, 1}, {1, 1, 1}, {1, 1, 1}},
@@ -277,7 +277,7 @@ bool ir_lower_filter(struct ir_lowering *l, const struct ir_layer *layer)
 static struct ir_shape matrices(const struct ir_node *head, int index, int32_t *steps)
 {
     struct ir_shape shape = *ir_input_shape(head, index);
-    bool turned = ir_attr_int(head, index == 0 ? "transA" : "transB", 0) != 0;
+    bool turned = ir_product_form(head).transposes[index];
 
     if (shape.rank == 1)
         shape = index == 0 ? IR_SHAPE(1, shape.dims[0]) : IR_SHAPE(shape.dims[0], 1);
@@ -317,7 +317,7 @@ static bool add_third_input(
     const struct ir_shape *shape = &layer->head->outputs[0]->shape;
     struct ir_operand addend = ir_operand_of(l, third), result = ir_result_of(l, layer);
     struct irk_unary scale = {(int32_t)ir_shape_elements(&third->shape), ir_real_function("Mul"),
-        .alpha = ir_attr_float(layer->head, "beta", 1), .input = addend.format};
+        .alpha = ir_product_form(layer->head).beta, .input = addend.format};
 
     if (scale.alpha != 1) {
         struct ir_operand scaled = ir_borrow(l, 4 * (int64_t)scale.count);

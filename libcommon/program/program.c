@@ -12,88 +12,73 @@
 
 enum { CALL_BYTES = 20 };
 
-/* Operators that no trait or kind of layer covers. */
+/* Operators that no kind of layer covers: those with one of the traits, or else the one named. */
 static const struct {
-    const char *op_type;
     ir_lowerer *lower;
+    ir_traits traits;
+    const char *op_type;
 } lowerers[] = {
-    {"ArgMax", ir_lower_rank},
-    {"ArgMin", ir_lower_rank},
-    {"BatchNormalization", ir_lower_standardization},
-    {"BitCast", ir_lower_bit_cast},
-    {"Cast", ir_lower_conversion},
-    {"Concat", ir_lower_concat},
-    {"ConvInteger", ir_lower_integer_filter},
-    {"CumProd", ir_lower_cumulative_sum},
-    {"CumSum", ir_lower_cumulative_sum},
-    {"DFT", ir_lower_fourier},
-    {"DepthToSpace", ir_lower_blocks},
-    {"Det", ir_lower_determinant},
-    {"Expand", ir_lower_repeat},
-    {"FullLSTM", ir_lower_full_lstm},
-    {"GRU", ir_lower_recurrent},
-    {"Gather", ir_lower_gather},
-    {"GatherElements", ir_lower_indexed},
-    {"GatherND", ir_lower_indexed},
-    {"GridSample", ir_lower_warp},
-    {"GroupNormalization", ir_lower_standardization},
-    {"If", ir_lower_branches},
-    {"InstanceNormalization", ir_lower_standardization},
-    {"LRN", ir_lower_local_response},
-    {"LSTM", ir_lower_recurrent},
-    {"LayerNormalization", ir_lower_standardization},
-    {"Loop", ir_lower_loop},
-    {"LpNormalization", ir_lower_norm},
-    {"MatMulInteger", ir_lower_integer_filter},
-    {"MaxRoiPool", ir_lower_regions},
-    {"Pad", ir_lower_pad},
-    {"RMSNormalization", ir_lower_standardization},
-    {"RNN", ir_lower_recurrent},
-    {"RoiAlign", ir_lower_regions},
-    {"STFT", ir_lower_fourier},
-    {"Scan", ir_lower_loop},
-    {"ScatterElements", ir_lower_indexed},
-    {"ScatterND", ir_lower_indexed},
-    {"Slice", ir_lower_slice},
-    {"SpaceToDepth", ir_lower_blocks},
-    {"Split", ir_lower_split},
-    {"Tile", ir_lower_repeat},
-    {"TopBoxes", ir_lower_top_boxes},
-    {"TopK", ir_lower_rank},
-    {"Transpose", ir_lower_transpose},
-    {"TreeEnsemble", ir_lower_forest},
-    {"TreeEnsembleClassifier", ir_lower_forest},
-    {"TreeEnsembleRegressor", ir_lower_forest},
-    {"Where", ir_lower_select},
-    {"ZipMap", ir_lower_conversion},
+    {ir_lower_bit_cast, 0, "BitCast"},
+    {ir_lower_blocks, IR_SHUFFLES},
+    {ir_lower_branches, 0, "If"},
+    {ir_lower_concat, IR_JOINS},
+    {ir_lower_conversion, 0, "Cast"},
+    {ir_lower_conversion, 0, "ZipMap"},
+    {ir_lower_cumulative_sum, 0, "CumProd"},
+    {ir_lower_cumulative_sum, 0, "CumSum"},
+    {ir_lower_determinant, 0, "Det"},
+    {ir_lower_forest, 0, "TreeEnsemble"},
+    {ir_lower_forest, 0, "TreeEnsembleClassifier"},
+    {ir_lower_forest, 0, "TreeEnsembleRegressor"},
+    {ir_lower_fourier, 0, "DFT"},
+    {ir_lower_fourier, 0, "STFT"},
+    {ir_lower_full_lstm, 0, "FullLSTM"},
+    {ir_lower_gather, 0, "Gather"},
+    {ir_lower_indexed, IR_GATHERS | IR_SCATTERS},
+    {ir_lower_integer_filter, 0, "ConvInteger"},
+    {ir_lower_integer_filter, 0, "MatMulInteger"},
+    {ir_lower_local_response, 0, "LRN"},
+    {ir_lower_loop, 0, "Loop"},
+    {ir_lower_loop, 0, "Scan"},
+    {ir_lower_norm, 0, "LpNormalization"},
+    {ir_lower_pad, IR_PADS},
+    {ir_lower_rank, IR_RANKS},
+    {ir_lower_recurrent, 0, "GRU"},
+    {ir_lower_recurrent, 0, "LSTM"},
+    {ir_lower_recurrent, 0, "RNN"},
+    {ir_lower_regions, 0, "MaxRoiPool"},
+    {ir_lower_regions, 0, "RoiAlign"},
+    {ir_lower_repeat, IR_REPEATS},
+    {ir_lower_select, 0, "Where"},
+    {ir_lower_slice, 0, "Slice"},
+    {ir_lower_split, 0, "Split"},
+    {ir_lower_standardization, IR_NORMALIZES},
+    {ir_lower_top_boxes, 0, "TopBoxes"},
+    {ir_lower_transpose, 0, "Transpose"},
+    {ir_lower_warp, 0, "GridSample"},
+    {ir_lower_reduction, IR_REDUCES},
 };
 
 static ir_lowerer *lowerer_of(const struct ir_layer *layer)
 {
     static ir_lowerer *const by_kind[IR_LAYER_OTHER + 1] = {
-        [IR_LAYER_CONV] = ir_lower_filter,
-        [IR_LAYER_DEPTHWISE] = ir_lower_filter,
-        [IR_LAYER_DENSE] = ir_lower_filter,
         [IR_LAYER_PRODUCT] = ir_lower_product,
         [IR_LAYER_POOL] = ir_lower_pool,
         [IR_LAYER_UNARY] = ir_lower_unary,
         [IR_LAYER_BINARY] = ir_lower_binary,
         [IR_LAYER_SOFTMAX] = ir_lower_softmax,
         [IR_LAYER_RESIZE] = ir_lower_resize,
-        [IR_LAYER_VIEW] = ir_lower_conversion,
     };
     const struct ir_node *head = layer->head;
 
-    for (int i = 0;
-         (layer->kind != IR_LAYER_UNARY || layer->nodes.count == 1) && i < IR_COUNT(lowerers); i++)
-        if (strcmp(head->op->name, lowerers[i].op_type) == 0)
+    for (int i = 0; !(layer->is_chain && layer->nodes.count > 1) && i < IR_COUNT(lowerers); i++)
+        if (lowerers[i].op_type != NULL ? strcmp(head->op->name, lowerers[i].op_type) == 0
+                                        : ir_has_trait(head, lowerers[i].traits))
             return lowerers[i].lower;
-    if (ir_is(head, "ConvTranspose"))
-        return ir_lower_filter;
-    if (ir_has_trait(head, IR_REDUCES))
-        return ir_lower_reduction;
     if (by_kind[layer->kind] != NULL)
         return by_kind[layer->kind];
+    if (ir_layer_is_weighted(layer))
+        return ir_lower_filter;
     if (ir_has_trait(head, IR_RESHAPES))
         return ir_lower_conversion;
     return ir_has_trait(head, IR_BROADCASTS) ? ir_lower_binary : NULL;

@@ -51,7 +51,7 @@ static struct irk_sequence sequence_of(
         .times = times,
         .batches = batches,
         .hidden = hidden,
-        .reverse = direction == 1 || strcmp(ir_attr_string(node, "direction", ""), "reverse") == 0,
+        .reverse = direction == 1 || ir_word_is(node, "direction", "reverse"),
         .input_steps = {r->batch_first ? depth : batches * depth,
             r->batch_first ? times * depth : depth},
         .output_steps = {r->batch_first ? both : batches * both,
@@ -107,9 +107,9 @@ static bool find_activations(struct ir_lowering *l, const struct recurrence *r, 
 static int32_t cell_of(const struct ir_node *node)
 {
     if (ir_is(node, "LSTM"))
-        return ir_attr_int(node, "input_forget", 0) != 0 ? IRK_LSTM_COUPLED : IRK_LSTM;
+        return ir_get_flag(node, "input_forget") ? IRK_LSTM_COUPLED : IRK_LSTM;
     if (ir_is(node, "GRU"))
-        return ir_attr_int(node, "linear_before_reset", 0) != 0 ? IRK_GRU_LINEAR_FIRST : IRK_GRU;
+        return ir_get_flag(node, "linear_before_reset") ? IRK_GRU_LINEAR_FIRST : IRK_GRU;
     return IRK_RNN;
 }
 
@@ -166,7 +166,8 @@ static bool emit_direction(
     static const float zero = 0;
     const struct ir_node *node = r->node;
     struct irk_recurrent layer = {sequence_of(l, r, direction), cell_of(node),
-        paired_bias(l, r, direction), .clip = ir_attr_float(node, "clip", INFINITY),
+        paired_bias(l, r, direction),
+        .clip = ir_attr(node, "clip") != NULL ? ir_get_float(node, "clip") : INFINITY,
         .rounds_state = l->nesting > 0 && ir_attr(node, IR_ROUNDS_STATE) != NULL};
     struct ir_operand work = room;
 
@@ -203,7 +204,7 @@ bool ir_lower_recurrent(struct ir_lowering *l, const struct ir_layer *layer)
     const struct ir_node *node = layer->head;
     const int64_t *input = ir_input_shape(node, INPUT)->dims,
                   *weights = ir_input_shape(node, RECURRENT)->dims;
-    bool batch_first = ir_attr_int(node, "layout", 0) != 0;
+    bool batch_first = ir_get_flag(node, "layout");
     struct recurrence r = {node, weights[0], input[batch_first], input[!batch_first], weights[2],
         weights[1], batch_first, ir_is(node, "LSTM") ? 2 : 1};
 

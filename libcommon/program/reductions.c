@@ -11,18 +11,17 @@ static int32_t reduction_of(const struct ir_node *node)
     static const struct {
         const char *op_type;
         int32_t reduction;
-    } reductions[] = {{"AveragePool", IRK_MEAN}, {"GlobalAveragePool", IRK_MEAN},
-        {"GlobalMaxPool", IRK_MAX}, {"MaxPool", IRK_MAX}, {"ReduceL1", IRK_SUM_MAGNITUDES},
-        {"ReduceL2", IRK_LENGTH}, {"ReduceMax", IRK_MAX}, {"ReduceMean", IRK_MEAN},
-        {"ReduceMin", IRK_MIN}, {"ReduceProd", IRK_PRODUCT}, {"ReduceSum", IRK_SUM},
-        {"ReduceSumSquare", IRK_SUM_SQUARES}};
-    int64_t power = ir_attr_int(node, "p", 2);
+    } others[] = {{"ReduceL1", IRK_SUM_MAGNITUDES}, {"ReduceL2", IRK_LENGTH},
+        {"ReduceProd", IRK_PRODUCT}, {"ReduceSumSquare", IRK_SUM_SQUARES}};
+    int64_t power = ir_get_int(node, "p");
 
-    for (int i = 0; i < IR_COUNT(reductions); i++)
-        if (ir_is(node, reductions[i].op_type))
-            return reductions[i].reduction;
-    if (!ir_is(node, "LpPool") && !ir_is(node, "GlobalLpPool"))
-        return -1;
+    if (ir_has_trait(node, IR_AVERAGES | IR_SUMS))
+        return ir_has_trait(node, IR_SUMS) ? IRK_SUM : IRK_MEAN;
+    if (ir_has_trait(node, IR_TAKES_EXTREME))
+        return ir_has_trait(node, IR_TAKES_LARGEST) ? IRK_MAX : IRK_MIN;
+    for (int i = 0; i < IR_COUNT(others); i++)
+        if (ir_is(node, others[i].op_type))
+            return others[i].reduction;
     return power == 1 ? IRK_SUM_MAGNITUDES : power == 2 ? IRK_LENGTH : -1;
 }
 
@@ -114,14 +113,14 @@ bool ir_lower_pool(struct ir_lowering *l, const struct ir_layer *layer)
         .reduction = reduction_of(head),
         .input = input.format,
         .output = result.format};
-    bool counts_padding = ir_attr_int(head, "count_include_pad", 0) != 0;
+    bool counts_padding = ir_get_flag(head, "count_include_pad");
     struct ir_window window;
 
     if (layer->outputs.count > 1)
         return ir_refuse(l, "its indices are used");
     if (pool.reduction < 0)
         return ir_refuse(l, "its power is neither 1 nor 2");
-    if (strncmp(head->op_type, "Global", 6) == 0)
+    if (ir_has_trait(head, IR_GLOBAL))
         return emit_reduction(l, layer, ir_lanes_of(shape, 2, shape->rank), input);
     if (!ir_portable_window(l, head, &pool.window) || !ir_window_of(head, &window))
         return false;
@@ -146,7 +145,7 @@ static bool find_reduced_axes(struct ir_lowering *l, const struct ir_node *node,
     if (count < 0)
         return ir_refuse(l, "its axes are computed at run time");
     for (int axis = 0; axis < rank; axis++)
-        reduced[axis] = count == 0 && ir_attr_int(node, "noop_with_empty_axes", 0) == 0;
+        reduced[axis] = count == 0 && !ir_get_flag(node, "noop_with_empty_axes");
     for (int i = 0; i < count; i++)
         reduced[axes[i] < 0 ? axes[i] + rank : axes[i]] = true;
     return true;
@@ -189,7 +188,7 @@ bool ir_lower_rank(struct ir_lowering *l, const struct ir_layer *layer)
 {
     const struct ir_node *head = layer->head;
     bool top = ir_is(head, "TopK");
-    int axis = ir_axis_of(head, top ? -1 : 0);
+    int axis = ir_get_axis(head);
     const struct ir_shape *shape = &layer->outputs.items[0]->shape;
     struct ir_operand input = ir_operand_of(l, head->inputs[0]);
     struct ir_operand values = ir_operand_of(l, top ? ir_output(head, 0) : NULL);
@@ -197,8 +196,8 @@ bool ir_lower_rank(struct ir_lowering *l, const struct ir_layer *layer)
     struct irk_rank rank = {
         .lanes = ir_lanes_of(ir_input_shape(head, 0), axis, axis + 1),
         .best = top ? (int32_t)shape->dims[axis] : 1,
-        .largest = top ? ir_attr_int(head, "largest", 1) != 0 : ir_is(head, "ArgMax"),
-        .last_of_equals = ir_attr_int(head, "select_last_index", 0) != 0,
+        .largest = top ? ir_get_flag(head, "largest") : ir_is(head, "ArgMax"),
+        .last_of_equals = ir_get_flag(head, "select_last_index"),
         .input = input.format,
         .output = values.format,
     };
@@ -227,7 +226,7 @@ bool ir_lower_cumulative_sum(struct ir_lowering *l, const struct ir_layer *layer
     const char *join = multiplies ? "Mul" : "Add";
     int64_t *start = IR_NEW(l->arena, int64_t, 1);
     struct irk_cumulate sum = {ir_lanes_of(shape, (int)axis, (int)axis + 1),
-        ir_attr_int(head, "exclusive", 0) != 0, ir_attr_int(head, "reverse", 0) != 0,
+        ir_get_flag(head, "exclusive"), ir_get_flag(head, "reverse"),
         .on_integers = result.format.scale == 0 ? ir_exact_function(join, input.format) : NULL,
         .start = ir_keep(l, start, IR_I64, 1), .input = input.format, .output = result.format};
     bool doubles = sum.on_integers != NULL && input.format.type == IRK_F64;

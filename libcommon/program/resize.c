@@ -1,64 +1,60 @@
 /* Resize, as tables of where each output coordinate reads. */
 #include <math.h>
-#include <string.h>
 
+#include "libcommon/ops/resize.h"
 #include "libcommon/program/expansion.h"
 #include "libcommon/program/lowering.h"
 
 struct resized_axis {
-    const char *transformation;
+    enum ir_resize_transform transform;
     int32_t input, output;
     float scale;
     float first, last; /* of a crop, from 0 to 1 */
     float squeeze; /* below 1, it widens the filter against aliasing */
 };
 
-static bool transforms(const struct resized_axis *axis, const char *name)
-{
-    return strcmp(axis->transformation, name) == 0;
-}
-
 static float source_of(const struct resized_axis *axis, int32_t at)
 {
     float x = (float)at, input = (float)axis->input, output = (float)axis->output;
 
-    if (transforms(axis, "tf_crop_and_resize"))
+    if (axis->transform == IR_RESIZE_CROP)
         return axis->output > 1 ? axis->first * (input - 1)
                 + x * (axis->last - axis->first) * (input - 1) / (output - 1)
                                 : (axis->first + axis->last) * (input - 1) / 2;
-    if (transforms(axis, "asymmetric"))
+    if (axis->transform == IR_RESIZE_ASYMMETRIC)
         return x / axis->scale;
-    if (transforms(axis, "align_corners"))
+    if (axis->transform == IR_RESIZE_ALIGN_CORNERS)
         return axis->output > 1 ? x * (input - 1) / (output - 1) : 0;
-    if (transforms(axis, "tf_half_pixel_for_nn"))
+    if (axis->transform == IR_RESIZE_HALF_PIXEL_FOR_NN)
         return (x + 0.5f) / axis->scale;
-    if (transforms(axis, "pytorch_half_pixel") && axis->output == 1)
+    if (axis->transform == IR_RESIZE_PYTORCH_HALF_PIXEL && axis->output == 1)
         return 0;
-    if (transforms(axis, "half_pixel_symmetric"))
+    if (axis->transform == IR_RESIZE_HALF_PIXEL_SYMMETRIC)
         return input / 2 * (1 - output / (axis->scale * input)) + (x + 0.5f) / axis->scale - 0.5f;
     return (x + 0.5f) / axis->scale - 0.5f;
 }
 
 /* Whether LiteRT has this transformation, whose own rounding a fixed-point profile then follows. */
-static bool has_fixed_recipe(const struct resized_axis *axis)
+static bool has_fixed_form(const struct resized_axis *axis)
 {
-    return (transforms(axis, "asymmetric") || transforms(axis, "align_corners")
-               || transforms(axis, "half_pixel"))
+    return (axis->transform == IR_RESIZE_ASYMMETRIC || axis->transform == IR_RESIZE_ALIGN_CORNERS
+               || axis->transform == IR_RESIZE_HALF_PIXEL)
         && axis->scale == (float)axis->output / (float)axis->input;
 }
 
 /* It multiplies by the inverse of the scale, in float32 or with ten fraction bits. */
 static float fixed_source_of(const struct resized_axis *axis, int32_t at, int32_t blend)
 {
-    int32_t corners = transforms(axis, "align_corners") && axis->output > 1;
+    int32_t corners = axis->transform == IR_RESIZE_ALIGN_CORNERS && axis->output > 1;
     int32_t input = axis->input - corners, output = axis->output - corners;
     int64_t step = (1024 * (int64_t)input + output / 2) / output;
     float inverse = (float)input / (float)output;
 
     if (blend == IRK_BLEND_FIXED_POINT)
-        return (float)(at * step + (transforms(axis, "half_pixel") ? step / 2 - 512 : 0)) / 1024;
-    return transforms(axis, "half_pixel") ? ((float)at + 0.5f) * inverse - 0.5f
-                                          : (float)at * inverse;
+        return (float)(at * step + (axis->transform == IR_RESIZE_HALF_PIXEL ? step / 2 - 512 : 0))
+            / 1024;
+    return axis->transform == IR_RESIZE_HALF_PIXEL ? ((float)at + 0.5f) * inverse - 0.5f
+                                                   : (float)at * inverse;
 }
 
 static int32_t within(const struct resized_axis *axis, float coordinate)
@@ -66,13 +62,13 @@ static int32_t within(const struct resized_axis *axis, float coordinate)
     return (int32_t)fmin(fmax(coordinate, 0), axis->input - 1);
 }
 
-static float nearest(const char *mode, float x)
+static float nearest(enum ir_resize_rounding rounding, float x)
 {
-    if (strcmp(mode, "floor") == 0)
+    if (rounding == IR_RESIZE_FLOOR)
         return floorf(x);
-    if (strcmp(mode, "ceil") == 0)
+    if (rounding == IR_RESIZE_CEIL)
         return ceilf(x);
-    return strcmp(mode, "round_prefer_ceil") == 0 ? floorf(x + 0.5f) : ceilf(x - 0.5f);
+    return rounding == IR_RESIZE_PREFER_CEIL ? floorf(x + 0.5f) : ceilf(x - 0.5f);
 }
 
 static bool is_resized(const struct resized_axis *axis)
@@ -84,19 +80,19 @@ static bool is_extrapolated(const struct resized_axis *axis, int32_t at)
 {
     float x = source_of(axis, at);
 
-    return transforms(axis, "tf_crop_and_resize") && !(x >= 0 && x <= (float)axis->input - 1);
+    return axis->transform == IR_RESIZE_CROP && !(x >= 0 && x <= (float)axis->input - 1);
 }
 
 static bool emit_nearest(
     struct ir_lowering *l, const struct ir_layer *layer, const struct resized_axis *axes)
 {
     const struct ir_node *head = layer->head;
-    const char *mode = ir_attr_string(head, "nearest_mode", "round_prefer_floor");
-    struct ir_remapping map = {.filler = ir_attr_float(head, "extrapolation_value", 0)};
+    struct ir_resize_form form = ir_resize_form(head);
+    struct ir_remapping map = {.filler = form.extrapolation};
 
     for (int a = 0; a < ir_input_shape(head, 0)->rank; a++) {
         bool fixed = ir_is_fixed_point(head->graph) && head->inputs[0]->quant != NULL
-            && has_fixed_recipe(&axes[a]);
+            && has_fixed_form(&axes[a]);
 
         if (!is_resized(&axes[a]))
             continue;
@@ -105,7 +101,7 @@ static bool emit_nearest(
             map.coordinates[a][at] = is_extrapolated(&axes[a], at)
                 ? -1
                 : within(&axes[a],
-                    nearest(mode,
+                    nearest(form.rounding,
                         fixed ? fixed_source_of(&axes[a], at, IRK_BLEND_CODES)
                               : source_of(&axes[a], at)));
     }
@@ -113,16 +109,11 @@ static bool emit_nearest(
         l, layer, ir_operand_of(l, head->inputs[0]), ir_input_shape(head, 0), &map);
 }
 
-static bool is_cubic(const struct ir_node *node)
+static float weight_at(const struct ir_resize_form *form, float distance)
 {
-    return strcmp(ir_attr_string(node, "mode", "nearest"), "cubic") == 0;
-}
+    float x = fabsf(distance), a = form->cubic_coefficient;
 
-static float weight_at(const struct ir_node *node, float distance)
-{
-    float x = fabsf(distance), a = ir_attr_float(node, "cubic_coeff_a", -0.75f);
-
-    if (!is_cubic(node) || x >= 2)
+    if (form->mode != IR_RESIZE_CUBIC || x >= 2)
         return fmaxf(1 - x, 0);
     return x <= 1 ? ((a + 2) * x - (a + 3)) * x * x + 1 : ((a * x - 5 * a) * x + 8 * a) * x - 4 * a;
 }
@@ -136,6 +127,7 @@ struct taps {
 static void plan_filter(
     const struct ir_node *node, const struct resized_axis *axis, float x, struct taps taps)
 {
+    struct ir_resize_form form = ir_resize_form(node);
     int32_t before = taps.count / 2 - 1;
     float total = 0;
 
@@ -143,8 +135,8 @@ static void plan_filter(
         float at = floorf(x) + (float)(tap - before);
 
         taps.sources[tap] = within(axis, at);
-        taps.weights[tap] = weight_at(node, (x - at) * axis->squeeze);
-        if (ir_attr_int(node, "exclude_outside", 0) != 0 && at != (float)taps.sources[tap])
+        taps.weights[tap] = weight_at(&form, (x - at) * axis->squeeze);
+        if (form.excludes_outside && at != (float)taps.sources[tap])
             taps.weights[tap] = 0;
         total += taps.weights[tap];
     }
@@ -195,14 +187,16 @@ static bool emit_pass(struct ir_lowering *l, const struct ir_node *head,
     struct irk_resize resize = {lanes.outer, lanes.inner, {pair[0].input, pair[1].input},
         {pair[0].output, pair[1].output}, .input = stages[0].place.format,
         .output = stages[1].place.format};
-    double taps = 2 * ceil((is_cubic(head) ? 2 : 1) / fmin(pair[0].squeeze, pair[1].squeeze));
+    double taps = 2
+        * ceil((ir_resize_form(head).mode == IR_RESIZE_CUBIC ? 2 : 1)
+            / fmin(pair[0].squeeze, pair[1].squeeze));
 
     if (taps * (pair[0].output + pair[1].output) > IR_LARGEST_TABLE
         || ir_shape_elements(&stages[1].shape) >= IR_MOST_KERNEL_ELEMENTS)
         return ir_refuse(l, "its filter is larger than the kernel can index");
     resize.taps = (int32_t)taps;
     if (resize.taps == 2 && ir_is_fixed_point(head->graph) && resize.input.scale != 0
-        && resize.output.scale != 0 && has_fixed_recipe(&pair[0]) && has_fixed_recipe(&pair[1])
+        && resize.output.scale != 0 && has_fixed_form(&pair[0]) && has_fixed_form(&pair[1])
         && ir_quant_equal(head->inputs[0]->quant, head->outputs[0]->quant))
         resize.blend = resize.input.low == 0 ? IRK_BLEND_CODES : IRK_BLEND_FIXED_POINT;
     /* Plain integers are rounded as codes are, not truncated. */
@@ -218,7 +212,7 @@ static bool find_outside(
 {
     bool any = false;
 
-    for (int a = 0; transforms(axes, "tf_crop_and_resize") && a < rank; a++) {
+    for (int a = 0; axes->transform == IR_RESIZE_CROP && a < rank; a++) {
         map->coordinates[a] = IR_NEW(l->arena, int32_t, axes[a].output);
         for (int32_t at = 0; at < axes[a].output; at++) {
             bool outside = is_resized(&axes[a]) && is_extrapolated(&axes[a], at);
@@ -235,7 +229,7 @@ static bool emit_blend(
 {
     const struct ir_node *head = layer->head;
     struct stage stages[2] = {[1] = {ir_operand_of(l, head->inputs[0]), *ir_input_shape(head, 0)}};
-    struct ir_remapping map = {.filler = ir_attr_float(head, "extrapolation_value", 0)};
+    struct ir_remapping map = {.filler = ir_resize_form(head).extrapolation};
     int rank = stages[1].shape.rank, last = rank - 1;
     bool extrapolates = find_outside(l, axes, rank, &map);
 
@@ -264,9 +258,9 @@ static void read_arguments(const struct ir_node *node, struct resized_axis *axes
 {
     const struct ir_tensor *crop = ir_input_constant(node, 1), *scales = ir_input_constant(node, 2),
                            *sizes = ir_input_constant(node, 3);
-    const char *policy = ir_attr_string(node, "keep_aspect_ratio_policy", "stretch");
+    struct ir_resize_form form = ir_resize_form(node);
     bool sized = sizes != NULL && ir_tensor_elements(sizes) > 0,
-         shrinks = strcmp(policy, "not_larger") == 0;
+         shrinks = form.policy == IR_RESIZE_NOT_LARGER;
     int rank = ir_input_shape(node, 0)->rank, count;
     const int64_t *named = ir_attr_ints(node, "axes", &count);
     struct resized_axis *chosen[IR_MAX_RANK];
@@ -279,12 +273,11 @@ static void read_arguments(const struct ir_node *node, struct resized_axis *axes
         common = (shrinks ? fminf : fmaxf)(
             common, (float)ir_tensor_int(sizes, i) / (float)chosen[i]->input);
     for (int i = 0; i < count; i++) {
-        if (!sized || strcmp(policy, "stretch") != 0)
+        if (!sized || form.policy != IR_RESIZE_STRETCH)
             chosen[i]->scale = sized ? common : (float)ir_tensor_real(scales, i);
-        if (ir_attr_int(node, "antialias", 0) != 0)
+        if (form.antialias)
             chosen[i]->squeeze = fminf(chosen[i]->scale, 1);
-        if (transforms(axes, "tf_crop_and_resize") && crop != NULL
-            && ir_tensor_elements(crop) > 0) {
+        if (axes->transform == IR_RESIZE_CROP && crop != NULL && ir_tensor_elements(crop) > 0) {
             chosen[i]->first = (float)ir_tensor_real(crop, i);
             chosen[i]->last = (float)ir_tensor_real(crop, count + i);
         }
@@ -295,8 +288,7 @@ bool ir_lower_resize(struct ir_lowering *l, const struct ir_layer *layer)
 {
     const struct ir_node *head = layer->head;
     const struct ir_shape *input = ir_input_shape(head, 0), *output = &head->outputs[0]->shape;
-    const char *transformation =
-        ir_attr_string(head, "coordinate_transformation_mode", "half_pixel");
+    struct ir_resize_form form = ir_resize_form(head);
     struct resized_axis axes[IR_MAX_RANK + 1];
 
     for (int i = 1; i < head->input_count; i++)
@@ -308,10 +300,10 @@ bool ir_lower_resize(struct ir_lowering *l, const struct ir_layer *layer)
         int32_t from = a < input->rank ? (int32_t)input->dims[a] : 1,
                 to = a < input->rank ? (int32_t)output->dims[a] : 1;
 
-        axes[a] = (struct resized_axis){transformation, from, to, (float)to / (float)from, 0, 1, 1};
+        axes[a] = (struct resized_axis){form.transform, from, to, (float)to / (float)from, 0, 1, 1};
     }
     read_arguments(head, axes);
-    if (strcmp(ir_attr_string(head, "mode", "nearest"), "nearest") == 0)
+    if (form.mode == IR_RESIZE_NEAREST)
         return emit_nearest(l, layer, axes);
     return emit_blend(l, layer, axes);
 }

@@ -87,7 +87,7 @@ static struct ir_view *add_depthwise(struct ir_planner *p, const struct ir_convo
         conv->shape.dims[1], ir_word_for(p, fusion), fusion->input.zero, fusion->epilogue};
     struct ir_step step = {p->kernels->depthwise, .parameters = IR_KEEP(p, layer),
         .inputs = {ir_in_order(p, conv->input, order), packed_stacks(p, fusion, &layer)},
-        .units = conv->shape.dims[0] * layer.y.output,
+        .pieces = conv->shape.dims[0] * layer.y.output,
         .cycles = ir_shape_elements(&conv->shape) * tap_count(&conv->window) / p->kernels->lanes,
         .scratch_bytes = 4 * (layer.x.output * p->kernels->lanes + layer.x.input * layer.channels)};
     struct ir_view *output = ir_fusion_output(p, fusion, &conv->shape, order, &step);

@@ -7,19 +7,19 @@
 
 static const struct {
     const char *op_type;
-    struct ir_function defaults;
+    enum ir_function_kind kind;
 } functions[] = {
-    {"LeakyRelu", {IR_FUNCTION_LEAKY_RELU, 0.01f}},
-    {"HardSigmoid", {IR_FUNCTION_HARD_SIGMOID, 0.2f, 0.5f}},
-    {"HardSwish", {IR_FUNCTION_HARD_SWISH}},
-    {"Sigmoid", {IR_FUNCTION_SIGMOID}},
-    {"Swish", {IR_FUNCTION_SWISH, 1}},
-    {"Tanh", {IR_FUNCTION_TANH}},
-    {"Exp", {IR_FUNCTION_EXP}},
-    {"Erf", {IR_FUNCTION_ERF}},
-    {"Gelu", {IR_FUNCTION_GELU}},
-    {"Sqrt", {IR_FUNCTION_SQRT}},
-    {"Abs", {IR_FUNCTION_ABS}},
+    {"LeakyRelu", IR_FUNCTION_LEAKY_RELU},
+    {"HardSigmoid", IR_FUNCTION_HARD_SIGMOID},
+    {"HardSwish", IR_FUNCTION_HARD_SWISH},
+    {"Sigmoid", IR_FUNCTION_SIGMOID},
+    {"Swish", IR_FUNCTION_SWISH},
+    {"Tanh", IR_FUNCTION_TANH},
+    {"Exp", IR_FUNCTION_EXP},
+    {"Erf", IR_FUNCTION_ERF},
+    {"Gelu", IR_FUNCTION_GELU},
+    {"Sqrt", IR_FUNCTION_SQRT},
+    {"Abs", IR_FUNCTION_ABS},
 };
 
 static const struct {
@@ -42,15 +42,13 @@ static struct ir_function function_of(const struct ir_node *node)
 
     if (ir_clamp_of(node, &function.alpha, &function.beta))
         return function;
-    function = (struct ir_function){IR_FUNCTION_NONE};
+    function = (struct ir_function){
+        IR_FUNCTION_NONE, ir_get_float(node, "alpha"), ir_get_float(node, "beta")};
     for (int i = 0; i < IR_COUNT(functions); i++)
         if (ir_is(node, functions[i].op_type))
-            function = functions[i].defaults;
-    if (function.kind == IR_FUNCTION_GELU
-        && strcmp(ir_attr_string(node, "approximate", "none"), "tanh") == 0)
+            function.kind = functions[i].kind;
+    if (function.kind == IR_FUNCTION_GELU && ir_word_is(node, "approximate", "tanh"))
         function.kind = IR_FUNCTION_GELU_TANH;
-    function.alpha = ir_attr_float(node, "alpha", function.alpha);
-    function.beta = ir_attr_float(node, "beta", function.beta);
     return function;
 }
 
@@ -112,10 +110,10 @@ static bool is_bytes_or_floats(const struct ir_planner *p, const struct ir_value
     return ir_holds_bytes(p, value) || ir_grid_in_plan(p, value) == NULL;
 }
 
-static bool only_scales_down(const struct irk_fixed_binary *recipe)
+static bool only_scales_down(const struct irk_fixed_binary *scaling)
 {
-    return (recipe->rounding == IRK_ROUND_TWICE || recipe->rounding == IRK_ROUND_ONCE)
-        && recipe->left.shift <= 0 && recipe->right.shift <= 0 && recipe->result.shift <= 0;
+    return (scaling->rounding == IRK_ROUND_TWICE || scaling->rounding == IRK_ROUND_ONCE)
+        && scaling->left.shift <= 0 && scaling->right.shift <= 0 && scaling->result.shift <= 0;
 }
 
 bool ir_combination_of(const struct ir_planner *p, const struct ir_node *node,
@@ -217,7 +215,7 @@ static void add_binary(struct ir_planner *p, const struct ir_layer *layer,
 
     binary.run = ir_loop_remove(&binary.outer, binary.outer.rank - 1);
     step.parameters = IR_KEEP(p, binary);
-    step.units = ir_loop_count(&binary.outer) * IR_CEIL_DIV(binary.run.count, IR_SPAN);
+    step.pieces = ir_loop_count(&binary.outer) * IR_CEIL_DIV(binary.run.count, IR_SPAN);
     ir_add_step(p, step);
     ir_define_result(p, layer, result, output);
 }

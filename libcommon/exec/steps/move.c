@@ -130,7 +130,7 @@ bool ir_plan_slice(struct ir_planner *p, const struct ir_node *node, const struc
 
 bool ir_plan_split(struct ir_planner *p, const struct ir_node *node, const struct ir_layer *layer)
 {
-    int axis = ir_axis_of(node, 0);
+    int axis = ir_get_axis(node);
     int64_t first = 0;
 
     for (int i = 0; i < node->output_count; i++)
@@ -151,7 +151,7 @@ bool ir_plan_split(struct ir_planner *p, const struct ir_node *node, const struc
 /* Of one constant index. */
 bool ir_plan_gather(struct ir_planner *p, const struct ir_node *node, const struct ir_layer *layer)
 {
-    int axis = ir_axis_of(node, 0);
+    int axis = ir_get_axis(node);
     int64_t index, length = node->inputs[0]->shape.dims[axis];
 
     if (ir_constant_ints(node->inputs[1], &index, 1) != 1 || index < -length || index >= length
@@ -180,8 +180,8 @@ bool ir_plan_depth_to_space(
     struct ir_planner *p, const struct ir_node *node, const struct ir_layer *layer)
 {
     const int64_t *dims = node->inputs[0]->shape.dims;
-    int64_t size = ir_attr_int(node, "blocksize", 1), channels = node->outputs[0]->shape.dims[1];
-    bool depth_first = strcmp(ir_attr_string(node, "mode", "DCR"), "DCR") == 0;
+    int64_t size = ir_get_int(node, "blocksize"), channels = node->outputs[0]->shape.dims[1];
+    bool depth_first = ir_word_is(node, "mode", "DCR");
 
     if (!ir_can_move(p, node, layer, 1))
         return false;
@@ -200,7 +200,7 @@ bool ir_plan_depth_to_space(
 static struct ir_order order_for(const struct ir_value *output, const struct ir_view *like)
 {
     IR_EACH_USE (use, output)
-        if (ir_is(use->node, "Conv"))
+        if (ir_is_convolution(use->node))
             return ir_channels_last(output->shape.rank);
     return ir_view_order(like);
 }
@@ -208,7 +208,7 @@ static struct ir_order order_for(const struct ir_value *output, const struct ir_
 bool ir_plan_concat(struct ir_planner *p, const struct ir_node *node, const struct ir_layer *layer)
 {
     const struct ir_value *output = node->outputs[0];
-    int axis = ir_axis_of(node, 0), largest = 0;
+    int axis = ir_get_axis(node), largest = 0;
     int64_t first = 0;
 
     if (!ir_can_move(p, node, layer, node->input_count))
@@ -244,8 +244,7 @@ bool ir_plan_pad(struct ir_planner *p, const struct ir_node *node, const struct 
     int count = ir_constant_ints(ir_input(node, 1), pads, IR_COUNT(pads)) / 2;
     struct ir_padding padding = {0};
 
-    if (count == 0 || strcmp(ir_attr_string(node, "mode", "constant"), "constant") != 0
-        || !ir_can_move(p, node, layer, 1))
+    if (count == 0 || !ir_word_is(node, "mode", "constant") || !ir_can_move(p, node, layer, 1))
         return false;
     if (filler != NULL)
         memcpy(&padding.element, ir_planned_constant(p, filler, &p->temporary).data,

@@ -8,11 +8,11 @@ enum { MOST_SUMMED_CODES = 1 << 16 };
 
 static enum ir_pooling pooling_of(const struct ir_node *node)
 {
-    if (strstr(node->op_type, "Max") != NULL)
+    if (ir_has_trait(node, IR_TAKES_LARGEST))
         return IR_POOL_MAX;
-    if (ir_is(node, "ReduceSum"))
+    if (ir_has_trait(node, IR_SUMS))
         return IR_POOL_SUM;
-    return ir_attr_int(node, "count_include_pad", 0) != 0 ? IR_POOL_MEAN_WITH_PADS : IR_POOL_MEAN;
+    return ir_get_flag(node, "count_include_pad") ? IR_POOL_MEAN_WITH_PADS : IR_POOL_MEAN;
 }
 
 /* Sets the pool's kind and grids, or declines. Its window must be set. */
@@ -24,7 +24,7 @@ static bool read_arithmetic(const struct ir_planner *p, const struct ir_node *no
     pool->pooling = pooling_of(node);
     if (input->type != IR_F32 || ir_output(node, 1) != NULL)
         return false;
-    if (layer == NULL && ir_is(node, "ReduceMax"))
+    if (layer == NULL && ir_has_all_traits(node, IR_REDUCES | IR_TAKES_LARGEST))
         pool->pooling = IR_POOL_MAX_OR_NAN;
     if (layer == NULL)
         return true;
@@ -42,7 +42,7 @@ static void add_pool(struct ir_planner *p, struct ir_pool pool, const struct ir_
 {
     ir_add_step(p,
         (struct ir_step){p->kernels->pool, .parameters = IR_KEEP(p, pool), .output = output,
-            .inputs = {input}, .units = ir_view_elements(output) / (pool.x.output * pool.channels),
+            .inputs = {input}, .pieces = ir_view_elements(output) / (pool.x.output * pool.channels),
             .cycles = ir_view_elements(input) / 2,
             .scratch_bytes = 4 * pool.x.input * pool.channels});
 }

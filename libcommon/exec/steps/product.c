@@ -88,7 +88,7 @@ void ir_add_product_step(struct ir_planner *p, struct ir_product product, struct
     product.block_rows = block_rows(&product);
     step.kernel = p->kernels->product;
     step.parameters = IR_KEEP(p, product);
-    step.units = count * IR_CEIL_DIV(product.row_count, product.block_rows);
+    step.pieces = count * IR_CEIL_DIV(product.row_count, product.block_rows);
     step.cycles = count * panels->vectors * (panels->words + 8) * (product.row_count + 16) / 2;
     step.scratch_bytes = product.block_rows * panels->vectors * p->kernels->lanes * 4;
     ir_add_step(p, step);
@@ -116,7 +116,7 @@ static struct ir_view *right_side(
         view = ir_borrowed_view(p, &value->tensor);
     else
         view = ir_operand_for(p, fusion->layer, value);
-    return ir_attr_int(node, "transB", 0) != 0 ? with_last_two_swapped(p, view) : view;
+    return ir_get_flag(node, "transB") ? with_last_two_swapped(p, view) : view;
 }
 
 static struct ir_packing packing_of(
@@ -147,7 +147,7 @@ static struct ir_view *packed_activation(
 
     ir_add_step(p,
         (struct ir_step){p->kernels->pack, .parameters = IR_KEEP(p, packing), .output = panels,
-            .inputs = {right}, .units = panel_count(&packing), .cycles = bytes / 4});
+            .inputs = {right}, .pieces = panel_count(&packing), .cycles = bytes / 4});
     return panels;
 }
 
@@ -190,7 +190,7 @@ static bool is_plain_product(
         return false;
     if (layer != NULL && layer->kind == IR_LAYER_DENSE)
         return right->shape.rank == 2;
-    if (ir_attr_float(node, "alpha", 1) != 1 || ir_attr_float(node, "beta", 1) != 1)
+    if (ir_product_form(node).alpha != 1 || ir_product_form(node).beta != 1)
         return false;
     if (!ir_is_constant(right) && ir_input(node, 2) != NULL)
         return false;
@@ -205,7 +205,7 @@ static struct ir_view *multiply(struct ir_planner *p, const struct ir_node *node
     struct ir_packing packing = packing_of(p, right, word);
     struct ir_step step = {0};
 
-    if (ir_attr_int(node, "transA", 0) != 0)
+    if (ir_get_flag(node, "transA"))
         left = with_last_two_swapped(p, left);
     if (left->strides[left->shape.rank - 1] != 1)
         left = ir_in_order(p, left, ir_row_major());

@@ -1,19 +1,11 @@
 /* Steps for Resize over the two spatial axes of an image: nearest or linear. */
 #include <math.h>
-#include <string.h>
 
 #include "libcommon/exec/steps/steps.h"
 #include "libcommon/kernels/device/layers.h"
-#include "libcommon/ops/op.h"
+#include "libcommon/ops/resize.h"
 
 enum { SCALES = 2, SIZES = 3 };
-
-static bool has_text(const struct ir_node *node, const char *name, const char *text, bool if_absent)
-{
-    const char *given = ir_attr_string(node, name, NULL);
-
-    return given == NULL ? if_absent : strcmp(given, text) == 0;
-}
 
 /*
  * Where each output position along `axis` comes from. The interpreter resizes the ramp 0, 1, 2 ...,
@@ -99,15 +91,14 @@ bool ir_plan_resize(struct ir_planner *p, const struct ir_node *node, const stru
 {
     const struct ir_value *result = node->outputs[0];
     const int64_t *from = node->inputs[0]->shape.dims, *to = result->shape.dims;
+    struct ir_resize_form form = ir_resize_form(node);
     struct ir_resample resample = {
-        from[2], from[3], to[2], to[3], to[1], .blends = has_text(node, "mode", "linear", false)};
+        from[2], from[3], to[2], to[3], to[1], .blends = form.mode == IR_RESIZE_LINEAR};
     bool blends_codes = resample.blends && layer != NULL;
 
-    if (result->shape.rank != 4 || has_text(node, "mode", "cubic", false)
+    if (result->shape.rank != 4 || form.mode == IR_RESIZE_CUBIC
         || (resample.blends && result->type != IR_F32) || ir_attr(node, "axes") != NULL
-        || ir_attr_int(node, "antialias", 0) != 0
-        || has_text(node, "coordinate_transformation_mode", "tf_crop_and_resize", false)
-        || !has_text(node, "keep_aspect_ratio_policy", "stretch", true)
+        || form.antialias || form.transform == IR_RESIZE_CROP || form.policy != IR_RESIZE_STRETCH
         || !(blends_codes ? blend_codes(p, layer, &resample)
                           : follow_interpreter(p, node, layer, &resample)))
         return false;
@@ -121,7 +112,7 @@ bool ir_plan_resize(struct ir_planner *p, const struct ir_node *node, const stru
     resample.pixel_bytes = to[1] * (int64_t)ir_type_size(input->type);
     ir_add_step(p,
         (struct ir_step){p->kernels->resample, .parameters = IR_KEEP(p, resample), .output = output,
-            .inputs = {input}, .units = to[0] * to[2], .cycles = ir_view_elements(output) / 4});
+            .inputs = {input}, .pieces = to[0] * to[2], .cycles = ir_view_elements(output) / 4});
     ir_define_result(p, layer, result, output);
     return true;
 }

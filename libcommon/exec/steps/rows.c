@@ -39,20 +39,22 @@ static void add_rows(struct ir_planner *p, const struct ir_node *node, const str
 bool ir_plan_softmax(struct ir_planner *p, const struct ir_node *node, const struct ir_layer *layer)
 {
     const struct ir_shape *shape = &node->inputs[0]->shape;
-    struct ir_rows rows = {.length = shape->dims[ir_axis_of(node, -1)]};
+    struct ir_rows rows = {.length = shape->dims[ir_get_axis(node)]};
     int together = layer != NULL ? IR_SOFTMAX_ROWS : 1;
     const struct irk_softmax *portable =
         layer != NULL ? ir_portable_parameters(p, layer, "softmax") : NULL;
 
+    if (!ir_is_softmax(node))
+        return false;
     if (!describe_rows(p, node, layer, &rows) || (layer != NULL && portable == NULL))
         return false;
     if (portable != NULL)
         rows.exponentials = portable->exponentials;
     add_rows(p, node, layer,
         (struct ir_step){layer != NULL ? p->kernels->softmax_codes : p->kernels->softmax,
-            .parameters = IR_KEEP(p, rows), .units = IR_CEIL_DIV(rows.count, together),
+            .parameters = IR_KEEP(p, rows), .pieces = IR_CEIL_DIV(rows.count, together),
             .scratch_bytes = 4 * together * IR_ROUND_UP(rows.length, p->kernels->lanes)},
-        ir_order_with_innermost(shape->rank, ir_axis_of(node, -1)));
+        ir_order_with_innermost(shape->rank, ir_get_axis(node)));
     return true;
 }
 
@@ -71,9 +73,9 @@ bool ir_plan_layer_normalization(
     struct ir_planner *p, const struct ir_node *node, const struct ir_layer *layer)
 {
     const struct ir_shape *shape = &node->inputs[0]->shape;
-    int axis = ir_axis_of(node, -1);
+    int axis = ir_get_axis(node);
     struct ir_rows rows = {.length = ir_shape_product(shape, axis, shape->rank),
-        .epsilon = ir_attr_float(node, "epsilon", 1e-5f)};
+        .epsilon = ir_get_float(node, "epsilon")};
 
     if (!describe_rows(p, node, layer, &rows) || ir_output(node, 1) != NULL
         || ir_output(node, 2) != NULL || !spans_one_row(node->inputs[1], shape, axis)
@@ -82,7 +84,7 @@ bool ir_plan_layer_normalization(
 
     int together = layer != NULL ? p->kernels->lanes : 1;
     struct ir_step step = {layer != NULL ? p->kernels->normalize_codes : p->kernels->normalize,
-        .parameters = IR_KEEP(p, rows), .units = IR_CEIL_DIV(rows.count, together)};
+        .parameters = IR_KEEP(p, rows), .pieces = IR_CEIL_DIV(rows.count, together)};
 
     for (int i = 1; i < 3 && ir_input(node, i) != NULL; i++)
         step.inputs[i] = ir_in_order(p, ir_reals(p, node->inputs[i]), ir_row_major());

@@ -5,34 +5,33 @@
 #include "libcommon/ops/op.h"
 #include "libcommon/program/program.h"
 
+/* The first row fits whose traits the node has all of, and whose name if it gives one. */
 static const struct {
-    const char *op_type;
     ir_step_maker *plan;
+    ir_traits traits;
+    const char *op_type;
 } step_makers[] = {
-    {"Conv", ir_plan_conv},
-    {"ConvTranspose", ir_plan_conv_transpose},
-    {"Gemm", ir_plan_matmul},
-    {"MatMul", ir_plan_matmul},
-    {"Softmax", ir_plan_softmax},
-    {"LayerNormalization", ir_plan_layer_normalization},
-    {"BatchNormalization", ir_plan_batch_normalization},
-    {"Cast", ir_plan_cast},
-    {"MaxPool", ir_plan_pool},
-    {"AveragePool", ir_plan_pool},
-    {"GlobalMaxPool", ir_plan_pool},
-    {"GlobalAveragePool", ir_plan_pool},
-    {"ReduceMax", ir_plan_reduction},
-    {"ReduceMean", ir_plan_reduction},
-    {"ReduceSum", ir_plan_reduction},
-    {"Resize", ir_plan_resize},
-    {"Transpose", ir_plan_transpose},
-    {"Slice", ir_plan_slice},
-    {"Split", ir_plan_split},
-    {"Gather", ir_plan_gather},
-    {"Concat", ir_plan_concat},
-    {"Pad", ir_plan_pad},
-    {"Expand", ir_plan_expand},
-    {"DepthToSpace", ir_plan_depth_to_space},
+    {ir_plan_conv_transpose, IR_CONVOLVES | IR_TRANSPOSED},
+    {ir_plan_conv, IR_CONVOLVES},
+    {ir_plan_matmul, IR_MULTIPLIES_MATRICES},
+    {ir_plan_softmax, IR_SOFTMAX_LIKE},
+    {ir_plan_layer_normalization, 0, "LayerNormalization"},
+    {ir_plan_batch_normalization, 0, "BatchNormalization"},
+    {ir_plan_cast, 0, "Cast"},
+    {ir_plan_pool, IR_POOLS | IR_TAKES_LARGEST},
+    {ir_plan_pool, IR_POOLS | IR_AVERAGES},
+    {ir_plan_reduction, IR_REDUCES | IR_TAKES_LARGEST},
+    {ir_plan_reduction, IR_REDUCES | IR_AVERAGES},
+    {ir_plan_reduction, IR_REDUCES | IR_SUMS},
+    {ir_plan_resize, IR_RESIZES},
+    {ir_plan_transpose, 0, "Transpose"},
+    {ir_plan_slice, 0, "Slice"},
+    {ir_plan_split, 0, "Split"},
+    {ir_plan_gather, 0, "Gather"},
+    {ir_plan_concat, IR_JOINS},
+    {ir_plan_pad, IR_PADS},
+    {ir_plan_expand, 0, "Expand"},
+    {ir_plan_depth_to_space, 0, "DepthToSpace"},
 };
 
 static bool is_of_vector_size(const struct ir_value *value)
@@ -50,7 +49,7 @@ bool ir_suits_vectors(const struct ir_node *node)
 
         /* Resize marks an argument that it does not use by an empty constant. */
         if (input != NULL && !is_of_vector_size(input)
-            && !(i > 0 && ir_is(node, "Resize") && ir_is_constant(input)))
+            && !(i > 0 && ir_has_trait(node, IR_RESIZES) && ir_is_constant(input)))
             return false;
     }
     for (int i = 0; i < node->output_count; i++)
@@ -105,7 +104,8 @@ bool ir_plan_with_vectors(
     if (layer != NULL && layer->kind == IR_LAYER_UNARY)
         return ir_plan_unary(p, node, layer);
     for (int i = 0; i < IR_COUNT(step_makers); i++)
-        if (strcmp(step_makers[i].op_type, node->op_type) == 0)
+        if (ir_has_all_traits(node, step_makers[i].traits)
+            && (step_makers[i].op_type == NULL || ir_is(node, step_makers[i].op_type)))
             return step_makers[i].plan(p, node, layer);
     if (layer != NULL && layer->kind == IR_LAYER_OTHER)
         return false;

@@ -3,6 +3,8 @@
 #define IR_EXEC_STEPS_H
 
 #include "libcommon/exec/planner.h"
+#include "libcommon/ops/op.h"
+#include "libcommon/ops/parameters.h"
 #include "libcommon/ops/window.h"
 #include "libcommon/program/integer.h"
 

@@ -5,7 +5,7 @@
  */
 #include "libcommon/exec/steps/steps.h"
 
-/* The inputs are the sums of the low bytes, and any of the high ones. A unit is a row of channels.
+/* The inputs are the sums of the low bytes, and any of the high ones. A piece is a row of channels.
  */
 static void finish_sums(const struct ir_work *work)
 {
@@ -59,7 +59,7 @@ void ir_add_wide_sum(
         p, ir_stored_type(fusion.result), &fusion.result->shape, ir_view_order(step.inputs[0]));
 
     step.output = output;
-    step.units = ir_view_elements(output) / sum.channels;
+    step.pieces = ir_view_elements(output) / sum.channels;
     step.cycles = 12 * ir_view_elements(output);
     ir_add_step(p, step);
     ir_define_plain(p, fusion.result, output);

@@ -103,7 +103,7 @@ struct ir_view *ir_add_winograd(struct ir_planner *p, const struct ir_convolutio
 
     struct ir_step step = {p->kernels->winograd, .parameters = IR_KEEP(p, layer),
         .inputs = {ir_padded_input(p, &conv->window, input, covered, 0)},
-        .units = IR_CEIL_DIV(layer.tile_count, layer.block_tiles) * layer.panels.count,
+        .pieces = IR_CEIL_DIV(layer.tile_count, layer.block_tiles) * layer.panels.count,
         .cycles = (int64_t)cost_of(p, conv, size) / 2,
         .scratch_bytes = points * (layer.input_plane_bytes + layer.sum_plane_bytes)};
     struct ir_work packing = {

@@ -17,23 +17,23 @@ static int32_t irk_fixed_quotient(int32_t a, int32_t b, struct irk_multiplier sc
 
 static int32_t irk_fixed_result(const struct irk_binary_fixed *layer, int32_t a, int32_t b)
 {
-    const struct irk_fixed_binary *recipe = &layer->recipe;
-    int32_t rounding = recipe->rounding, sum;
+    const struct irk_fixed_binary *scaling = &layer->scaling;
+    int32_t rounding = scaling->rounding, sum;
 
     if (layer->operation == IRK_DIV)
-        return irk_fixed_quotient(a, b, recipe->result);
+        return irk_fixed_quotient(a, b, scaling->result);
     if (layer->operation == IRK_PRELU && a >= 0)
-        return irk_scale(a, recipe->left, rounding);
+        return irk_scale(a, scaling->left, rounding);
     if (layer->operation == IRK_MUL || layer->operation == IRK_PRELU)
-        return irk_scale(irk_saturate((int64_t)a * b), recipe->result, rounding);
-    a = irk_scale(a * (1 << recipe->headroom), recipe->left, rounding);
-    b = irk_scale(b * (1 << recipe->headroom), recipe->right, rounding);
+        return irk_scale(irk_saturate((int64_t)a * b), scaling->result, rounding);
+    a = irk_scale(a * (1 << scaling->headroom), scaling->left, rounding);
+    b = irk_scale(b * (1 << scaling->headroom), scaling->right, rounding);
     if (layer->operation >= IRK_COMPARE)
         return (layer->operation - IRK_COMPARE) >> ((a >= b) + (a > b)) & 1;
     sum = layer->operation == IRK_ADD ? a + b : a - b;
     if (layer->operation == IRK_SQUARED_DIFFERENCE)
         sum = irk_saturate((int64_t)sum * sum);
-    return irk_scale(sum, recipe->result, rounding);
+    return irk_scale(sum, scaling->result, rounding);
 }
 
 IRK_KERNEL void irk_binary_fixed(

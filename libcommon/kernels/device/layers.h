@@ -160,7 +160,7 @@ enum irk_operation {
 struct irk_binary_fixed {
     struct irk_walk walk;
     int32_t operation;
-    struct irk_fixed_binary recipe;
+    struct irk_fixed_binary scaling;
     struct irk_format left, right, output;
 };
 

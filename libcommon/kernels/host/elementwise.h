@@ -7,8 +7,8 @@
 #include "libcommon/kernels/host/work.h"
 
 enum {
-    IR_SPAN = 4096, /* elements in one unit of a long run */
-    IR_COPY_ROWS = 32, /* rows in one unit of a copy */
+    IR_SPAN = 4096, /* elements in one piece of a long run */
+    IR_COPY_ROWS = 32, /* rows in one piece of a copy */
 };
 
 /* Unsigned 8-bit codes from `low` to `high`, or float32 when `scale` is 0. */
@@ -47,7 +47,7 @@ struct ir_map {
     const uint8_t *table; /* `look_up` */
 };
 
-/* Operand 0 is the output. A unit is IR_COPY_ROWS rows at one position of `outer`. */
+/* Operand 0 is the output. A piece is IR_COPY_ROWS rows at one position of `outer`. */
 struct ir_copy {
     struct ir_loop outer;
     struct ir_loop_axis rows, columns;
@@ -74,7 +74,7 @@ struct ir_combination {
     struct irk_fixed_binary fixed;
 };
 
-/* Along `run`, each input is dense or one element. A unit is IR_SPAN of it. */
+/* Along `run`, each input is dense or one element. A piece is IR_SPAN of it. */
 struct ir_binary {
     struct ir_combination combination;
     struct ir_loop outer;
@@ -84,9 +84,9 @@ struct ir_binary {
 enum { IR_SOFTMAX_ROWS = 8 };
 
 /*
- * Dense rows. A unit is one row of floats, IR_SOFTMAX_ROWS for `softmax_codes`, or a row a lane for
- * `normalize_codes`. Softmax keeps a unit's terms in the scratch; the normalizations take their
- * scale and bias as inputs 1 and 2.
+ * Dense rows. A piece is one row of floats, IR_SOFTMAX_ROWS for `softmax_codes`, or a row a lane
+ * for `normalize_codes`. Softmax keeps a piece's terms in the scratch; the normalizations take
+ * their scale and bias as inputs 1 and 2.
  */
 struct ir_rows {
     int64_t count, length;

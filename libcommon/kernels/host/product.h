@@ -36,7 +36,7 @@ struct ir_panels {
     int64_t count, bytes; /* of panels in a matrix, and between two of them */
 };
 
-/* Input 0 is the source, and input 1 any bias. A unit is one panel. */
+/* Input 0 is the source, and input 1 any bias. A piece is one panel. */
 struct ir_packing {
     struct ir_panels panels;
     struct ir_loop matrices; /* operand 0 is the source, and operand 1 counts channels */
@@ -64,7 +64,7 @@ enum { IR_MAX_BLOCK_ROWS = 264 };
 
 /*
  * The inputs are the left side, the panels, and any residual, which lies as the output does.
- * A unit is one panel for one block of rows of one matrix, and the scratch holds its sums.
+ * A piece is one panel for one block of rows of one matrix, and the scratch holds its sums.
  */
 struct ir_product {
     struct ir_panels panels;
@@ -78,7 +78,7 @@ struct ir_product {
 
 /*
  * A 3x3 convolution of stride 1 as F(size x size, 3x3), with the inputs of a product. The
- * left side comes padded to whole tiles. A unit is one panel for one block of tiles.
+ * left side comes padded to whole tiles. A piece is one panel for one block of tiles.
  */
 struct ir_winograd {
     int size; /* 2, or for floats also 4 */

@@ -1,4 +1,5 @@
-/* Parameters of the kernels that slide over dense channels-last images. A unit is an output row. */
+/* Parameters of the kernels that slide over dense channels-last images. A piece is an output row.
+ */
 #ifndef IR_KERNELS_HOST_WINDOW_H
 #define IR_KERNELS_HOST_WINDOW_H
 

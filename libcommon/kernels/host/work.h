@@ -1,4 +1,4 @@
-/* How every kernel is called: on a range of units, which any thread may take in any order. */
+/* How every kernel is called: on a range of pieces, which any thread may take in any order. */
 #ifndef IR_KERNELS_HOST_WORK_H
 #define IR_KERNELS_HOST_WORK_H
 

@@ -34,16 +34,17 @@ INLINE words scale_down_by(words values, struct irk_multiplier by, enum irk_roun
 
 static words combine_in_fixed_point(const struct ir_combination *how, words a, words b)
 {
-    const struct irk_fixed_binary *recipe = &how->fixed;
+    const struct irk_fixed_binary *scaling = &how->fixed;
 
     a -= how->left.zero;
     b -= how->right.zero;
     if (how->operation == IR_MULTIPLY)
-        return code_of(how->result, scale_down_by(a * b, recipe->result, recipe->rounding));
-    a = scale_down_by(a * (1 << recipe->headroom), recipe->left, recipe->rounding);
-    b = scale_down_by(b * (1 << recipe->headroom), recipe->right, recipe->rounding);
+        return code_of(how->result, scale_down_by(a * b, scaling->result, scaling->rounding));
+    a = scale_down_by(a * (1 << scaling->headroom), scaling->left, scaling->rounding);
+    b = scale_down_by(b * (1 << scaling->headroom), scaling->right, scaling->rounding);
     return code_of(how->result,
-        scale_down_by(how->operation == IR_ADD ? a + b : a - b, recipe->result, recipe->rounding));
+        scale_down_by(
+            how->operation == IR_ADD ? a + b : a - b, scaling->result, scaling->rounding));
 }
 
 /* The bits of floats, or codes. */
@@ -100,7 +101,7 @@ static void binary(const struct ir_work *work)
     int64_t spans = IR_CEIL_DIV(binary->run.count, IR_SPAN), first = work->first % spans * IR_SPAN;
     struct ir_loop_position at = ir_loop_at(&binary->outer, work->first / spans);
 
-    for (int64_t unit = work->first; unit < work->end; unit++) {
+    for (int64_t piece = work->first; piece < work->end; piece++) {
         char *to = (char *)work->output + at.offsets[0] + first * strides[0];
         const char *from[] = {(const char *)work->inputs[0] + at.offsets[1] + first * strides[1],
             (const char *)work->inputs[1] + at.offsets[2] + first * strides[2], NULL};

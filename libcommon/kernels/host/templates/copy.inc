@@ -73,7 +73,7 @@ static void copy(const struct ir_work *work)
     int64_t row = work->first % blocks * IR_COPY_ROWS;
     struct ir_loop_position at = ir_loop_at(&copy->outer, work->first / blocks);
 
-    for (int64_t unit = work->first; unit < work->end; unit++) {
+    for (int64_t piece = work->first; piece < work->end; piece++) {
         copy_plane(copy, (char *)work->output + at.offsets[0] + row * copy->rows.strides[0],
             (const char *)work->inputs[0] + at.offsets[1] + row * copy->rows.strides[1],
             IR_MIN(IR_COPY_ROWS, copy->rows.count - row));

@@ -165,16 +165,17 @@ static void depthwise(const struct ir_work *work)
     char *padding = (char *)(sweep.sums + layer->x.output);
 
     memset(padding, layer->input_zero, (size_t)line);
-    for (int64_t unit = work->first; unit < work->end; unit++) {
-        const char *image = (const char *)work->inputs[0] + unit / y->output * y->input * line;
-        int64_t row = unit % y->output * y->stride - y->pad_begin;
+    for (int64_t piece = work->first; piece < work->end; piece++) {
+        const char *image = (const char *)work->inputs[0] + piece / y->output * y->input * line;
+        int64_t row = piece % y->output * y->stride - y->pad_begin;
 
         for (int64_t tap = 0; tap < y->kernel; tap++, row += y->dilation)
             sweep.rows[tap] = row >= 0 && row < y->input ? image + row * line : padding;
         sweep.panel = work->inputs[1];
         for (sweep.channel = 0; sweep.channel < layer->channels; sweep.channel += LANES) {
             int64_t lanes = IR_MIN(LANES, layer->channels - sweep.channel);
-            char *to = (char *)work->output + unit * layer->x.output * pixel + sweep.channel * size;
+            char *to =
+                (char *)work->output + piece * layer->x.output * pixel + sweep.channel * size;
 
             sweep.output = lanes == LANES && is_bare(&layer->epilogue) ? to : NULL;
             if (!sweep_channels(&sweep))

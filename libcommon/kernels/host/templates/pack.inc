@@ -93,16 +93,16 @@ static void pack(const struct ir_work *work)
     const struct ir_packing *packing = work->parameters;
     const struct ir_panels *panels = &packing->panels;
 
-    for (int64_t unit = work->first; unit < work->end; unit++) {
-        int64_t panel = unit % panels->count, vectors = panel_vectors(panels, panel);
-        struct ir_loop_position matrix = ir_loop_at(&packing->matrices, unit / panels->count);
+    for (int64_t piece = work->first; piece < work->end; piece++) {
+        int64_t panel = piece % panels->count, vectors = panel_vectors(panels, panel);
+        struct ir_loop_position matrix = ir_loop_at(&packing->matrices, piece / panels->count);
 
         for (int64_t v = 0; v < vectors; v++) {
             struct strip strip = strip_at(packing, (panel * panels->vectors + v) * LANES);
 
             strip.source = (const char *)work->inputs[0] + matrix.offsets[0];
             strip.channel += matrix.offsets[1];
-            strip.to = (words *)((char *)work->output + unit * panels->bytes) + v;
+            strip.to = (words *)((char *)work->output + piece * panels->bytes) + v;
             strip.vectors = vectors;
             if (panels->word == IR_WORD_BYTES) {
                 pack_integers(packing, &strip, work->inputs[1], IR_WORD_BYTES);

@@ -31,12 +31,12 @@ INLINE reals fold_in(enum ir_pooling fold, reals total, reals next)
 }
 
 /* `fold` is a constant, and IR_POOL_SUM for the means too. */
-INLINE void pool_row(const struct ir_work *work, int64_t unit, enum ir_pooling fold)
+INLINE void pool_row(const struct ir_work *work, int64_t piece, enum ir_pooling fold)
 {
     const bool is_max = fold != IR_POOL_SUM;
     const struct ir_pool pool = *(const struct ir_pool *)work->parameters;
-    struct reach down = reach_of(&pool.y, unit % pool.y.output, pool.pooling);
-    int64_t length = pool.x.input * pool.channels, image = unit / pool.y.output * pool.y.input;
+    struct reach down = reach_of(&pool.y, piece % pool.y.output, pool.pooling);
+    int64_t length = pool.x.input * pool.channels, image = piece / pool.y.output * pool.y.input;
     float *line = work->scratch;
 
     for (int64_t at = 0; at < length; at += LANES) {
@@ -53,7 +53,7 @@ INLINE void pool_row(const struct ir_work *work, int64_t unit, enum ir_pooling f
     }
     for (int64_t x = 0, together; x < pool.x.output; x += together) {
         struct reach across = reach_of(&pool.x, x, pool.pooling);
-        int64_t pixel = (unit * pool.x.output + x) * pool.channels;
+        int64_t pixel = (piece * pool.x.output + x) * pool.channels;
 
         /* At a stride of 1, all the whole windows are one run, however few the channels. */
         together = pool.x.stride == 1 && across.end - across.first == pool.x.kernel
@@ -83,13 +83,13 @@ static void pool(const struct ir_work *work)
 {
     enum ir_pooling pooling = ((const struct ir_pool *)work->parameters)->pooling;
 
-    for (int64_t unit = work->first; unit < work->end; unit++) {
+    for (int64_t piece = work->first; piece < work->end; piece++) {
         if (pooling == IR_POOL_MAX)
-            pool_row(work, unit, IR_POOL_MAX);
+            pool_row(work, piece, IR_POOL_MAX);
         else if (pooling == IR_POOL_MAX_OR_NAN)
-            pool_row(work, unit, IR_POOL_MAX_OR_NAN);
+            pool_row(work, piece, IR_POOL_MAX_OR_NAN);
         else
-            pool_row(work, unit, IR_POOL_SUM);
+            pool_row(work, piece, IR_POOL_SUM);
     }
 }
 
@@ -122,12 +122,12 @@ static void resample(const struct ir_work *work)
     const struct ir_resample resample = *(const struct ir_resample *)work->parameters;
     int64_t pixel = resample.pixel_bytes, line = resample.input_width * pixel;
 
-    for (int64_t unit = work->first; unit < work->end; unit++) {
+    for (int64_t piece = work->first; piece < work->end; piece++) {
         const char *image =
-            (const char *)work->inputs[0] + unit / resample.height * resample.input_height * line;
-        struct ir_source row = resample.rows[unit % resample.height];
+            (const char *)work->inputs[0] + piece / resample.height * resample.input_height * line;
+        struct ir_source row = resample.rows[piece % resample.height];
         const char *lines[] = {image + row.at[0] * line, image + row.at[1] * line};
-        char *to = (char *)work->output + unit * resample.width * pixel;
+        char *to = (char *)work->output + piece * resample.width * pixel;
 
         for (int64_t x = 0; x < resample.width; x++, to += pixel) {
             if (resample.blends)

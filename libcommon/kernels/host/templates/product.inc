@@ -276,16 +276,16 @@ static void product(const struct ir_work *work)
         .block = {work->scratch, .stride = product->output_stride * size}};
     struct block *block = &stripe.block;
 
-    for (int64_t unit = work->first; unit < work->end;) {
-        int64_t index = unit / panels->count / blocks;
-        int64_t first_row = unit / panels->count % blocks * product->block_rows;
+    for (int64_t piece = work->first; piece < work->end;) {
+        int64_t index = piece / panels->count / blocks;
+        int64_t first_row = piece / panels->count % blocks * product->block_rows;
         struct ir_loop_position matrix = ir_loop_at(&product->matrices, index);
 
         block->rows = IR_MIN(product->block_rows, product->row_count - first_row);
         list_rows(&product->rows, first_row, block->rows, rows);
         stripe.left = (const char *)work->inputs[0] + matrix.offsets[1];
-        for (int64_t panel = unit % panels->count; panel < panels->count && unit < work->end;
-             panel++, unit++) {
+        for (int64_t panel = piece % panels->count; panel < panels->count && piece < work->end;
+             panel++, piece++) {
             int64_t column = panel * panels->vectors * LANES;
             int64_t offset = matrix.offsets[0] + first_row * block->stride + column * size;
 

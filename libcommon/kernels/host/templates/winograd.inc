@@ -252,14 +252,14 @@ static void winograd(const struct ir_work *work)
 
     for (int64_t tile = 0; tile < layer->block_tiles; tile++)
         rows[tile] = tile * 4 * IR_ROUND_UP(panels->words, LANES);
-    for (int64_t unit = work->first; unit < work->end; unit++) {
-        int64_t panel = unit % panels->count, first = unit / panels->count * layer->block_tiles;
+    for (int64_t piece = work->first; piece < work->end; piece++) {
+        int64_t panel = piece % panels->count, first = piece / panels->count * layer->block_tiles;
 
         block->rows = IR_MIN(layer->block_tiles, layer->tile_count - first);
         block->vectors = panel_vectors(panels, panel);
         block->channel = panel * panels->vectors * LANES;
         block->columns = IR_MIN(block->vectors * LANES, panels->columns - block->channel);
-        for (int64_t tile = 0; (panel == 0 || unit == work->first) && tile < block->rows; tile++)
+        for (int64_t tile = 0; (panel == 0 || piece == work->first) && tile < block->rows; tile++)
             spread_tile(work, first + tile, spread + rows[tile]);
         for (int point = 0; point < points; point++) {
             stripe.left = spread + point * layer->input_plane_bytes;
