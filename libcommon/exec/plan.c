@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "libcommon/exec/steps/steps.h"
+#include "libcommon/layers/grouping.h"
 #include "libcommon/ops/call.h"
 #include "libcommon/ops/window.h"
 #include "libcommon/program/program.h"
@@ -65,6 +66,43 @@ static void find_whole_layers(struct ir_planner *p, const struct ir_graph *graph
         if (layer->integer || (as_c && ir_layer_rounds_floats(layer) && layer->kernels != 0))
             IR_EACH (node, layer->nodes)
                 p->whole_layers[(*node)->id] = layer;
+}
+
+static bool is_stored(const struct ir_planner *p, const struct ir_value *value)
+{
+    return ir_is_watched(p, value) || ir_grid_in_plan(p, value) != NULL;
+}
+
+static void find_float_layers(struct ir_planner *p, const struct ir_graph *graph)
+{
+    bool *kept = IR_NEW(&p->temporary, bool, graph->value_limit);
+
+    IR_EACH_NODE (node, graph)
+        if (ir_output(node, 0) != NULL)
+            kept[node->outputs[0]->id] = is_stored(p, node->outputs[0]);
+
+    ir_layer_list layers =
+        ir_form_layers(&p->temporary, graph, (struct ir_grouping){.plans = true, .kept = kept});
+
+    p->float_layers = IR_NEW(&p->temporary, const struct ir_layer *, graph->node_limit);
+    IR_EACH (layer, layers)
+        IR_EACH (node, layer->nodes)
+            if (p->whole_layers[(*node)->id] == NULL && ir_suits_vectors(*node))
+                p->float_layers[(*node)->id] = layer;
+}
+
+const struct ir_layer *ir_float_reader(const struct ir_planner *p, const struct ir_value *value)
+{
+    if (value->uses == NULL || value->is_output || is_stored(p, value))
+        return NULL;
+
+    const struct ir_layer *layer = p->float_layers[value->uses->node->id];
+
+    IR_EACH_USE (use, value)
+        if (layer == NULL || p->float_layers[use->node->id] != layer
+            || !ir_shape_equal(&use->node->outputs[0]->shape, &value->shape))
+            return NULL;
+    return layer;
 }
 
 static bool plan_steps(struct ir_planner *p, const struct ir_graph *graph)
@@ -142,6 +180,7 @@ struct ir_plan *ir_plan_new(
     plan->inputs = IR_NEW(p.arena, struct ir_view *, graph->inputs.count + 1);
     plan->outputs = IR_NEW(p.arena, struct ir_view *, graph->outputs.count + 1);
     find_whole_layers(&p, graph);
+    find_float_layers(&p, graph);
     if (p.kernels == NULL || !plan_steps(&p, graph) || !run_preparations(&p)) {
         ir_plan_free(plan);
         plan = NULL;

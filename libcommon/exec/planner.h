@@ -21,11 +21,15 @@ struct ir_planner {
     const struct ir_kernels *kernels;
     struct ir_view **stored, **reals; /* by value id; NULL until a step makes them */
     const struct ir_layer **whole_layers; /* by node id: integer layers, and floats run as C does */
+    const struct ir_layer **float_layers; /* by node id: how the other nodes are grouped */
     bool *done; /* by node id */
     ir_buffer_list buffers;
     IR_LIST(struct ir_preparation) preparations;
     struct ir_error *error;
 };
+
+/* plan.c: the one float layer that reads the value, which then need not be stored; or NULL. */
+const struct ir_layer *ir_float_reader(const struct ir_planner *p, const struct ir_value *value);
 
 /* planner.c: buffers and steps. */
 

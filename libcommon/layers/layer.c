@@ -91,22 +91,22 @@ struct ir_layer ir_layer_of_node(struct ir_arena *arena, struct ir_node *node)
 {
     struct ir_layer layer = {
         .kind = ir_layer_kind_of(node), .head = node, .low = -INFINITY, .high = INFINITY};
-    struct ir_arena work = {0};
     struct ir_names seen = {0};
 
     IR_PUSH(arena, layer.nodes, node);
     for (int i = 0; i < node->input_count; i++) {
         struct ir_value *input = node->inputs[i];
 
-        if (input == NULL || ir_is_constant(input) || ir_names_get(&seen, input->name) != NULL)
+        if (input == NULL || ir_is_constant(input) || (i == 1 && input == node->inputs[0])
+            || ir_names_get(&seen, input->name) != NULL)
             continue;
-        ir_names_put(&work, &seen, input->name, input);
+        if (node->input_count > 2)
+            ir_names_put(arena, &seen, input->name, input);
         IR_PUSH(arena, layer.inputs, input);
     }
     for (int i = 0; i < node->output_count; i++)
         if (node->outputs[i] != NULL)
             IR_PUSH(arena, layer.outputs, node->outputs[i]);
-    ir_arena_clear(&work);
     return layer;
 }
 

@@ -36,6 +36,15 @@ static const struct {
     {"PRelu", IR_PRELU},
 };
 
+/* The one node that reads the value, if it is in the float layer of the value's producer. */
+static const struct ir_node *folded_reader(const struct ir_planner *p, const struct ir_value *value)
+{
+    const struct ir_layer *layer = value->use_count == 1 ? ir_float_reader(p, value) : NULL;
+
+    return layer != NULL && layer == p->float_layers[value->producer->id] ? value->uses->node
+                                                                          : NULL;
+}
+
 static struct ir_function function_of(const struct ir_node *node)
 {
     struct ir_function function = {IR_FUNCTION_CLAMP};
@@ -58,7 +67,8 @@ bool ir_activation_at(
     *activation = (struct ir_activation){function_of(node), node, node};
     if (activation->function.kind == IR_FUNCTION_NONE || node->inputs[0]->type != IR_F32)
         return false;
-    if (activation->function.kind == IR_FUNCTION_SIGMOID && ir_is_private(p, node->outputs[0], 1)) {
+    if (activation->function.kind == IR_FUNCTION_SIGMOID
+        && folded_reader(p, node->outputs[0]) != NULL) {
         const struct ir_use *use = node->outputs[0]->uses;
 
         if (ir_is(use->node, "Mul") && ir_input(use->node, 1 - use->index) == node->inputs[0])
@@ -176,7 +186,7 @@ static const struct ir_value *fuse_clamp(
 {
     float low, high;
 
-    if (!ir_is_private(p, result, 1) || !ir_clamp_of(result->uses->node, &low, &high))
+    if (folded_reader(p, result) == NULL || !ir_clamp_of(result->uses->node, &low, &high))
         return result;
     combination->low = low;
     combination->high = high;

@@ -1,20 +1,11 @@
-/* What a convolution or a product does in its epilogue: bias, activation, residual, rescaling. */
+/*
+ * What a convolution or a product does in its epilogue: the rest of its own layer, and then the
+ * activation's and the residual Add's where those follow. The results are those of separate steps.
+ */
 #include <math.h>
 #include <string.h>
 
 #include "libcommon/exec/steps/steps.h"
-
-bool ir_is_private(const struct ir_planner *p, const struct ir_value *value, int readers)
-{
-    if (value->use_count != readers || value->is_output || ir_is_watched(p, value)
-        || ir_grid_in_plan(p, value) != NULL)
-        return false;
-    IR_EACH_USE (use, value)
-        if (p->whole_layers[use->node->id] != NULL || !ir_suits_vectors(use->node)
-            || !ir_shape_equal(&use->node->outputs[0]->shape, &value->shape))
-            return false;
-    return true;
-}
 
 /* An item for each channel, from one item or as many. */
 static void *spread(struct ir_planner *p, const void *items, bool per_channel, int64_t channels)
@@ -118,11 +109,12 @@ static const struct ir_value *addend_of(const struct ir_value *value)
 
 void ir_fuse_bias(struct ir_planner *p, struct ir_fusion *fusion)
 {
-    const struct ir_value *result = fusion->result, *bias = addend_of(result);
+    const struct ir_value *result = fusion->result;
+    const struct ir_layer *own = fusion->layer == NULL ? ir_float_reader(p, result) : NULL;
 
-    if (fusion->layer == NULL && fusion->bias == NULL && bias != NULL && ir_is_private(p, result, 1)
-        && is_bias(bias, result->shape.dims[result->shape.rank - 1])) {
-        fusion->bias = ir_planned_constant(p, bias, &p->temporary).data;
+    if (own != NULL && own->head == result->producer && own->bias != NULL
+        && is_bias(own->bias, result->shape.dims[result->shape.rank - 1])) {
+        fusion->bias = ir_planned_constant(p, own->bias, &p->temporary).data;
         take_over(p, fusion, result->uses->node);
     }
 }
@@ -130,44 +122,42 @@ void ir_fuse_bias(struct ir_planner *p, struct ir_fusion *fusion)
 void ir_fuse_activation(struct ir_planner *p, struct ir_fusion *fusion)
 {
     const struct ir_value *value = fusion->result;
+    const struct ir_layer *reader = fusion->layer == NULL ? ir_float_reader(p, value) : NULL;
+    const struct ir_node *first = reader == NULL ? NULL
+        : reader->is_chain                       ? reader->head
+                                                 : reader->clamp;
     struct ir_activation activation;
 
-    if (fusion->layer != NULL || value->use_count > 2 || !ir_is_private(p, value, value->use_count))
+    if (ir_input(first, 0) != value || !ir_activation_at(p, first, &activation)
+        || value->use_count != (activation.first == activation.last ? 1 : 2))
         return;
-    IR_EACH_USE (use, value) {
-        if (use->index != 0 || !ir_activation_at(p, use->node, &activation)
-            || value->use_count != (activation.first == activation.last ? 1 : 2))
-            continue;
-        if (activation.function.kind == IR_FUNCTION_CLAMP) {
-            fusion->epilogue.low = activation.function.alpha;
-            fusion->epilogue.high = activation.function.beta;
-        } else {
-            fusion->epilogue.function = activation.function;
-        }
-        take_over(p, fusion, activation.first);
-        take_over(p, fusion, activation.last);
-        return;
+    if (activation.function.kind == IR_FUNCTION_CLAMP) {
+        fusion->epilogue.low = activation.function.alpha;
+        fusion->epilogue.high = activation.function.beta;
+    } else {
+        fusion->epilogue.function = activation.function;
     }
+    take_over(p, fusion, activation.first);
+    take_over(p, fusion, activation.last);
 }
 
 static bool fuse_float_addition(struct ir_planner *p, struct ir_fusion *fusion)
 {
     struct ir_epilogue *epilogue = &fusion->epilogue;
-    float low = -INFINITY, high = INFINITY;
+    const struct ir_layer *sum = ir_float_reader(p, fusion->result);
 
-    if (!ir_is_private(p, fusion->result, 1))
+    if (sum == NULL)
         return false;
-    if (epilogue->low != low || epilogue->high != high)
+    if (epilogue->low != -INFINITY || epilogue->high != INFINITY)
         epilogue->function = (struct ir_function){IR_FUNCTION_CLAMP, epilogue->low, epilogue->high};
-    epilogue->low = low;
-    epilogue->high = high;
     take_over(p, fusion, fusion->result->uses->node);
-    if (ir_is_private(p, fusion->result, 1)
-        && ir_clamp_of(fusion->result->uses->node, &low, &high)) {
-        epilogue->low = low;
-        epilogue->high = high;
-        take_over(p, fusion, fusion->result->uses->node);
-    }
+
+    bool clamps = sum->clamp != NULL && ir_float_reader(p, fusion->result) == sum;
+
+    epilogue->low = clamps ? sum->low : -INFINITY;
+    epilogue->high = clamps ? sum->high : INFINITY;
+    if (clamps)
+        take_over(p, fusion, sum->clamp);
     return true;
 }
 

@@ -71,8 +71,6 @@ struct ir_fusion {
     const struct ir_value *residual, *result;
 };
 
-/* True if `value` need never be stored, because one float node alone reads it. */
-bool ir_is_private(const struct ir_planner *p, const struct ir_value *value, int readers);
 /* Reads the weights and bias (inputs 1 and 2) for `channels` outputs. It may still decline. */
 bool ir_fusion_begin(struct ir_planner *p, const struct ir_node *node, const struct ir_layer *layer,
     int64_t channels, struct ir_fusion *fusion);
