@@ -13,6 +13,8 @@
 
 /* What a shell answers for a command that it cannot start. */
 enum { NOT_EXECUTABLE = 126, NOT_FOUND = 127 };
+/* A time-out is confirmed with this many times the limit, or the slowest call that ended. */
+enum { PATIENCE = 3 };
 
 struct session {
     struct cli *cli;
@@ -20,8 +22,8 @@ struct session {
     const struct ir_graph *original;
     struct ir_graph *graph; /* a clone, with the names that the command sees */
     struct cli_outcome first; /* on the whole */
-    int runs, hangs;
-    double slowest_pass; /* in seconds */
+    int total, runs;
+    double slowest; /* of the calls that ended, in seconds */
 };
 
 static bool is_failure(const struct session *session, const struct cli_outcome *outcome)
@@ -32,11 +34,13 @@ static bool is_failure(const struct session *session, const struct cli_outcome *
         || (outcome->timed_out && session->first.timed_out);
 }
 
-static enum ir_trial test_part(void *context, const struct ir_part *part)
+static enum ir_trial test_part(void *context, const struct ir_part *part, bool confirms)
 {
     struct session *session = context;
     struct cli_trials *trials = &session->request->trials;
     struct ir_error *error = &session->cli->error, quiet = {0};
+    double limit =
+        confirms ? PATIENCE * IR_MAX(trials->timeout, session->slowest) : trials->timeout;
     struct cli_outcome outcome;
 
     if (!ir_handover_write_part(session->graph, part, trials->model, &session->request->export,
@@ -44,9 +48,10 @@ static enum ir_trial test_part(void *context, const struct ir_part *part)
         ir_error_adopt(error, &quiet);
         return IR_TRIAL_STOP;
     }
-    if (!cli_trial_run(trials, &outcome, error))
+    if (!cli_trial_run(trials, limit, &outcome, error))
         return IR_TRIAL_STOP;
-    if (session->runs++ == 0) {
+    session->runs++;
+    if (part->nodes.count == session->total) {
         session->first = outcome;
         if (outcome.status == NOT_EXECUTABLE || outcome.status == NOT_FOUND
             || outcome.status == EX_CONFIG) {
@@ -59,16 +64,21 @@ static enum ir_trial test_part(void *context, const struct ir_part *part)
 
     bool fails = is_failure(session, &outcome);
 
-    session->hangs += outcome.timed_out;
-    if (outcome.status == 0)
-        session->slowest_pass = IR_MAX(session->slowest_pass, outcome.seconds);
-
+    if (!outcome.timed_out)
+        session->slowest = IR_MAX(session->slowest, outcome.seconds);
+    if (confirms && !outcome.timed_out)
+        ir_note(error, IR_NOTE,
+            "a call that timed out ended in %.1f s when it was repeated, so it was no hang; a "
+            "longer --timeout saves such calls",
+            outcome.seconds);
     ir_note(error, isatty(STDERR_FILENO) ? IR_NOTE : IR_DETAIL, "call %d, on %d nodes: %s",
         session->runs, part->nodes.count,
-        outcome.timed_out         ? "hangs"
+        outcome.timed_out         ? (confirms ? "hangs" : "times out")
             : fails               ? "fails"
             : outcome.status != 0 ? "fails in another way"
                                   : "passes");
+    if (outcome.timed_out && !confirms)
+        return IR_TRIAL_TIMES_OUT;
     return fails ? IR_TRIAL_FAILS : IR_TRIAL_PASSES;
 }
 
@@ -108,6 +118,8 @@ static bool explain_no_failure(const struct session *session)
 
     if (session->runs == 0)
         return ir_fail(error, NULL, NULL, "interrupted before the first call had ended");
+    if (session->first.timed_out)
+        return ir_fail(error, NULL, NULL, "interrupted before a time-out was confirmed");
     if (session->first.status == 0)
         return ir_fail_at(error, "--test",
             "give a command that ends with a status other than 0 when the compiler fails",
@@ -182,15 +194,11 @@ static const char *name_to_deny(const struct ir_graph *original, const struct ir
 }
 
 static void report(const struct session *session, const struct ir_shrink_result *found,
-    const struct ir_graph *result, int total)
+    const struct ir_graph *result)
 {
     struct cli *cli = session->cli;
+    int total = session->total;
 
-    if (session->hangs > 0 && 2 * session->slowest_pass > session->request->trials.timeout)
-        ir_note(&cli->error, IR_WARNING,
-            "a call that passed took %.1f s of the %g allowed, so a slow one may have been taken "
-            "for a hang; raise --timeout",
-            session->slowest_pass, session->request->trials.timeout);
     if (found->finding == IR_SHRINK_STOPPED) {
         ir_note(&cli->error, IR_WARNING, "interrupted; the best so far has %d of %d nodes",
             result->node_count, total);
@@ -225,6 +233,7 @@ static bool search(struct session *session)
 
     if (!choose_nodes(session, &whole) || !cli_trials_begin(&session->request->trials, &cli->error))
         return false;
+    session->total = whole.nodes.count;
 
     struct ir_shrink_result found =
         ir_shrink(&cli->arena, &whole, &(struct ir_tester){test_part, session});
@@ -237,7 +246,7 @@ static bool search(struct session *session)
 
     struct ir_graph *result = extract_result(session, &found.smallest);
 
-    report(session, &found, result, whole.nodes.count);
+    report(session, &found, result);
 
     bool ok = cli_write_graph(cli, result);
 

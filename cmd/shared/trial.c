@@ -138,7 +138,8 @@ static void read_output(const struct cli_trials *trials, struct cli_outcome *out
         fclose(log);
 }
 
-bool cli_trial_run(struct cli_trials *trials, struct cli_outcome *outcome, struct ir_error *error)
+bool cli_trial_run(
+    struct cli_trials *trials, double limit, struct cli_outcome *outcome, struct ir_error *error)
 {
     double started = omp_get_wtime();
     pid_t child;
@@ -155,7 +156,7 @@ bool cli_trial_run(struct cli_trials *trials, struct cli_outcome *outcome, struc
     while (!has_ended(child) && !interrupted && !outcome->timed_out) {
         nanosleep(&(struct timespec){.tv_nsec = POLL_NANOSECONDS}, NULL);
         outcome->seconds = omp_get_wtime() - started;
-        outcome->timed_out = outcome->seconds > trials->timeout;
+        outcome->timed_out = outcome->seconds > limit && !has_ended(child);
     }
     kill(-child, SIGKILL);
     waitpid(child, &status, 0);

@@ -28,8 +28,9 @@ struct cli_outcome {
 
 /* From here on, an interrupt ends the command under way instead of the tool. */
 bool cli_trials_begin(struct cli_trials *trials, struct ir_error *error);
-/* False on a failure, and once the tool has been interrupted. */
-bool cli_trial_run(struct cli_trials *trials, struct cli_outcome *outcome, struct ir_error *error);
+/* `limit` is in seconds. False on a failure, and once the tool has been interrupted. */
+bool cli_trial_run(
+    struct cli_trials *trials, double limit, struct cli_outcome *outcome, struct ir_error *error);
 /* Removes the models, and whatever the command left beside them. */
 void cli_trials_end(struct cli_trials *trials);
 

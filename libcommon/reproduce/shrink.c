@@ -2,6 +2,9 @@
  * First halve, for as long as one half fails. The failure then needs nodes of both halves, and each
  * of them is found by a bisection: the shortest run of nodes that fails, together with those found
  * so far, ends on one that is needed.
+ *
+ * Time-outs are slow to confirm, so at first only the one that the result rests on is. If that one
+ * was false, the search starts again and confirms each.
  */
 #include "libcommon/reproduce/shrink.h"
 
@@ -21,7 +24,7 @@ struct search {
     int node_limit;
     ir_node_list needed;
     struct ir_names verdicts;
-    bool is_stopped;
+    bool is_stopped, confirms_time_outs;
     struct ir_arena *arena;
 };
 
@@ -47,31 +50,32 @@ static void close_choice(struct search *search)
     }
 }
 
-static enum ir_trial try_part(struct search *search, int64_t size)
+static struct ir_part chosen_part(struct ir_arena *arena, const struct search *search)
 {
-    struct ir_arena scratch = {0};
-    bool is_smallest = search->result.trials == 0 || size < search->result.smallest.nodes.count;
-    struct ir_arena *arena = is_smallest ? search->arena : &scratch;
     struct ir_part part = {.place = search->whole->place};
 
     IR_EACH (node, search->whole->nodes)
         if (search->is_chosen[(*node)->id])
             IR_PUSH(arena, part.nodes, *node);
     ir_part_find_boundary(arena, &part);
+    return part;
+}
 
-    enum ir_trial verdict = search->tester->test(search->tester->context, &part);
+static enum ir_trial try_choice(struct search *search, bool confirms)
+{
+    struct ir_arena scratch = {0};
+    struct ir_part part = chosen_part(&scratch, search);
+    enum ir_trial verdict = search->tester->test(search->tester->context, &part, confirms);
 
     search->result.trials++;
     search->is_stopped = verdict == IR_TRIAL_STOP;
-    if (verdict == IR_TRIAL_FAILS && is_smallest)
-        search->result.smallest = part;
     ir_arena_clear(&scratch);
-    return verdict;
+    return confirms && verdict == IR_TRIAL_TIMES_OUT ? IR_TRIAL_FAILS : verdict;
 }
 
 static bool choice_fails(struct search *search)
 {
-    int64_t size = 0;
+    int size = 0, smallest = search->result.smallest.nodes.count;
 
     close_choice(search);
     IR_EACH (node, search->whole->nodes)
@@ -81,14 +85,20 @@ static bool choice_fails(struct search *search)
 
     const char *key = ir_format(search->arena, "%llx",
         (unsigned long long)XXH3_64bits(search->is_chosen, (size_t)search->node_limit));
-    bool *fails = ir_names_get(&search->verdicts, key);
+    enum ir_trial *verdict = ir_names_get(&search->verdicts, key);
 
-    if (fails == NULL) {
-        fails = IR_NEW(search->arena, bool, 1);
-        *fails = try_part(search, size) == IR_TRIAL_FAILS;
-        ir_names_put(search->arena, &search->verdicts, key, fails);
+    if (verdict == NULL) {
+        verdict = IR_NEW(search->arena, enum ir_trial, 1);
+        *verdict = try_choice(search, false);
+        ir_names_put(search->arena, &search->verdicts, key, verdict);
     }
-    return *fails;
+    if (*verdict == IR_TRIAL_TIMES_OUT && search->confirms_time_outs)
+        *verdict = try_choice(search, true);
+    if (*verdict != IR_TRIAL_FAILS && *verdict != IR_TRIAL_TIMES_OUT)
+        return false;
+    if (smallest == 0 || size < smallest)
+        search->result.smallest = chosen_part(search->arena, search);
+    return true;
 }
 
 /* Nodes `first` to `end - 1`, with those known to be needed. */
@@ -163,7 +173,7 @@ static bool fails_without(struct search *search, const struct ir_node *node, boo
 static bool are_separate_layers(const struct search *search)
 {
     IR_EACH (node, search->needed) {
-        if (ir_node_macs(*node) == 0
+        if (ir_node_macs(*node) == 0 || ir_has_trait(*node, IR_CONTROLS)
             || (search->needed.count == 2
                 && strcmp((*node)->op_type, search->needed.items[0]->op_type) != 0))
             return false;
@@ -196,23 +206,43 @@ static const struct ir_node *cheapest(const ir_node_list *nodes)
     return best;
 }
 
+/* False if the whole passes. */
+static bool narrow(struct search *search)
+{
+    int first = 0, end = search->whole->nodes.count;
+
+    search->needed.count = 0;
+    search->result.smallest = (struct ir_part){0};
+    if (!run_fails(search, first, end))
+        return false;
+    halve(search, &first, &end);
+    refine(search, first, end);
+    return true;
+}
+
+static bool smallest_is_confirmed(struct search *search)
+{
+    search->confirms_time_outs = true;
+    choose_none(search);
+    IR_EACH (node, search->result.smallest.nodes)
+        search->is_chosen[(*node)->id] = true;
+    return choice_fails(search) || search->is_stopped;
+}
+
 struct ir_shrink_result ir_shrink(
     struct ir_arena *arena, const struct ir_part *whole, const struct ir_tester *tester)
 {
     struct search search = {whole, tester, .arena = arena};
-    int first = 0, end = whole->nodes.count;
 
-    if (end == 0)
+    if (whole->nodes.count == 0)
         return search.result;
     search.node_limit = whole->nodes.items[0]->graph->node_limit;
     search.is_chosen = IR_NEW(arena, bool, search.node_limit);
     search.is_member = IR_NEW(arena, bool, search.node_limit);
     IR_EACH (node, whole->nodes)
         search.is_member[(*node)->id] = true;
-    if (!run_fails(&search, first, end))
+    if (!narrow(&search) || (!smallest_is_confirmed(&search) && !narrow(&search)))
         return search.result;
-    halve(&search, &first, &end);
-    refine(&search, first, end);
 
     bool is_size = only_size_matters(&search);
 

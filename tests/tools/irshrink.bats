@@ -19,18 +19,28 @@ setup_file() {
   run -1 grep -q Softmax out/*_accelerator.onnx
 }
 
+# A kill takes effect when its process next runs, which on a busy machine may be a while.
+ends() {
+  for _ in {1..300}; do
+    grep -qs '^State:.[SR]' "/proc/$1/status" || return 0
+    sleep 0.1
+  done
+  false
+}
+
 @test "a hung command is killed with all that it started" {
-  irshrink --timeout 1 --test "$(trips_over Softmax 'sleep 600 & echo $! >> pids; wait')" "$MODEL" -o small.ir
+  irshrink --timeout 0.7 --test "$(trips_over Softmax 'sleep 600 & echo $! >> pids; wait')" "$MODEL" -o small.ir
+  irreport -f ir small.ir | grep -q Softmax
   [ -s pids ]
   while read -r pid; do
-    run ! grep -s '^State:.[SR]' "/proc/$pid/status"
+    ends "$pid"
   done < pids
 }
 
-@test "it warns of a limit that good calls come close to" {
-  run -0 irshrink --timeout 3 --test 'if [ -e called ]; then [ -e slept ] || sleep 1.6; touch slept {}; else touch called; sleep 600; fi' \
-    "$MODEL" -o small.ir
-  [[ $output == *"raise --timeout"* ]]
+@test "a call that is slow once is not taken for a hang" {
+  slow_once='if [ -e called ] && [ ! -e slept ]; then touch slept; sleep 600; fi; touch called'
+  run -0 irshrink --timeout 1 --test "$slow_once; $(trips_over Softmax)" "$MODEL" -o small.ir
+  [[ $output == *"no hang"*"1 of 6 nodes"*Softmax* ]]
 }
 
 @test "it says when the rest fails too" {

@@ -8,12 +8,14 @@ enum { LENGTH = 500 };
 
 struct fault {
     int needs[3], need_count; /* node ids */
-    int min_nodes, stop_at, calls;
+    int min_nodes, stop_at, calls, confirmations;
+    bool hangs;
+    int slow_at; /* the call that times out through no fault of its nodes */
     struct ir_names seen;
     struct ir_arena *arena;
 };
 
-static enum ir_trial test_fault(void *context, const struct ir_part *part)
+static enum ir_trial test_fault(void *context, const struct ir_part *part, bool confirms)
 {
     struct fault *fault = context;
     char *key = memset(IR_NEW(fault->arena, char, LENGTH + 1), '0', LENGTH);
@@ -21,12 +23,15 @@ static enum ir_trial test_fault(void *context, const struct ir_part *part)
 
     IR_EACH (node, part->nodes)
         key[(*node)->id] = '1';
-    assert_null(ir_names_get(&fault->seen, key));
+    assert_int_equal(ir_names_get(&fault->seen, key) != NULL, confirms);
+    fault->confirmations += confirms;
     ir_names_put(fault->arena, &fault->seen, key, key);
     for (int i = 0; i < fault->need_count; i++)
         fails &= key[fault->needs[i]] == '1';
     if (++fault->calls == fault->stop_at)
         return IR_TRIAL_STOP;
+    if ((fails && fault->hangs) || (fault->calls == fault->slow_at && !confirms))
+        return IR_TRIAL_TIMES_OUT;
     return fails ? IR_TRIAL_FAILS : IR_TRIAL_PASSES;
 }
 
@@ -69,6 +74,23 @@ static void finds_exactly_the_needed_nodes_in_few_calls(void **state)
     }
 }
 
+static void a_slow_call_does_not_lead_it_astray(void **state)
+{
+    (void)state;
+    for (int round = 0; round < 80; round++) {
+        struct fault fault = {
+            {123, 301}, 1 + round % 2, .hangs = round % 4 < 2, .slow_at = round / 4};
+        struct ir_shrink_result result = shrink(&fault);
+
+        assert_int_equal(result.finding, IR_SHRINK_NODES);
+        assert_int_equal(result.smallest.nodes.count, fault.need_count);
+        assert_int_equal(result.smallest.nodes.items[0]->id, 123);
+        assert_false(result.fails_without_culprit);
+        if (fault.slow_at == 0)
+            assert_int_equal(fault.confirmations, fault.hangs);
+    }
+}
+
 static void blames_no_node_when_only_size_matters(void **state)
 {
     static const int sizes[] = {2, 5, 40, 400};
@@ -108,6 +130,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(finds_exactly_the_needed_nodes_in_few_calls),
+        cmocka_unit_test(a_slow_call_does_not_lead_it_astray),
         cmocka_unit_test(blames_no_node_when_only_size_matters),
         cmocka_unit_test(tries_the_whole_first),
         cmocka_unit_test(keeps_its_best_when_stopped),
