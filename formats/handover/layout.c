@@ -7,15 +7,10 @@ static const char *const channels_first[IR_MAX_RANK + 1] = {[3] = "NCW", "NCHW",
 
 static bool keeps_axes(const struct ir_node *node)
 {
-    static const char *const others[] = {"Identity", "Cast", "Concat", "Split", "Slice", "Pad",
-        "Resize", "Softmax", "BatchNormalization", "InstanceNormalization", "DepthToSpace",
-        "SpaceToDepth"};
-
-    for (int i = 0; i < IR_COUNT(others); i++)
-        if (ir_is(node, others[i]))
-            return true;
-    return ir_has_trait(node, IR_UNARY) || ir_has_trait(node, IR_BROADCASTS)
-        || ir_has_trait(node, IR_REDUCES);
+    return ir_has_trait(node,
+               IR_ELEMENTWISE | IR_REDUCES | IR_JOINS | IR_CUTS | IR_PADS | IR_RESIZES
+                   | IR_SOFTMAX_LIKE | IR_NORMALIZES | IR_SHUFFLES)
+        || ir_is_among(node, "Identity Cast");
 }
 
 /* Gives whichever of the two lacks a layout that of the other. */

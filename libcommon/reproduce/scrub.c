@@ -20,27 +20,14 @@ struct scrubber {
     struct ir_error *error;
 };
 
-/* The inputs that say which elements an operator takes or makes, as bits. */
-static unsigned parameter_inputs(const struct ir_node *node)
+/* It says which elements the operator takes or makes. A condition as large as the data may be
+ * learned. */
+static bool is_parameter(const struct ir_node *node, int input)
 {
-    static const struct {
-        const char *op_type;
-        unsigned inputs;
-    } table[] = {{"Reshape", 2}, {"Expand", 2}, {"Tile", 2}, {"Squeeze", 2}, {"Unsqueeze", 2},
-        {"Split", 2}, {"SplitToSequence", 2}, {"Slice", ~1U}, {"Pad", ~1U}, {"Resize", ~1U},
-        {"CenterCropPad", 2}, {"Col2Im", ~1U}, {"AffineGrid", 2}, {"MaxUnpool", ~1U},
-        {"Compress", 2}, {"Gather", 2}, {"GatherElements", 2}, {"GatherND", 2},
-        {"ScatterElements", 2}, {"ScatterND", 2}, {"ArrayFeatureExtractor", 2},
-        {"ReverseSequence", 2}, {"OneHot", ~1U}, {"ConstantOfShape", 1}, {"NonZero", 1},
-        {"LSTM", 16}, {"GRU", 16}, {"RNN", 16}, {"TopK", 2}, {"CumSum", 2}, {"CumProd", 2},
-        {"Trilu", 2}, {"Range", 7}, {"DFT", 6}, {"STFT", 10}, {"HannWindow", 1},
-        {"HammingWindow", 1}, {"BlackmanWindow", 1}, {"MelWeightMatrix", ~0U},
-        {"NonMaxSuppression", 4}, {"SequenceAt", 2}, {"SequenceErase", 2}, {"SequenceInsert", 4}};
+    enum ir_input_role role = ir_role_of_input(node, input);
 
-    for (int i = 0; i < IR_COUNT(table); i++)
-        if (node->op != NULL && strcmp(node->op_type, table[i].op_type) == 0)
-            return table[i].inputs;
-    return ir_has_trait(node, IR_REDUCES) ? 2 : 0;
+    return role == IR_GEOMETRY
+        || (role == IR_INDICES && !ir_has_trait(node, IR_ELEMENTWISE | IR_CONTROLS));
 }
 
 static bool is_index_arithmetic(const struct ir_node *node, int input)
@@ -74,7 +61,6 @@ static bool *find_structure(struct ir_arena *arena, const struct ir_graph *graph
     IR_EACH_NODE_BACKWARDS (node, graph) {
         bool is_wanted = false, is_fixed = true;
         bool has_body = ir_attr_graph(node, "body") != NULL;
-        unsigned parameters = parameter_inputs(node);
 
         for (int i = 0; i < node->output_count; i++) {
             is_wanted |= node->outputs[i] != NULL && is_structure[node->outputs[i]->id];
@@ -85,7 +71,7 @@ static bool *find_structure(struct ir_arena *arena, const struct ir_graph *graph
             bool enters_subgraph = has_body || i >= node->input_count - node->capture_count;
 
             if (node->inputs[i] != NULL
-                && ((i < 32 && (parameters >> i & 1)) || (is_wanted && is_fixed)
+                && (is_parameter(node, i) || (is_wanted && is_fixed)
                     || ((is_wanted || enters_subgraph) && is_index_arithmetic(node, i))))
                 is_structure[node->inputs[i]->id] = true;
         }
