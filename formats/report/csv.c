@@ -7,7 +7,7 @@
 
 static const char *const keys[] = {"name", "op", "origin", "place", "segment", "macs", "reason",
     "made_by", "shape", "type", "live_bytes", "time_us", "cycles", "utilization", "bytes_moved",
-    "bound", "own_db", "accumulated_db", "saturation"};
+    "bound", "own_db", "accumulated_db", "saturation", "instructions"};
 
 static const char *plain_text(struct ir_arena *arena, const struct ir_doc *cell)
 {

@@ -22,6 +22,8 @@ static const struct ir_metric {
     {"arena_bytes", "arena", "mapping.arena_bytes", IR_UNIT_BYTES, "irmap"},
     {"latency_ms", "latency (estimate)", "timing.latency_ms", IR_UNIT_MS, "irmap | irsim"},
     {"fps", "frames a second (estimate)", "timing.fps", IR_UNIT_COUNT, "irmap | irsim"},
+    {"instructions", "instructions (estimate)", "timing.instructions", IR_UNIT_COUNT,
+        "irmap | irsim, on a target that names a core"},
     {"weakest_db", "SQNR, weakest part", "accuracy.weakest_db", IR_UNIT_DB,
         "irsim -i DATA --compare"},
     {"sqnr_db", "SQNR, worst output", "accuracy.sqnr_db", IR_UNIT_DB, "irsim -i DATA --compare"},

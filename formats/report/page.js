@@ -9,7 +9,8 @@ const shapeText = (shape) => shape.map((length) => (length < 0 ? "?" : length)).
 const NODE_COLUMNS = [
   ["node", "name"], ["operator", "op"], ["output", "output"], ["type", "type"], ["place", "place"],
   ["segment", "segment", String], ["MACs", "macs", units.count], ["time", "time_us", units.time],
-  ["cycles", "cycles", units.count], ["busy", "utilization", units.share], ["moved", "bytes_moved", units.bytes],
+  ["cycles", "cycles", units.count], ["instructions", "instructions", units.count],
+  ["busy", "utilization", units.share], ["moved", "bytes_moved", units.bytes],
   ["bound", "bound"], ["own SQNR", "own_db", units.db], ["total SQNR", "accumulated_db", units.db],
   ["clipped", "saturation", units.share],
 ];

@@ -51,24 +51,39 @@ static void put_ports(struct ir_doc *model, const char *key, const ir_value_list
     }
 }
 
+/* Trees and the like hold their numbers in attributes, and a subgraph has constants of its own. */
+static int64_t constant_bytes_of(struct ir_arena *arena, const struct ir_graph *graph)
+{
+    ir_value_list values = ir_graph_values(arena, graph);
+    int64_t bytes = 0;
+
+    IR_EACH (value, values)
+        bytes += ir_is_constant(*value) ? ir_stored_bytes(*value) : 0;
+    IR_EACH_NODE (node, graph) {
+        bytes += ir_attribute_bytes(node);
+        IR_EACH (attribute, node->attributes)
+            bytes +=
+                attribute->kind == IR_ATTR_GRAPH ? constant_bytes_of(arena, attribute->graph) : 0;
+    }
+    return bytes;
+}
+
 static void put_model(struct ir_doc *summary, const struct ir_graph *graph)
 {
     struct ir_doc *model = ir_doc_put_map(summary, "model");
     ir_value_list values = ir_graph_values(summary->arena, graph);
-    int64_t macs = 0, constant_bytes = 0;
+    int64_t macs = 0;
     bool quantized = false;
 
     copy_keys(model, ir_section(graph, IR_STAGE_SOURCE),
         (const char *[]){"file", "format", "opset", NULL});
     IR_EACH_NODE (node, graph)
         macs += ir_node_macs(node);
-    IR_EACH (value, values) {
-        constant_bytes += ir_is_constant(*value) ? ir_stored_bytes(*value) : 0;
+    IR_EACH (value, values)
         quantized |= (*value)->quant != NULL;
-    }
     ir_doc_put_int(model, "nodes", graph->node_count);
     ir_doc_put_int(model, "macs", macs);
-    ir_doc_put_int(model, "constant_bytes", constant_bytes);
+    ir_doc_put_int(model, "constant_bytes", constant_bytes_of(summary->arena, graph));
     ir_doc_put_bool(model, "quantized", quantized);
     put_ports(model, "inputs", &graph->inputs);
     put_ports(model, "outputs", &graph->outputs);
@@ -104,7 +119,8 @@ static void put_node(struct ir_doc *map, const struct ir_node *node, enum ir_typ
         put_tensor(map, node->outputs[0], type);
     copy_keys(map, ir_node_section(node, IR_STAGE_MAPPING), (const char *[]){"live_bytes", NULL});
     copy_keys(map, ir_node_section(node, IR_STAGE_TIMING),
-        (const char *[]){"time_us", "cycles", "utilization", "bytes_moved", "bound", NULL});
+        (const char *[]){
+            "time_us", "cycles", "instructions", "utilization", "bytes_moved", "bound", NULL});
     copy_keys(map, ir_node_section(node, IR_STAGE_RESULTS),
         (const char *[]){"own_db", "accumulated_db", "saturation", NULL});
 }

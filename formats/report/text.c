@@ -238,6 +238,7 @@ static const struct column {
     {"MACs", "macs", 'r', IR_UNIT_COUNT, 1},
     {"time", "time_us", 'r', IR_UNIT_MS, 1e-3},
     {"cycles", "cycles", 'r', IR_UNIT_COUNT, 1},
+    {"instructions", "instructions", 'r', IR_UNIT_COUNT, 1},
     {"busy", "utilization", 'r', IR_UNIT_SHARE, 1},
     {"moved", "bytes_moved", 'r', IR_UNIT_BYTES, 1},
     {"bound", "bound", 'l'},

@@ -54,9 +54,12 @@ static const char *speed_line(const struct ir_doc *summary)
 {
     if (!has(summary, "timing.fps"))
         return NULL;
-    return ir_format(summary->arena, "%s and %s frames a second, estimated\n%s",
+    return ir_format(summary->arena, "%s and %s frames a second%s, estimated\n%s",
         figure(summary, "timing.latency_ms", IR_UNIT_MS),
         figure(summary, "timing.fps", IR_UNIT_COUNT),
+        has(summary, "timing.instructions") ? ir_format(summary->arena, ", at %s instructions each",
+            figure(summary, "timing.instructions", IR_UNIT_COUNT))
+                                            : "",
         ir_text_printable(
             summary->arena, ir_doc_string(summary, "timing.calibration", "not calibrated")));
 }
