@@ -8,6 +8,8 @@
 
 #include "formats/ir/ir.h"
 #include "libcommon/graph/part.h"
+#include "libcommon/graph/preprocessing.h"
+#include "libcommon/graph/stage.h"
 
 enum { VERSION = 1, HIGHEST_TOP = 255 * IR_BINS_PER_OCTAVE - 1 };
 
@@ -57,6 +59,19 @@ static void put_summary(struct ir_doc *entry, const struct ir_summary *summary)
     }
 }
 
+static size_t bytes_of_channels(const struct ir_value *value, int64_t axis)
+{
+    return (size_t)value->shape.dims[axis] * sizeof(struct ir_channel);
+}
+
+static void copy_preprocessing(struct ir_doc *to, const struct ir_doc *from)
+{
+    const struct ir_doc *preprocessing = ir_doc_get(from, IR_PREPROCESSING_KEY);
+
+    if (preprocessing != NULL && ir_doc_get(to, IR_PREPROCESSING_KEY) == NULL)
+        ir_doc_put(to, IR_PREPROCESSING_KEY, ir_doc_copy(to->arena, preprocessing));
+}
+
 void ir_statistics_write(
     const struct ir_graph *graph, const struct ir_statistics *statistics, FILE *stream)
 {
@@ -71,6 +86,8 @@ void ir_statistics_write(
     ir_doc_put_string(body, "least_digest", hex(&arena, statistics->least_digest));
     ir_doc_put_string(body, "greatest_digest", hex(&arena, statistics->greatest_digest));
 
+    copy_preprocessing(body, ir_section(graph, IR_STAGE_SOURCE));
+
     struct ir_doc *tensors = ir_doc_put_list(body, "tensors");
     IR_EACH (value, values) {
         const struct ir_summary *summary = &statistics->values[(*value)->id];
@@ -80,6 +97,12 @@ void ir_statistics_write(
 
             ir_doc_put_string(entry, "name", (*value)->name);
             put_summary(entry, summary);
+            if (summary->channels != NULL) {
+                ir_doc_put_int(entry, "axis", summary->axis);
+                ir_doc_put(entry, "channels",
+                    ir_doc_new_bytes(
+                        &arena, summary->channels, bytes_of_channels(*value, summary->axis)));
+            }
         }
     }
     ir_envelope_write(stream, IR_STATISTICS_MAGIC, VERSION, body);
@@ -117,6 +140,32 @@ static bool get_summary(const struct ir_doc *entry, struct ir_summary *summary)
     return is_count(summary->samples) && top >= 0 && top <= HIGHEST_TOP;
 }
 
+/* The channels are known only while every file has them. It comes before the rest is merged. */
+static bool merge_channels(
+    const struct ir_doc *entry, const struct ir_value *value, struct ir_summary *into)
+{
+    const struct ir_doc *channels = ir_doc_get(entry, "channels");
+    int64_t axis = ir_doc_int(entry, "axis", -1);
+
+    if (channels == NULL) {
+        into->channels = NULL;
+        return true;
+    }
+    if (channels->kind != IR_DOC_BYTES || axis < 0 || axis >= value->shape.rank
+        || value->shape.dims[axis] < 1 || channels->length != bytes_of_channels(value, axis)
+        || (into->channels != NULL && into->axis != axis))
+        return false;
+    if (into->samples == 0)
+        ir_summary_watch_channels(value->graph->arena, into, value, (int)axis);
+    for (int64_t c = 0; into->channels != NULL && c < value->shape.dims[axis]; c++) {
+        struct ir_channel channel;
+
+        memcpy(&channel, channels->text + (size_t)c * sizeof channel, sizeof channel);
+        ir_channel_merge(&into->channels[c], &channel);
+    }
+    return true;
+}
+
 static bool merge_body(
     const struct ir_graph *graph, const struct ir_doc *body, struct ir_statistics *merged)
 {
@@ -142,6 +191,8 @@ static bool merge_body(
             return false;
 
         struct ir_summary *into = &merged->values[value->id];
+        if (!merge_channels(entry, value, into))
+            return false;
         if (into->histogram == NULL)
             into->histogram = IR_NEW(graph->arena, struct ir_histogram, 1);
         ir_summary_merge(into, &summary);
@@ -149,7 +200,7 @@ static bool merge_body(
     return true;
 }
 
-static bool merge_file(const struct ir_graph *graph, const char *path, const char *model,
+static bool merge_file(struct ir_graph *graph, const char *path, const char *model,
     struct ir_statistics *merged, struct ir_error *error)
 {
     static const char fix[] = "collect it again with irquant --collect, from this very IR";
@@ -167,12 +218,14 @@ static bool merge_file(const struct ir_graph *graph, const char *path, const cha
             "these statistics are of another model, or of this one with other shapes or rewrites");
     if (ok && !merge_body(graph, body, merged))
         ok = ir_reject_at(error, bytes.name, fix, "a field is missing or out of range");
+    if (ok && ir_doc_get(body, IR_PREPROCESSING_KEY) != NULL)
+        copy_preprocessing(ir_section_edit(graph, IR_STAGE_SOURCE), body);
     ir_arena_clear(&arena);
     return ok;
 }
 
 struct ir_statistics *ir_statistics_read(
-    const struct ir_graph *graph, const ir_string_list *paths, struct ir_error *error)
+    struct ir_graph *graph, const ir_string_list *paths, struct ir_error *error)
 {
     struct ir_statistics *merged = ir_statistics_new(graph->arena, graph);
     const char *model = fingerprint(graph->arena, graph);

@@ -13,6 +13,6 @@ void ir_statistics_write(
 /* The files merged, in the graph's arena. One made for another model is status 2. NULL on failure.
  */
 struct ir_statistics *ir_statistics_read(
-    const struct ir_graph *graph, const ir_string_list *paths, struct ir_error *error);
+    struct ir_graph *graph, const ir_string_list *paths, struct ir_error *error);
 
 #endif

@@ -26,7 +26,7 @@ static const struct ir_quant *operand_grid(
 {
     struct ir_scheme scheme = *o->draft->scheme;
     const struct ir_quant *output = layer->outputs.items[0]->quant;
-    enum ir_type type = output != NULL ? output->type : scheme.activations;
+    enum ir_type type = ir_layer_code_type(&scheme, layer);
 
     if (layer->role == IR_ROLE_MOVE || ir_target_shares_scale(scheme.chip, layer->head))
         return output;
@@ -36,17 +36,29 @@ static const struct ir_quant *operand_grid(
     return ir_scheme_grid(o->graph->arena, &scheme, IR_I8, ir_constant_range(constant));
 }
 
-static bool is_operand(const struct ir_quant_layer *layer, int index)
+static bool is_operand(
+    const struct ir_scheme *scheme, const struct ir_quant_layer *layer, int index)
 {
-    switch (layer->role) {
-    case IR_ROLE_MOVE:
+    if (layer->role == IR_ROLE_MOVE)
         return ir_moves_input(layer->head, index);
-    case IR_ROLE_PRODUCT:
+    if (layer->role == IR_ROLE_PRODUCT)
         return index < 2;
-    default:
-        return layer->role == IR_ROLE_ARITHMETIC
-            && ir_tensor_elements(&layer->head->inputs[index]->tensor) > 1;
-    }
+    /* A table holds its scalars exactly, and TFLite has no tables. */
+    if (scheme->is_tflite)
+        return ir_is_among(layer->head, "Add Sub Mul Max Min PRelu");
+    return layer->role == IR_ROLE_ARITHMETIC
+        && ir_tensor_elements(&layer->head->inputs[index]->tensor) > 1;
+}
+
+enum ir_type ir_layer_code_type(const struct ir_scheme *scheme, const struct ir_quant_layer *layer)
+{
+    const struct ir_quant *output =
+        layer->outputs.count > 0 ? layer->outputs.items[0]->quant : NULL;
+
+    IR_EACH (input, layer->inputs)
+        if (scheme->is_tflite && (*input)->quant != NULL && (*input)->quant->type == IR_I16)
+            return IR_I16;
+    return output != NULL ? output->type : scheme->activations;
 }
 
 /* Constants other than a matrix of weights and its bias. */
@@ -56,7 +68,8 @@ static bool quantize_operands(
     for (int i = 0; i < layer->head->input_count && layer->outputs.count > 0; i++) {
         const struct ir_value *input = layer->head->inputs[i];
 
-        if (!ir_is_constant(input) || input->type != IR_F32 || !is_operand(layer, i))
+        if (!ir_is_constant(input) || input->type != IR_F32
+            || !is_operand(o->draft->scheme, layer, i))
             continue;
 
         const struct ir_quant *grid = operand_grid(o, layer, input);
@@ -70,7 +83,7 @@ static struct ir_weight_job job_for(const struct ir_outcome *o, const struct ir_
 {
     const struct ir_choices *choices = o->choices;
     const bool *wide = choices->promoted.wide_weights;
-    bool has_means = choices->tuned && o->draft->statistics != NULL;
+    bool has_means = choices->tuned && !o->draft->keeps_tensors && o->draft->statistics != NULL;
 
     return (struct ir_weight_job){
         .product = *product,

@@ -3,8 +3,10 @@
 #include <math.h>
 #include <xxhash.h>
 
+#include "libcommon/exec/missing.h"
 #include "libcommon/graph/part.h"
 #include "libcommon/layers/product.h"
+#include "libcommon/partition/tail.h"
 #include "libcommon/quant/roles.h"
 
 static void release_graph(void *graph)
@@ -71,10 +73,23 @@ bool ir_run_samples(const struct ir_graph *graph, const struct ir_plan_options *
     return ok;
 }
 
-bool ir_sample_is_finite(const struct ir_graph *graph, const struct ir_tensor *inputs)
+static bool has_only_gaps(const struct ir_value *input, const struct ir_tensor *sample)
+{
+    int64_t width = sample->shape.rank > 0 ? sample->shape.dims[sample->shape.rank - 1] : 1;
+
+    for (int64_t i = 0; i < ir_tensor_elements(sample); i++) {
+        double number = ir_tensor_real(sample, i);
+
+        if (isinf(number) || (isnan(number) && !ir_takes_missing(input, i % width, width)))
+            return false;
+    }
+    return true;
+}
+
+bool ir_sample_is_usable(const struct ir_graph *graph, const struct ir_tensor *inputs)
 {
     for (int i = 0; i < graph->inputs.count; i++)
-        if (!ir_all_finite(&inputs[i]))
+        if (!ir_all_finite(&inputs[i]) && !has_only_gaps(graph->inputs.items[i], &inputs[i]))
             return false;
     return true;
 }
@@ -100,7 +115,7 @@ static bool load_and_vet(const struct ir_samples *vetted, int64_t index, struct 
 
     if (!c->samples->load(c->samples, index, inputs, error))
         return false;
-    c->is_skipped[index] = !ir_sample_is_finite(c->graph, inputs);
+    c->is_skipped[index] = !ir_sample_is_usable(c->graph, inputs);
     if (!c->is_skipped[index]) {
         uint64_t digest = 0;
 
@@ -147,38 +162,34 @@ static int channel_axis(const struct ir_statistics *statistics, const struct ir_
     return axis;
 }
 
-static void add_channel_tables(struct ir_arena *arena, struct ir_statistics *statistics,
-    const struct ir_quant_layers *layers, const struct ir_value *value)
-{
-    struct ir_summary *summary = &statistics->values[value->id];
-
-    if (value->shape.rank < 1 || ir_shape_elements(&value->shape) < 1)
-        return;
-    summary->axis = channel_axis(statistics, ir_layer_making(layers, value), value);
-
-    int64_t count = value->shape.dims[summary->axis];
-    summary->channels = IR_NEW(arena, struct ir_channel, count);
-    for (int64_t i = 0; i < count; i++)
-        summary->channels[i] = (struct ir_channel){INFINITY, -INFINITY, INFINITY, -INFINITY};
-}
-
 struct ir_statistics *ir_calibrate(struct ir_arena *arena, const struct ir_graph *graph,
     const struct ir_samples *samples, enum ir_detail detail, struct ir_error *error)
 {
     struct ir_arena scratch = {0};
     struct ir_quant_layers layers = ir_quant_layers_of(&scratch, graph);
-    const bool *watched = ir_layer_edges(&scratch, graph, &layers);
+    ir_weighted_list last_products = ir_last_products(&scratch, graph);
+    bool *watched = ir_layer_edges(&scratch, graph, &layers);
     ir_value_list values = ir_graph_values(&scratch, graph);
     struct calibration c = {
         graph, samples, ir_statistics_new(arena, graph), IR_NEW(&scratch, bool, samples->count)};
     struct ir_samples vetted = {samples->count, samples->is_random, load_and_vet, &c};
 
     c.statistics->is_random = samples->is_random;
+    IR_EACH (product, last_products)
+        watched[ir_product_result(product)->id] = true;
     IR_EACH (value, values) {
         if (watched[(*value)->id] && detail >= IR_GATHER_HISTOGRAMS)
             c.statistics->values[(*value)->id].histogram = IR_NEW(arena, struct ir_histogram, 1);
-        if (watched[(*value)->id] && detail >= IR_GATHER_CHANNELS)
-            add_channel_tables(arena, c.statistics, &layers, *value);
+        if (watched[(*value)->id] && detail >= IR_GATHER_CHANNELS && (*value)->shape.rank > 0
+            && ir_shape_elements(&(*value)->shape) > 0)
+            ir_summary_watch_channels(arena, &c.statistics->values[(*value)->id], *value,
+                channel_axis(c.statistics, ir_layer_making(&layers, *value), *value));
+    }
+    IR_EACH (product, last_products) {
+        const struct ir_value *result = ir_product_result(product);
+
+        ir_summary_watch_channels(
+            arena, &c.statistics->values[result->id], result, product->output_axis);
     }
     bool ok = ir_run_samples(ir_runnable_part(&scratch, graph),
         &(struct ir_plan_options){.in_float = true, .watched = watched}, &vetted,

@@ -6,7 +6,10 @@
 
 enum ir_detail { IR_GATHER_RANGES, IR_GATHER_HISTOGRAMS, IR_GATHER_CHANNELS };
 
-/* Summarizes the edges of every layer, and skips samples that are not finite. NULL on failure. */
+/*
+ * Summarizes the edges of every layer and, at any detail, the channels of the last products. It
+ * skips samples that are not usable. NULL on failure.
+ */
 struct ir_statistics *ir_calibrate(struct ir_arena *arena, const struct ir_graph *graph,
     const struct ir_samples *samples, enum ir_detail detail, struct ir_error *error);
 
@@ -22,7 +25,9 @@ struct ir_graph *ir_graph_kept_in(struct ir_arena *arena, struct ir_graph *graph
 bool ir_run_samples(const struct ir_graph *graph, const struct ir_plan_options *options,
     const struct ir_samples *samples, const struct ir_hooks *hooks, struct ir_error *error);
 
-bool ir_sample_is_finite(const struct ir_graph *graph, const struct ir_tensor *inputs);
+/* Whether it is finite, but for gaps that the model fills in. */
+bool ir_sample_is_usable(const struct ir_graph *graph, const struct ir_tensor *inputs);
+#define ir_sample_is_finite ir_sample_is_usable /* going away */
 /* Status 2, for data in which no sample is finite. */
 bool ir_reject_unusable_samples(int64_t count, struct ir_error *error);
 

@@ -15,6 +15,7 @@ struct ir_draft {
     const struct ir_statistics *statistics; /* NULL when only weights are quantized */
     const float *floors; /* by value id, or NULL: if negative, the lowest that a grid must hold */
     float doubt; /* in the peaks seen: 0 where auto has rows enough, up to 1 for a few dozen */
+    bool keeps_tensors; /* every tensor keeps its meaning, and every weight its nearest code */
 };
 
 /* What the most sensitive parts get. Each table may be NULL. */
@@ -48,6 +49,20 @@ struct ir_outcome {
     int *grid_of; /* by value id: the id of one of the values that share its grid */
 };
 
+/* Quantizes a graph that has no grids. Gives it or a clone that lasts as it does; NULL on failure.
+ */
+struct ir_graph *ir_quantize_floats(struct ir_draft *draft, struct ir_error *error);
+
+/*
+ * Marks the nodes that partition/tail.h wants in float at that disparity, and splits the products
+ * that it names. The draft's statistics gain plain ranges for the new values.
+ */
+bool ir_protect(struct ir_draft *draft, double disparity, bool *changed, struct ir_error *error);
+/* That for the disparity that every method must heed. */
+bool ir_protect_by_default(struct ir_draft *draft, bool *changed, struct ir_error *error);
+/* Why the node was marked, or NULL. */
+const char *ir_protection_of(const struct ir_node *node);
+
 /* Quantizes `outcome->graph`. The caller sets the first four fields. */
 bool ir_apply_choices(struct ir_outcome *outcome, struct ir_error *error);
 
@@ -58,6 +73,10 @@ void ir_assign_grids(struct ir_outcome *outcome);
 struct ir_range ir_range_in_8_bits(const struct ir_outcome *outcome, const struct ir_value *value);
 /* Under --io, a port beside a 16-bit grid gets its own of 8 bits. The layers are stale after it. */
 bool ir_narrow_ports(const struct ir_outcome *outcome, struct ir_error *error);
+/* Puts an Identity wherever the target wants a layer's grids to agree and they do not. Likewise. */
+bool ir_add_conversions(const struct ir_outcome *outcome, struct ir_error *error);
+/* The type in which the layer computes: the widest on its edges. */
+enum ir_type ir_layer_code_type(const struct ir_scheme *scheme, const struct ir_quant_layer *layer);
 
 bool ir_is_quantized_layer(const struct ir_outcome *outcome, const struct ir_quant_layer *layer);
 const struct ir_summary *ir_summary_of(const struct ir_draft *draft, const struct ir_value *value);

@@ -18,6 +18,7 @@ struct layout {
     /* By value id. */
     bool *has_grid;
     bool *inherits; /* it only holds elements of other values on its grid */
+    const struct ir_fixed_grid **fixed; /* what the target demands of it or of what it moves */
     struct ir_range *ranges;
 };
 
@@ -180,17 +181,29 @@ static bool is_worth_sharing(
 static void share_within(struct layout *l, const struct ir_quant_layer *layer)
 {
     struct ir_outcome *o = l->outcome;
-    bool is_demanded = ir_target_shares_scale(o->draft->scheme->chip, layer->head);
+    bool is_demanded = ir_target_shares_scale(o->draft->scheme->chip, layer->head)
+        || (o->draft->scheme->is_tflite && layer->role == IR_ROLE_MOVE);
     bool adds_elements = ir_has_trait(layer->head, IR_JOINS) || ir_has_trait(layer->head, IR_PADS);
 
     if ((layer->role != IR_ROLE_MOVE && !is_demanded) || layer->outputs.count == 0)
         return;
 
     const struct ir_value *first = layer->outputs.items[0];
-    IR_EACH (input, layer->inputs)
-        if (is_demanded || !ir_has_trait(layer->head, IR_JOINS)
-            || is_worth_sharing(l, *input, first))
-            ir_sets_join(o->grid_of, (*input)->id, first->id);
+    bool mixes =
+        adds_elements || layer->inputs.count > 1 || ir_has_trait(layer->head, IR_BROADCASTS);
+    /* An input that is not joined is converted: by a Concat itself, or by ir_add_conversions. */
+    bool may_convert =
+        mixes && (is_demanded ? o->draft->scheme->is_tflite : ir_has_trait(layer->head, IR_JOINS));
+
+    IR_EACH (input, layer->inputs) {
+        const struct ir_fixed_grid *fixed = l->fixed[(*input)->id];
+
+        if ((mixes && fixed != NULL) || (may_convert && !is_worth_sharing(l, *input, first)))
+            continue;
+        ir_sets_join(o->grid_of, (*input)->id, first->id);
+        IR_EACH (output, layer->outputs)
+            l->fixed[(*output)->id] = fixed;
+    }
     IR_EACH (output, layer->outputs) {
         ir_sets_join(o->grid_of, (*output)->id, first->id);
         l->inherits[(*output)->id] =
@@ -213,21 +226,39 @@ static void note_dead_activations(const struct layout *l)
             count == 1 ? "" : "s", first->name);
 }
 
+static const struct ir_quant *grid_for(
+    const struct layout *l, const struct ir_value *value, enum ir_type type, struct ir_range range)
+{
+    const struct ir_fixed_grid *fixed = l->fixed[value->id];
+    struct ir_arena *arena = l->outcome->graph->arena;
+
+    if (fixed != NULL && type != IR_I16)
+        return ir_quant_per_tensor(arena, type, fixed->scale, fixed->zero_point);
+    if (fixed != NULL && fixed->scale_16 > 0)
+        return ir_quant_per_tensor(arena, type, fixed->scale_16, 0);
+    return ir_scheme_grid(arena, l->outcome->draft->scheme, type, range);
+}
+
 void ir_assign_grids(struct ir_outcome *o)
 {
     const struct ir_scheme *scheme = o->draft->scheme;
     int limit = o->graph->value_limit;
     struct layout l = {o, ir_graph_values(o->arena, o->graph), IR_NEW(o->arena, bool, limit),
-        IR_NEW(o->arena, bool, limit), IR_NEW(o->arena, struct ir_range, limit)};
+        IR_NEW(o->arena, bool, limit), IR_NEW(o->arena, const struct ir_fixed_grid *, limit),
+        IR_NEW(o->arena, struct ir_range, limit)};
     struct ir_range *covered = IR_NEW(o->arena, struct ir_range, limit);
     const struct ir_quant **grids = IR_NEW(o->arena, const struct ir_quant *, limit);
     bool *wide = IR_NEW(o->arena, bool, limit);
 
     mark_grids(&l);
     find_own_ranges(&l);
-    IR_EACH (layer, o->layers)
-        if (ir_is_quantized_layer(o, layer))
-            share_within(&l, layer);
+    IR_EACH (layer, o->layers) {
+        if (!ir_is_quantized_layer(o, layer))
+            continue;
+        IR_EACH (output, layer->outputs)
+            l.fixed[(*output)->id] = ir_target_fixed_grid(scheme->chip, layer->last);
+        share_within(&l, layer);
+    }
     IR_EACH (value, l.values) {
         int id = (*value)->id, grid = o->grid_of[id] = ir_set_of(o->grid_of, id);
 
@@ -241,7 +272,7 @@ void ir_assign_grids(struct ir_outcome *o)
         if (!l.has_grid[(*value)->id])
             continue;
         if (grids[grid] == NULL)
-            grids[grid] = ir_scheme_grid(o->graph->arena, scheme,
+            grids[grid] = grid_for(&l, *value,
                 wide[grid] ? scheme->wide_activations : scheme->activations, covered[grid]);
         (*value)->quant = grids[grid];
     }

@@ -1,39 +1,45 @@
 #include "libcommon/quant/judge.h"
 
 #include <math.h>
+#include <string.h>
 
+#include "libcommon/graph/stage.h"
 #include "libcommon/quant/calibrate.h"
 #include "libcommon/quant/noise.h"
 #include "libcommon/quant/roles.h"
 
-/* An output this far below 1, and below the others, has no signal worth the name. */
+/* A tensor this far below 1, and below the others, has no signal worth the name. */
 #define FAINTEST_POWER 1e-6
 
 /* A tensor on which graphs are judged. Rewrites change ids, but not its name. */
 struct witness {
     const char *name;
     bool is_output, is_last_product;
-    int64_t elements;
-    float *exact; /* sample after sample */
+    struct ir_measured measured;
+    struct ir_tensor *exact; /* by sample, in float32 */
 };
 
 struct ir_loss_judge {
+    struct ir_arena *arena;
     const struct ir_samples *samples;
     IR_LIST(struct witness) witnesses;
 };
 
 struct hearing {
     const struct ir_loss_judge *judge;
-    int *witness_of; /* by value id */
-    struct ir_noise *noise; /* [sample][witness]; NULL while the float results are taken */
+    struct ir_arena *arena;
+    const struct ir_graph *graph;
+    int *witness_of; /* by value id: 1 more than its index */
+    /* Both are NULL while the float results are taken. */
+    struct ir_noise *noise; /* [sample][witness], of the last products */
+    struct ir_fidelity **fidelities; /* by witness, of the outputs */
 };
 
 static void observe(void *context, const struct ir_observation *seen)
 {
     const struct hearing *h = context;
-    int index = h->witness_of[seen->value->id];
-    const struct witness *witness = &h->judge->witnesses.items[index];
-    float *exact = witness->exact + seen->sample * witness->elements;
+    int index = h->witness_of[seen->value->id] - 1;
+    float *exact = h->judge->witnesses.items[index].exact[seen->sample].data;
 
     if (h->noise == NULL)
         ir_observation_reals(seen, exact);
@@ -42,23 +48,68 @@ static void observe(void *context, const struct ir_observation *seen)
             &h->noise[seen->sample * h->judge->witnesses.count + index], exact, seen);
 }
 
-static bool hear(struct ir_arena *arena, struct hearing *h, const struct ir_graph *graph,
-    int64_t count, struct ir_error *error)
+static bool take_outputs(void *context, int64_t sample, const struct ir_tensor *inputs,
+    const struct ir_tensor *outputs, struct ir_error *error)
 {
-    bool *watched = IR_NEW(arena, bool, graph->value_limit);
+    const struct hearing *h = context;
+    struct ir_arena scratch = {0};
+
+    (void)inputs, (void)error;
+    for (int i = 0; i < h->graph->outputs.count; i++) {
+        int index = h->witness_of[h->graph->outputs.items[i]->id] - 1;
+
+        if (index < 0)
+            continue;
+
+        struct ir_tensor *exact = &h->judge->witnesses.items[index].exact[sample], got = outputs[i];
+        if (h->noise == NULL && exact->data == NULL) {
+            *exact =
+                (struct ir_tensor){IR_F32, got.shape, ir_tensor_reals(h->judge->arena, &got, NULL)};
+        } else if (h->noise != NULL) {
+            if (got.type != IR_F32)
+                got = (struct ir_tensor){IR_F32, got.shape, ir_tensor_reals(&scratch, &got, NULL)};
+            ir_fidelity_add(h->fidelities[index], exact, &got);
+        }
+    }
+    ir_arena_clear(&scratch);
+    return true;
+}
+
+static bool hear(
+    struct hearing *h, const struct ir_graph *graph, int64_t count, struct ir_error *error)
+{
+    bool *watched = IR_NEW(h->arena, bool, graph->value_limit);
     struct ir_samples samples = *h->judge->samples;
 
     samples.count = count;
-    h->witness_of = IR_NEW(arena, int, graph->value_limit);
+    h->graph = ir_runnable_part(h->arena, graph);
+    h->witness_of = IR_NEW(h->arena, int, graph->value_limit);
     for (int i = 0; i < h->judge->witnesses.count; i++) {
         int id = ir_value_named(graph, h->judge->witnesses.items[i].name)->id;
 
-        watched[id] = true;
-        h->witness_of[id] = i;
+        watched[id] = h->judge->witnesses.items[i].is_last_product;
+        h->witness_of[id] = i + 1;
     }
-    return ir_run_samples(ir_runnable_part(arena, graph),
+    return ir_run_samples(h->graph,
         &(struct ir_plan_options){.in_float = h->noise == NULL, .watched = watched}, &samples,
-        &(struct ir_hooks){.observe = observe, .context = h}, error);
+        &(struct ir_hooks){.observe = observe, .finish = take_outputs, .context = h}, error);
+}
+
+static void call_witness(struct ir_loss_judge *judge, const struct ir_value *value, bool is_product)
+{
+    int64_t elements = ir_shape_elements(&value->shape);
+    struct witness witness = {ir_string(judge->arena, value->name), value->is_output,
+        is_product && ir_type_is_float(value->type) && elements > 0};
+
+    if (!(witness.is_output || witness.is_last_product) || elements == 0 || value->type == IR_STRING
+        || value->type == IR_SEQUENCE || value->type == IR_UNDEFINED)
+        return;
+    witness.measured = ir_measured_of(value);
+    witness.exact = IR_NEW(judge->arena, struct ir_tensor, judge->samples->count);
+    for (int64_t i = 0; witness.is_last_product && i < judge->samples->count; i++)
+        witness.exact[i] =
+            (struct ir_tensor){IR_F32, value->shape, IR_NEW(judge->arena, float, elements)};
+    IR_PUSH(judge->arena, judge->witnesses, witness);
 }
 
 struct ir_loss_judge *ir_judge_new(struct ir_arena *arena, const struct ir_graph *graph,
@@ -66,26 +117,16 @@ struct ir_loss_judge *ir_judge_new(struct ir_arena *arena, const struct ir_graph
 {
     struct ir_loss_judge *judge = IR_NEW(arena, struct ir_loss_judge, 1);
     struct ir_arena scratch = {0};
-    const struct ir_graph *runnable = ir_runnable_part(&scratch, graph);
-    struct ir_quant_layers layers = ir_quant_layers_of(&scratch, runnable);
+    struct ir_quant_layers layers = ir_quant_layers_of(&scratch, ir_runnable_part(&scratch, graph));
 
-    judge->samples = samples;
+    *judge = (struct ir_loss_judge){arena, samples};
     IR_EACH (layer, layers)
-        for (int i = 0; i < layer->last->output_count; i++) {
-            const struct ir_value *value = layer->last->outputs[i];
-            bool is_last_product = layer->role == IR_ROLE_PRODUCT && !layer->before_product;
+        for (int i = 0; i < layer->last->output_count; i++)
+            if (layer->last->outputs[i] != NULL)
+                call_witness(judge, layer->last->outputs[i],
+                    layer->role == IR_ROLE_PRODUCT && !layer->before_product);
 
-            if (value == NULL || !(value->is_output || is_last_product)
-                || !ir_type_is_float(value->type) || ir_shape_elements(&value->shape) < 1)
-                continue;
-
-            int64_t elements = ir_shape_elements(&value->shape);
-            IR_PUSH(arena, judge->witnesses,
-                (struct witness){ir_string(arena, value->name), value->is_output, is_last_product,
-                    elements, IR_NEW(arena, float, elements * samples->count)});
-        }
-
-    bool ok = hear(&scratch, &(struct hearing){judge}, graph, samples->count, error);
+    bool ok = hear(&(struct hearing){judge, &scratch}, graph, samples->count, error);
     ir_arena_clear(&scratch);
     return ok ? judge : NULL;
 }
@@ -93,47 +134,75 @@ struct ir_loss_judge *ir_judge_new(struct ir_arena *arena, const struct ir_graph
 bool ir_judge_is_finite(const struct ir_loss_judge *judge)
 {
     IR_EACH (witness, judge->witnesses)
-        if (!ir_all_finite(&(struct ir_tensor){
-                IR_F32, IR_SHAPE(judge->samples->count, witness->elements), witness->exact}))
-            return false;
+        for (int64_t i = 0; i < judge->samples->count; i++)
+            if (!ir_all_finite(&witness->exact[i]))
+                return false;
     return true;
 }
 
-static struct ir_loss sum_up(
-    const struct ir_loss_judge *judge, struct ir_noise *noise, int64_t count)
+static double ratio_of(double db)
 {
-    int witnesses = judge->witnesses.count, outputs = 0, last_products = 0;
-    struct ir_loss loss = {.worst_db = IR_EXACT_DB};
-    double strongest = 0;
+    return pow(10, -db / 10);
+}
+
+/* 0 where there is none. */
+static double loss_of_last_products(const struct hearing *h, int64_t count)
+{
+    int witnesses = h->judge->witnesses.count, found = 0;
+    double strongest = 0, sum = 0, *elements = IR_NEW(h->arena, double, witnesses + 1);
 
     for (int64_t i = witnesses; i < count * witnesses; i++) {
-        noise[i % witnesses].signal += noise[i].signal;
-        noise[i % witnesses].error += noise[i].error;
+        h->noise[i % witnesses].signal += h->noise[i].signal;
+        h->noise[i % witnesses].error += h->noise[i].error;
     }
     for (int i = 0; i < witnesses; i++)
-        strongest =
-            fmax(strongest, noise[i].signal / (double)(count * judge->witnesses.items[i].elements));
-    for (int i = 0; i < witnesses; i++) {
-        const struct witness *witness = &judge->witnesses.items[i];
-        double faintest = FAINTEST_POWER * fmin(strongest, 1) * (double)(count * witness->elements);
-        double db = ir_noise_db((struct ir_noise){fmax(noise[i].signal, faintest), noise[i].error});
-
-        if (witness->is_output) {
-            loss.outputs += pow(10, -db / 10);
-            loss.worst_db = fmin(loss.worst_db, db);
-            outputs++;
+        if (h->judge->witnesses.items[i].is_last_product) {
+            elements[i] = (double)(count * ir_tensor_elements(h->judge->witnesses.items[i].exact));
+            strongest = fmax(strongest, h->noise[i].signal / elements[i]);
+            found++;
         }
-        if (witness->is_last_product) {
-            loss.last_products += pow(10, -db / 10);
-            last_products++;
+    for (int i = 0; i < witnesses; i++)
+        if (elements[i] > 0)
+            sum += ratio_of(ir_noise_db((struct ir_noise){
+                fmax(h->noise[i].signal, FAINTEST_POWER * fmin(strongest, 1) * elements[i]),
+                h->noise[i].error}));
+    return found > 0 ? sum / found : 0;
+}
+
+static struct ir_loss sum_up(const struct hearing *h, int64_t count)
+{
+    int witnesses = h->judge->witnesses.count, outputs = 0;
+    struct ir_loss loss = {.last_products = loss_of_last_products(h, count),
+        .whole_db = IR_EXACT_DB,
+        .weakest = {IR_EXACT_DB}};
+
+    for (int i = 0; i < witnesses; i++) {
+        const struct witness *witness = &h->judge->witnesses.items[i];
+
+        if (!witness->is_output)
+            continue;
+
+        struct ir_weakest weakest = ir_weakest_part(h->fidelities, witnesses, i);
+        /* Where the whole is lower still, the measure has taken the output for absent. */
+        double whole_db = ir_type_is_float(witness->measured.type)
+            ? fmax(ir_whole_db(h->fidelities[i]), weakest.db)
+            : IR_EXACT_DB;
+
+        loss.outputs += ratio_of(whole_db < IR_EXACT_DB ? (whole_db + weakest.db) / 2 : weakest.db);
+        loss.whole_db = fmin(loss.whole_db, whole_db);
+        if (outputs++ == 0 || weakest.db < loss.weakest.db) {
+            loss.weakest = weakest;
+            loss.weakest_output = witness->name;
         }
     }
-    loss.last_products = last_products > 0 ? loss.last_products / last_products : 0;
     loss.outputs = outputs > 0 ? loss.outputs / outputs : loss.last_products;
-    if (outputs == 0 && last_products > 0)
-        loss.worst_db = -10 * log10(loss.last_products);
-    if (last_products == 0)
+    if (loss.last_products == 0)
         loss.last_products = loss.outputs;
+    else if (loss.whole_db == IR_EXACT_DB && loss.weakest.part == IR_WEAK_LABELS)
+        /* Labels that all agree say only that the noise is below their margins. */
+        loss.outputs = fmax(loss.outputs, loss.last_products);
+    if (outputs == 0 && loss.outputs > 0)
+        loss.whole_db = loss.weakest.db = -10 * log10(loss.outputs);
     return loss;
 }
 
@@ -143,12 +212,18 @@ bool ir_judge_graph(const struct ir_loss_judge *judge, const struct ir_graph *gr
     count = IR_MIN(count, judge->samples->count);
 
     struct ir_arena arena = {0};
-    struct hearing h = {
-        judge, .noise = IR_NEW(&arena, struct ir_noise, count * judge->witnesses.count + 1)};
-    bool ok = hear(&arena, &h, graph, count, error);
+    int witnesses = judge->witnesses.count;
+    struct hearing h = {judge, &arena,
+        .noise = IR_NEW(&arena, struct ir_noise, count * witnesses + 1),
+        .fidelities = IR_NEW(&arena, struct ir_fidelity *, witnesses + 1)};
 
+    for (int i = 0; i < witnesses; i++)
+        if (judge->witnesses.items[i].is_output)
+            h.fidelities[i] = ir_fidelity_new(&arena, &judge->witnesses.items[i].measured);
+
+    bool ok = hear(&h, graph, count, error);
     if (ok)
-        *loss = sum_up(judge, h.noise, count);
+        *loss = sum_up(&h, count);
     ir_arena_clear(&arena);
     return ok;
 }
@@ -156,4 +231,21 @@ bool ir_judge_graph(const struct ir_loss_judge *judge, const struct ir_graph *gr
 double ir_loss_score(struct ir_loss loss)
 {
     return fmin(-5 * log10(loss.outputs * loss.last_products), IR_EXACT_DB);
+}
+
+const char *ir_record_loss(struct ir_graph *graph, const struct ir_loss *loss)
+{
+    struct ir_doc *section = ir_section_edit(graph, IR_STAGE_QUANT);
+    const char *text = ir_format(graph->arena, "%.1f dB at the weakest part", loss->weakest.db);
+
+    ir_doc_put_real(section, "weakest_db", loss->weakest.db);
+    ir_doc_put_real(
+        section, "sqnr_db", loss->whole_db < IR_EXACT_DB ? loss->whole_db : loss->weakest.db);
+    if (loss->weakest_output == NULL)
+        return text;
+
+    const char *part = ir_weak_part_text(graph->arena, &loss->weakest);
+    ir_doc_put_string(section, "weakest_output", loss->weakest_output);
+    ir_doc_put_string(section, "weakest_part", part);
+    return ir_format(graph->arena, "%s (output \"%s\", in %s)", text, loss->weakest_output, part);
 }

@@ -2,6 +2,7 @@
 #ifndef IR_QUANT_JUDGE_H
 #define IR_QUANT_JUDGE_H
 
+#include "libcommon/exec/fidelity.h"
 #include "libcommon/exec/samples.h"
 
 /* Finite samples, spread evenly over the data. With too few to hold any out, all three are alike.
@@ -13,6 +14,10 @@ struct ir_sample_pool {
 
 bool ir_pool_fill(struct ir_arena *arena, const struct ir_graph *graph,
     const struct ir_samples *samples, struct ir_sample_pool *pool, struct ir_error *error);
+
+/* A sixteenth of the usable samples, or more where they cost little. There may be none. */
+bool ir_pick_few(struct ir_arena *arena, const struct ir_graph *graph,
+    const struct ir_samples *samples, struct ir_samples *few, struct ir_error *error);
 
 /*
  * Makes up more samples, each from two real ones. They keep the mean and roughly the covariance of
@@ -34,8 +39,11 @@ struct ir_effort ir_work_of(const struct ir_graph *graph);
  * that would show on others, so the results of the last products count beside the outputs.
  */
 struct ir_loss {
-    double outputs, last_products;
-    double worst_db; /* of an output */
+    double outputs,
+        last_products; /* an output's is midway between its whole and its weakest part */
+    double whole_db; /* of the worst float output */
+    struct ir_weakest weakest; /* among all outputs */
+    const char *weakest_output; /* its name; NULL where no output can be judged */
 };
 
 /* Both ratios as one figure, higher for a better graph. */
@@ -46,6 +54,12 @@ struct ir_loss_judge *ir_judge_new(struct ir_arena *arena, const struct ir_graph
     const struct ir_samples *samples, struct ir_error *error);
 /* Whether those results are free of NaN and infinity. */
 bool ir_judge_is_finite(const struct ir_loss_judge *judge);
+
+/* Below this, a loss is large enough to be pointed out. */
+#define IR_POOR_DB 15.0
+
+/* Stores the figures in the graph's quant section, and gives them in words. */
+const char *ir_record_loss(struct ir_graph *graph, const struct ir_loss *loss);
 
 #define IR_ALL_SAMPLES INT64_MAX
 

@@ -9,8 +9,10 @@
 
 #define MOST_BYTES 256e6
 #define MOST_WORK_PER_PASS 2.5e11
+#define CHEAP_WORK 2e8
 
 enum { FEWEST_WANTED = 8, MOST_SAMPLES = 512, HELD_OUT_OF = 3, MOST_BLENDS = 256 };
+enum { TRIED_OF = 16, MOST_TRIED = 32 };
 
 struct subset {
     int input_count;
@@ -71,32 +73,59 @@ static struct ir_samples samples_of(struct subset *subset, bool is_random)
     return (struct ir_samples){subset->samples.count, is_random, load_from_subset, subset};
 }
 
-bool ir_pool_fill(struct ir_arena *arena, const struct ir_graph *graph,
-    const struct ir_samples *samples, struct ir_sample_pool *pool, struct ir_error *error)
+/* Usable samples, spread evenly over the data. NULL on failure. */
+static struct subset *pick(struct ir_arena *arena, const struct ir_graph *graph,
+    const struct ir_samples *samples, int64_t wanted, struct ir_error *error)
 {
-    int64_t wanted = IR_MIN(samples->count, wanted_count(graph));
-    struct subset *all = IR_NEW(arena, struct subset, 3), *learning = all + 1, *held_out = all + 2;
+    struct subset *picked = IR_NEW(arena, struct subset, 1);
     struct ir_tensor *room = NULL;
 
-    all->input_count = learning->input_count = held_out->input_count = graph->inputs.count;
+    wanted = IR_MIN(wanted, samples->count);
+    picked->input_count = graph->inputs.count;
     for (int64_t index = 0; index < samples->count; index++) {
-        if (index < all->samples.count * samples->count / wanted)
+        if (index < picked->samples.count * samples->count / wanted)
             continue;
         room = room != NULL ? room : ir_sample_allocate(arena, graph, error);
         if (room == NULL || !samples->load(samples, index, room, error))
-            return false;
-        if (!ir_sample_is_finite(graph, room))
-            continue;
-        IR_PUSH(arena, all->samples, room);
+            return NULL;
+        if (ir_sample_is_usable(graph, room)) {
+            IR_PUSH(arena, picked->samples, room);
+            room = NULL;
+        }
+    }
+    return picked;
+}
 
-        struct subset *side = all->samples.count % HELD_OUT_OF == 0 ? held_out : learning;
-        IR_PUSH(arena, side->samples, room);
-        room = NULL;
+bool ir_pool_fill(struct ir_arena *arena, const struct ir_graph *graph,
+    const struct ir_samples *samples, struct ir_sample_pool *pool, struct ir_error *error)
+{
+    struct subset *all = pick(arena, graph, samples, wanted_count(graph), error);
+    struct subset *learning = IR_NEW(arena, struct subset, 2), *held_out = learning + 1;
+
+    if (all == NULL)
+        return false;
+    learning->input_count = held_out->input_count = all->input_count;
+    for (int i = 0; i < all->samples.count; i++) {
+        struct subset *side = (i + 1) % HELD_OUT_OF == 0 ? held_out : learning;
+
+        IR_PUSH(arena, side->samples, all->samples.items[i]);
     }
     pool->all = samples_of(all, samples->is_random);
     pool->learning = samples_of(learning, samples->is_random);
     pool->held_out = samples_of(held_out->samples.count > 0 ? held_out : all, samples->is_random);
     return all->samples.count > 0 || ir_reject_unusable_samples(samples->count, error);
+}
+
+bool ir_pick_few(struct ir_arena *arena, const struct ir_graph *graph,
+    const struct ir_samples *samples, struct ir_samples *few, struct ir_error *error)
+{
+    int64_t cheap = (int64_t)(CHEAP_WORK / ir_work_of(graph).per_sample);
+    int64_t wanted = IR_MAX(cheap, IR_CEIL_DIV(samples->count, TRIED_OF));
+    struct subset *picked = pick(arena, graph, samples, IR_MIN(wanted, MOST_TRIED), error);
+
+    if (picked != NULL)
+        *few = samples_of(picked, samples->is_random);
+    return picked != NULL;
 }
 
 static float element_of(const struct ir_tensor *sample, int input, int64_t at)

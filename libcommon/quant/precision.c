@@ -177,18 +177,6 @@ const char *ir_concat_mismatch(const struct ir_outcome *o, const struct ir_quant
         layer->outputs.items[0]->name, most, least);
 }
 
-/* Boxes beside scores, typically. */
-static const char *mismatched_tail(const struct ir_outcome *o, const struct ir_quant_layer *layer)
-{
-    const char *mismatch =
-        layer->after_product && !layer->before_product ? ir_concat_mismatch(o, layer) : NULL;
-
-    if (mismatch == NULL || o->draft->scheme->port_type == IR_UNDEFINED)
-        return mismatch;
-    return ir_format(
-        o->arena, "%s; --io still puts them on one grid, which loses the small ones", mismatch);
-}
-
 /* What carries over from a layer to the readers of its output. */
 struct marks {
     bool *is_clamped; /* by value id: masked scores, whose range is cut */
@@ -235,6 +223,9 @@ static const char *hazard(
 {
     struct ir_masking masking;
 
+    IR_EACH (node, layer->nodes)
+        if (ir_protection_of(*node) != NULL)
+            return ir_protection_of(*node);
     if (ir_masking_of(o->draft, layer, &masking)) {
         int output = layer->outputs.items[0]->id;
 
@@ -249,8 +240,6 @@ static const char *hazard(
     IR_EACH (input, layer->inputs)
         if (m->forbidden[(*input)->id] != NULL)
             reason = m->forbidden[(*input)->id];
-    if (reason == NULL)
-        reason = mismatched_tail(o, layer);
     if (reason != NULL && !layer->before_product && !ir_is_softmax(layer->head))
         IR_EACH (output, layer->outputs)
             m->forbidden[(*output)->id] = reason;

@@ -219,15 +219,15 @@ void ir_note_promotions(const struct ir_outcome *o, double gain_db)
         wider += is_wide || has_wide_weights;
         extra.bytes +=
             weights_of(layer) * (is_float ? 32 - scheme->weight_bits : 4 * has_wide_weights) / 8;
+        extra.macs += is_float || is_wide || has_wide_weights ? (double)layer->macs : 0;
         if (is_float || is_wide) {
-            extra.macs += (double)layer->macs;
             seconds +=
                 extra_seconds(&scheme->chip->machine, layer, is_float && !scheme->runs_float);
         }
     }
     ir_quant_note(o->graph,
-        "mixed precision gains %.1f dB with %d layers in float and %d at more bits: "
-        "%.1f%% of the MACs, %.0f more bytes of weights%s",
+        "mixed precision gains %.1f dB with %d layers in float and %d at more bits, which do "
+        "%.1f%% of the MACs and take %.0f more bytes of weights%s",
         gain_db, floats, wider, 100 * extra.macs / all_macs, extra.bytes,
         !scheme->chip->is_given ? ""
                                 : ir_format(o->arena, ", an estimated %.2g ms before transfers",

@@ -1,6 +1,7 @@
 #include "libcommon/quant/quantize.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "libcommon/graph/part.h"
 #include "libcommon/graph/stage.h"
@@ -9,6 +10,8 @@
 #include "libcommon/partition/partition.h"
 #include "libcommon/quant/calibrate.h"
 #include "libcommon/quant/convert.h"
+#include "libcommon/quant/figures.h"
+#include "libcommon/quant/judge.h"
 #include "libcommon/quant/prepare.h"
 #include "libcommon/quant/search.h"
 
@@ -33,6 +36,14 @@ static void note_doubtful_data(struct ir_graph *graph, const struct ir_statistic
             (long long)statistics->samples);
 }
 
+static void keep_in_float(const struct ir_outcome *o, struct ir_node *node, const char *reason)
+{
+    if (o->draft->scheme->runs_float)
+        return;
+    node->place = IR_HOST;
+    node->reason = ir_format(o->graph->arena, "kept in float: %s", reason);
+}
+
 /* Lists the layers that stay in float, and sends them to the host where the target needs that. */
 static void settle_float_layers(const struct ir_outcome *o, struct ir_error *error)
 {
@@ -48,7 +59,8 @@ static void settle_float_layers(const struct ir_outcome *o, struct ir_error *err
             continue;
 
         struct ir_doc *entry = ir_doc_put_map(list, NULL);
-        bool is_news = o->is_hazard[i] && reason != previous && named++ < MOST_NAMED_HAZARDS;
+        bool is_news = o->is_hazard[i] && (previous == NULL || strcmp(reason, previous) != 0)
+            && named++ < MOST_NAMED_HAZARDS;
 
         ir_doc_put_string(entry, "node", ir_user_name(layer->head));
         ir_doc_put_string(entry, "reason", reason);
@@ -56,10 +68,7 @@ static void settle_float_layers(const struct ir_outcome *o, struct ir_error *err
             layer->head->op_type, ir_user_name(layer->head), reason);
         previous = reason;
         IR_EACH (node, layer->nodes)
-            if (!o->draft->scheme->runs_float) {
-                (*node)->place = IR_HOST;
-                (*node)->reason = ir_format(o->graph->arena, "kept in float: %s", reason);
-            }
+            keep_in_float(o, *node, reason);
     }
 }
 
@@ -67,8 +76,9 @@ static void settle_float_layers(const struct ir_outcome *o, struct ir_error *err
 static void note_mismatched_concat(const struct ir_outcome *o)
 {
     IR_EACH (layer, o->layers) {
-        const char *mismatch =
-            ir_is_quantized_layer(o, layer) ? ir_concat_mismatch(o, layer) : NULL;
+        const char *mismatch = layer->before_product && ir_is_quantized_layer(o, layer)
+            ? ir_concat_mismatch(o, layer)
+            : NULL;
 
         if (mismatch == NULL)
             continue;
@@ -125,6 +135,7 @@ static bool apply_named_method(struct ir_outcome *o, struct ir_draft *draft, str
 {
     const struct ir_quantize_options *options = draft->options;
     struct ir_choices *choices = IR_NEW(o->arena, struct ir_choices, 1);
+    bool changed = false;
 
     if (draft->scheme->activations != IR_UNDEFINED) {
         draft->statistics = options->statistics != NULL
@@ -137,6 +148,8 @@ static bool apply_named_method(struct ir_outcome *o, struct ir_draft *draft, str
         if (draft->statistics->samples == 0)
             return ir_reject_unusable_samples(draft->statistics->skipped, error);
     }
+    if (!ir_protect_by_default(draft, &changed, error))
+        return false;
     choices->rule.method = options->method == IR_METHOD_AUTO ? IR_METHOD_MSE : options->method;
     o->draft = draft;
     o->choices = choices;
@@ -144,6 +157,47 @@ static bool apply_named_method(struct ir_outcome *o, struct ir_draft *draft, str
     ir_doc_put_string(
         ir_section_edit(o->graph, IR_STAGE_QUANT), "recipe", ir_method_names[choices->rule.method]);
     return ir_apply_choices(o, error);
+}
+
+/* A named method searches nothing, so it is at least tried on a few samples, to tell of a ruin. */
+static bool try_named_method(const struct ir_outcome *o, struct ir_error *error)
+{
+    const struct ir_samples *samples = o->draft->options->samples;
+    struct ir_arena arena = {0};
+    struct ir_samples few;
+    struct ir_loss loss;
+
+    if (samples == NULL || samples->is_random)
+        return true;
+
+    bool ok = ir_pick_few(&arena, o->graph, samples, &few, error);
+    const struct ir_loss_judge *judge =
+        ok && few.count > 0 ? ir_judge_new(&arena, o->graph, &few, error) : NULL;
+
+    if (judge != NULL && ir_judge_graph(judge, o->graph, IR_ALL_SAMPLES, &loss, error)
+        && loss.weakest.db < IR_POOR_DB)
+        ir_quant_note(o->graph,
+            "the loss is large: --method %s leaves %s on %lld of the samples; --method auto "
+            "measures its choices",
+            ir_method_names[o->choices->rule.method], ir_record_loss(o->graph, &loss),
+            (long long)few.count);
+    ir_arena_clear(&arena);
+    return error->status == IR_EXIT_OK;
+}
+
+/* What the plan took for integer and cannot be: a chain on 16-bit codes, say, has no table. */
+static void settle_stray_floats(const struct ir_outcome *o)
+{
+    const struct ir_scheme *scheme = o->draft->scheme;
+
+    if (scheme->runs_float || scheme->activations == IR_UNDEFINED)
+        return;
+
+    ir_layer_list layers = ir_float_layers(o->arena, o->graph);
+    IR_EACH (layer, layers)
+        IR_EACH (node, layer->nodes)
+            if (!ir_is(*node, "Cast"))
+                keep_in_float(o, *node, "it has no integer form at these widths");
 }
 
 static struct ir_graph *calibrate_and_apply(struct ir_draft *draft, struct ir_error *error)
@@ -163,7 +217,10 @@ static struct ir_graph *calibrate_and_apply(struct ir_draft *draft, struct ir_er
             ir_section_edit(o.graph, IR_STAGE_QUANT), "samples", o.draft->statistics->samples);
     }
     settle_float_layers(&o, error);
-    return ir_narrow_ports(&o, error) ? o.graph : NULL;
+    if (!ir_add_conversions(&o, error) || !ir_narrow_ports(&o, error))
+        return NULL;
+    settle_stray_floats(&o);
+    return searches || try_named_method(&o, error) ? o.graph : NULL;
 }
 
 static bool has_quantized_weights(const struct ir_graph *graph)
@@ -175,7 +232,7 @@ static bool has_quantized_weights(const struct ir_graph *graph)
     return ir_has_dynamic_products(graph);
 }
 
-static struct ir_graph *quantize_floats(struct ir_draft *draft, struct ir_error *error)
+struct ir_graph *ir_quantize_floats(struct ir_draft *draft, struct ir_error *error)
 {
     const struct ir_quantize_options *options = draft->options;
     struct ir_graph *graph = draft->graph;
@@ -260,34 +317,6 @@ static bool make_integer_ports(struct ir_graph *graph, enum ir_type type, struct
     return true;
 }
 
-/* The widths that carry the most multiply-accumulates, and the share done wholly on integers. */
-static void describe_widths(const struct ir_graph *graph, struct ir_doc *section)
-{
-    enum { WIDEST = 64 };
-    double macs[2][WIDEST + 1] = {0}, total = 0, integer = 0;
-    static const char *const keys[] = {"activation_bits", "weight_bits"};
-
-    IR_EACH_NODE (node, graph) {
-        if (!ir_has_trait(node, IR_PRODUCT))
-            continue;
-        total += (double)ir_node_macs(node);
-        if (node->inputs[0]->quant != NULL && node->inputs[1]->quant != NULL)
-            integer += (double)ir_node_macs(node);
-        for (int i = 0; i < 2; i++)
-            macs[i][ir_type_info(ir_stored_type(node->inputs[i]))->bits] +=
-                (double)ir_node_macs(node);
-    }
-    for (int i = 0; i < 2 && total > 0; i++) {
-        int usual = 0;
-
-        for (int bits = 1; bits <= WIDEST; bits++)
-            usual = macs[i][bits] > macs[i][usual] ? bits : usual;
-        ir_doc_put_int(section, keys[i], usual);
-    }
-    if (total > 0)
-        ir_doc_put_real(section, "integer_mac_share", integer / total);
-}
-
 /* A bias's scale is a product of two, and a converted grid's comes from its whole range. */
 static bool check_scales(struct ir_graph *graph, struct ir_error *error)
 {
@@ -313,7 +342,7 @@ static bool finish(struct ir_graph *graph, const struct ir_scheme *scheme, const
     if (!check_scales(graph, error))
         return false;
     ir_doc_put_string(section, "method", method);
-    describe_widths(graph, section);
+    ir_record_widths(graph);
     for (int i = 0; i < ir_doc_count(notes); i++)
         ir_note(error, IR_NOTE, "%s", ir_doc_string(ir_doc_at(notes, i), NULL, ""));
     return ir_partition_again(graph, error);
@@ -338,6 +367,8 @@ struct ir_graph *ir_quantize_graph(
     }
     ir_sections_drop(graph, IR_STAGE_QUANT, IR_STAGE_RESULTS);
     if (converts) {
+        /* What such a model leaves in float is its maker's choice. */
+        scheme.runs_float |= scheme.chip->quantization.runs_float;
         if (has_data)
             ir_quant_note(graph, "the model is quantized already, so its own ranges are kept");
         method = "converted";
@@ -345,7 +376,7 @@ struct ir_graph *ir_quantize_graph(
             return NULL;
         settle_unconverted_layers(graph, &scheme);
     } else {
-        graph = quantize_floats(&draft, error);
+        graph = ir_quantize_floats(&draft, error);
     }
     return graph != NULL && finish(graph, &scheme, method, error) ? graph : NULL;
 }

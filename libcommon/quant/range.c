@@ -74,7 +74,7 @@ static double divergence(
 
 static float entropy_end(const struct ir_range_request *request)
 {
-    enum { OCTAVES_SEARCHED = 4, BINS_APART = 2 };
+    enum { OCTAVES_SEARCHED = 4, BINS_APART = 2, FEWEST_PER_STEP = 32 };
     const struct ir_histogram *histogram = request->summary->histogram;
     struct ir_range seen = ir_seen_range(request->summary);
     double mass[IR_BINS] = {0}, own[IR_BINS] = {0}, total = elements_from(histogram, 1);
@@ -82,7 +82,10 @@ static float entropy_end(const struct ir_range_request *request)
     double least = INFINITY;
     int best = IR_BINS;
 
-    for (int bin = 1; bin < IR_BINS && total > 0; bin++) {
+    /* The gaps between a few values look like detail, which only a narrow range could keep. */
+    if (total < (double)FEWEST_PER_STEP * steps)
+        return INFINITY;
+    for (int bin = 1; bin < IR_BINS; bin++) {
         double width = ir_bin_edge(histogram, bin + 1) - ir_bin_edge(histogram, bin);
 
         mass[bin] = (double)histogram->counts[IR_NEGATIVE][bin] / total
@@ -206,7 +209,12 @@ struct ir_range ir_choose_range(struct ir_range_rule rule, const struct ir_range
 {
     const struct ir_summary *summary = request->summary;
     const float limits[IR_SIDES] = {fmaxf(-request->useful.low, 0), fmaxf(request->useful.high, 0)};
-    float ends[IR_SIDES], entropy = rule.method == IR_METHOD_ENTROPY ? entropy_end(request) : 0;
+    float ends[IR_SIDES];
+
+    if (summary->histogram == NULL)
+        rule.method = IR_METHOD_MINMAX;
+
+    float entropy = rule.method == IR_METHOD_ENTROPY ? entropy_end(request) : 0;
 
     for (int side = 0; side < IR_SIDES; side++) {
         ends[side] = fminf(summary->peaks[side][0], limits[side]);

@@ -1,6 +1,7 @@
 #include "libcommon/quant/roles.h"
 
 #include "libcommon/layers/grouping.h"
+#include "libcommon/target/target.h"
 
 bool ir_is_activation(const struct ir_value *value)
 {
@@ -90,9 +91,27 @@ static void find_reach(const struct ir_quant_layers *layers, const ir_layer_list
         }
 }
 
+/* TFLite has no tables, so each link of a chain is a layer, but for arithmetic with its clamp. */
+static ir_layer_list without_tables(
+    struct ir_arena *arena, const struct ir_graph *graph, const ir_layer_list *planned)
+{
+    bool *kept = IR_NEW(arena, bool, graph->value_limit);
+
+    IR_EACH (layer, *planned)
+        IR_EACH (node, layer->nodes)
+            if (layer->is_chain && (*node)->place != IR_HOST)
+                kept[(*node)->outputs[0]->id] = !ir_is_among(*node, "Add Sub Mul")
+                    || !ir_has_trait(ir_sole_reader((*node)->outputs[0]), IR_CLAMPS);
+    return ir_form_layers(arena, graph, (struct ir_grouping){.plans = true, .kept = kept});
+}
+
 struct ir_quant_layers ir_quant_layers_of(struct ir_arena *arena, const struct ir_graph *graph)
 {
     ir_layer_list planned = ir_planned_layers(arena, graph);
+
+    if (ir_target_of(graph)->handover == IR_PARTS_TFLITE)
+        planned = without_tables(arena, graph, &planned);
+
     struct ir_quant_layers layers = {IR_NEW(arena, struct ir_quant_layer, planned.count),
         planned.count, IR_NEW(arena, int, graph->node_limit)};
 

@@ -2,25 +2,32 @@
 
 #include <math.h>
 
-/* QuantizeLinear takes 16-bit codes from this opset on. */
+/* QuantizeLinear takes 4-bit and 16-bit codes from this opset on. */
 enum { WIDE_OPSET = 21 };
-
-static bool require_width(const struct ir_graph *graph, const char *what, uint32_t widths, int bits,
-    struct ir_error *error)
-{
-    const struct ir_target *target = ir_target_of(graph);
-
-    if (!target->is_given || ir_has_width(widths, bits))
-        return true;
-    return ir_fail_at(error, ir_format(graph->arena, "--%s-bits %d", what, bits),
-        "choose another width, or add this one to the target with ircrop --set",
-        "%s does not list %d in quantization.%s_bits", target->name, bits, what);
-}
 
 static bool hands_over_other_widths(const struct ir_target *target)
 {
     return target->handover != IR_PARTS_QDQ || target->max_opset == 0
         || target->max_opset >= WIDE_OPSET;
+}
+
+static bool require_width(const struct ir_graph *graph, const char *what, uint32_t widths, int bits,
+    struct ir_error *error)
+{
+    const struct ir_target *target = ir_target_of(graph);
+    const char *flag = ir_format(graph->arena, "--%s-bits %d", what, bits);
+
+    if (target->is_given && !ir_has_width(widths, bits))
+        return ir_fail_at(error, flag,
+            "choose another width, or add this one to the target with ircrop --set",
+            "%s does not list %d in quantization.%s_bits", target->name, bits, what);
+    if (bits == 8 || target->cpu_only || hands_over_other_widths(target))
+        return true;
+    return ir_fail_at(error, flag,
+        "leave the flag out; or, for an estimate alone, crop with --set opsets.max=21",
+        "the parts could not be handed over: ONNX has %d-bit codes from opset %d on, and %s reads "
+        "up to %d",
+        bits, WIDE_OPSET, target->name, target->max_opset);
 }
 
 bool ir_scheme_of(const struct ir_graph *graph, const struct ir_quantize_options *options,
@@ -39,14 +46,17 @@ bool ir_scheme_of(const struct ir_graph *graph, const struct ir_quantize_options
         .symmetric = rules->symmetric_activations,
         .per_channel = !options->per_tensor && rules->per_channel,
         .power_of_two = rules->power_of_two,
-        .runs_float = !target->is_given || rules->runs_float,
+        /* A vendor that takes a part in float quantizes all of it. */
+        .runs_float = !target->is_given
+            || (rules->runs_float && (target->cpu_only || target->handover != IR_PARTS_FLOAT)),
+        .is_tflite = target->handover == IR_PARTS_TFLITE,
         .arithmetic = rules->arithmetic,
     };
     scheme->per_channel_dense = scheme->per_channel && rules->per_channel_dense;
     if (!require_width(graph, "weight", rules->weight_widths, scheme->weight_bits, error))
         return false;
     if (rules->activations == IR_F32) {
-        scheme->runs_float = true;
+        scheme->runs_float |= target->handover != IR_PARTS_FLOAT;
         if (options->port_type == IR_UNDEFINED && options->activation_bits == 0)
             return true;
         return ir_fail_at(error, options->activation_bits != 0 ? "--activation-bits" : "--io",

@@ -15,6 +15,7 @@ struct ir_scheme {
     bool has_8_bit_weights;
     bool symmetric, per_channel, per_channel_dense, power_of_two;
     bool runs_float; /* a layer may stay in float without going to the host */
+    bool is_tflite; /* no tables, one width in a layer, and no float results of products */
     struct ir_arithmetic arithmetic;
 };
 

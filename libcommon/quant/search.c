@@ -4,8 +4,10 @@
 #include "libcommon/graph/stage.h"
 #include "libcommon/layers/product.h"
 #include "libcommon/ops/build.h"
+#include "libcommon/partition/tail.h"
 #include "libcommon/quant/calibrate.h"
 #include "libcommon/quant/equalize.h"
+#include "libcommon/quant/figures.h"
 #include "libcommon/quant/refine.h"
 #include "libcommon/quant/sensitivity.h"
 
@@ -20,7 +22,6 @@
 #define AMPLE_DB 36.0
 #define AMPLE_ON_A_TARGET_DB 24.0
 #define FLAWLESS_DB 48.0
-#define POOR_DB 15.0
 
 static const float cautions[] = {2, 0.5f, 16};
 static const float strengths[] = {0.6f, 1};
@@ -29,7 +30,7 @@ struct candidate {
     const struct ir_draft *draft;
     struct ir_choices choices;
     enum ir_refinement refinement;
-    bool scales_features, equalizes;
+    bool scales_features, equalizes, splits_tail;
     struct ir_loss loss; /* on the held-out samples */
     struct ir_loss second_loss; /* by the second judge, or the same */
     double score; /* higher is better */
@@ -59,10 +60,10 @@ static const char *describe(struct ir_arena *arena, const struct candidate *c)
     if (c->draft->scheme->activations == IR_UNDEFINED)
         return ir_format(arena, "weights alone%s%s%s", c->equalizes ? ", equalization" : "",
             refinements[c->refinement], mixing);
-    return ir_format(arena, "mse ranges with caution %g%s%s%s%s%s%s", choices->rule.caution,
+    return ir_format(arena, "mse ranges with caution %g%s%s%s%s%s%s%s", choices->rule.caution,
         c->scales_features ? ", scaled features" : "", c->equalizes ? ", equalization" : "",
         refinements[c->refinement], choices->float_head ? ", float head" : "",
-        choices->float_tail ? ", float tail" : "", mixing);
+        choices->float_tail ? ", float tail" : "", c->splits_tail ? ", split scales" : "", mixing);
 }
 
 /* Quantizes a clone of the candidate's draft, which lasts as the outcome's arena does. */
@@ -84,7 +85,8 @@ static bool measure(struct search *s, struct candidate *c)
     ir_progress(s->error, "trying recipes", s->trials, IR_MAX(s->trials + 2, USUAL_TRIALS));
     s->trials++;
 
-    bool ok = realize(s, c, &s->pool.learning, &o) && ir_narrow_ports(&o, s->error)
+    bool ok = realize(s, c, &s->pool.learning, &o) && ir_add_conversions(&o, s->error)
+        && ir_narrow_ports(&o, s->error)
         && ir_judge_graph(s->judge, o.graph, IR_ALL_SAMPLES, &c->loss, s->error);
 
     c->second_loss = c->loss;
@@ -92,7 +94,7 @@ static bool measure(struct search *s, struct candidate *c)
         ok = ir_judge_graph(s->second_judge, o.graph, IR_ALL_SAMPLES, &c->second_loss, s->error);
     c->score = (ir_loss_score(c->loss) + ir_loss_score(c->second_loss)) / 2;
     if (ok)
-        ir_note(s->error, IR_DETAIL, "%5.1f dB (score %.1f): %s", c->loss.worst_db, c->score,
+        ir_note(s->error, IR_DETAIL, "%5.1f dB (score %.1f): %s", c->loss.weakest.db, c->score,
             describe(&arena, c));
     ir_arena_clear(&arena);
     return ok;
@@ -101,7 +103,7 @@ static bool measure(struct search *s, struct candidate *c)
 /* A saturated output can look better than the graph behind it is. */
 static double sure_db(struct ir_loss loss)
 {
-    return fmin(loss.worst_db, ir_loss_score(loss));
+    return fmin(loss.weakest.db, ir_loss_score(loss));
 }
 
 /* Refined codes are fitted to the other samples, which therefore cannot vouch for refining. */
@@ -149,23 +151,14 @@ static bool add_missing_biases(struct ir_graph *graph, struct ir_error *error)
     return true;
 }
 
-/*
- * `from` is the candidate's draft, with statistics. `strength` is 0 to scale features. A draft that
- * loses is freed at once, since it holds weights.
- */
-static bool try_rewrite(struct search *s, struct candidate c, const struct ir_draft *from,
-    float strength, double least_gain)
+/* The candidate's draft is a rewritten clone. If it loses it is freed at once, since it holds
+ * weights. */
+static bool try_draft(
+    struct search *s, struct candidate c, struct ir_draft *draft, bool changed, double least_gain)
 {
-    struct ir_draft *draft = ir_arena_copy(s->arena, c.draft, sizeof *from);
-    bool changed = false;
+    bool ok = s->error->status == IR_EXIT_OK;
 
     c.draft = draft;
-    c.equalizes |= strength != 0;
-    c.scales_features |= strength == 0;
-    draft->graph = ir_graph_clone(from->graph);
-
-    bool ok = strength != 0 ? ir_equalize_channels(from, strength, draft, &changed, s->error)
-                            : ir_scale_features(from, draft, &changed, s->error);
     if (ok && changed)
         ok = calibrate(s, draft, &s->pool.learning) && consider(s, c, least_gain);
     if (s->best.draft == draft)
@@ -173,6 +166,38 @@ static bool try_rewrite(struct search *s, struct candidate c, const struct ir_dr
     else
         ir_graph_free(draft->graph);
     return ok;
+}
+
+static struct ir_draft *clone_draft(struct search *s, const struct ir_draft *draft)
+{
+    struct ir_draft *clone = ir_arena_copy(s->arena, draft, sizeof *draft);
+
+    clone->graph = ir_graph_clone(draft->graph);
+    return clone;
+}
+
+static bool try_scaling_features(struct search *s)
+{
+    struct candidate c = s->best;
+    struct ir_draft *draft = clone_draft(s, c.draft);
+    bool changed = false;
+
+    c.scales_features = true;
+    ir_scale_features(c.draft, draft, &changed, s->error);
+    return try_draft(s, c, draft, changed, GAIN_FOR_A_REWRITE);
+}
+
+/* Channels that differ too little to be protected unasked may still be what holds an output down.
+ */
+static bool try_splitting_tail(struct search *s)
+{
+    struct candidate c = s->best;
+    struct ir_draft *draft = clone_draft(s, c.draft);
+    bool changed = false;
+
+    c.splits_tail = true;
+    ir_protect(draft, IR_NOTABLE_DISPARITY, &changed, s->error);
+    return try_draft(s, c, draft, changed, GAIN_FOR_FLOAT);
 }
 
 /* Where only weights are quantized, a draft has no statistics until equalization needs them. */
@@ -186,9 +211,16 @@ static bool try_equalizing(struct search *s, double least_gain)
             ir_calibrate(&s->scratch, from.graph, &s->pool.learning, IR_GATHER_CHANNELS, s->error);
 
     bool ok = from.statistics != NULL;
-    for (int i = 0; ok && i < IR_COUNT(strengths); i++)
-        ok = try_rewrite(s, plain, &from, strengths[i],
-            s->best.draft == plain.draft ? least_gain : GAIN_FOR_NOTHING);
+    for (int i = 0; ok && i < IR_COUNT(strengths); i++) {
+        struct candidate c = plain;
+        struct ir_draft *draft = clone_draft(s, plain.draft);
+        bool changed = false;
+
+        c.equalizes = true;
+        ir_equalize_channels(&from, strengths[i], draft, &changed, s->error);
+        ok = try_draft(
+            s, c, draft, changed, s->best.draft == plain.draft ? least_gain : GAIN_FOR_NOTHING);
+    }
     return ok;
 }
 
@@ -197,9 +229,15 @@ static bool try_rewrites(struct search *s)
     const struct ir_scheme *scheme = s->best.draft->scheme;
     bool has_grids = scheme->activations != IR_UNDEFINED;
 
-    if (has_grids && scheme->port_type == IR_UNDEFINED
-        && !try_rewrite(s, s->best, s->best.draft, 0, GAIN_FOR_A_REWRITE))
-        return false;
+    if (s->best.draft->keeps_tensors)
+        return true;
+    if (has_grids && scheme->port_type == IR_UNDEFINED) {
+        /* With no target, the last products' sums are never rounded. */
+        bool rounds_sums = scheme->chip->is_given && sure_db(s->best.loss) < AMPLE_DB;
+
+        if (!try_scaling_features(s) || (rounds_sums && !try_splitting_tail(s)))
+            return false;
+    }
 
     double before = s->best.score;
     if (!try_equalizing(s, has_grids ? GAIN_FOR_A_REWRITE : GAIN_FOR_A_LAST_RESORT))
@@ -260,7 +298,7 @@ static bool choose_recipe(struct search *s)
         return false;
     if (!scheme->runs_float && s->best.choices.float_tail && !try_integer_ends(s))
         return false;
-    return try_refinements(s);
+    return s->best.draft->keeps_tensors || try_refinements(s);
 }
 
 /* The first `steps` of widening every source, worst first, and then leaving each in float. */
@@ -281,14 +319,14 @@ static bool promote_until(struct search *s, const ir_source_list *sources, doubl
     int failing = 0, passing = 0, steps = 0, all = 2 * sources->count;
 
     for (double noise = 1;
-         steps < sources->count && noise > pow(10, (plain.loss.worst_db - goal_db) / 10);)
+         steps < sources->count && noise > pow(10, (plain.loss.weakest.db - goal_db) / 10);)
         noise -= sources->items[steps++].share;
     while (steps > failing && (passing == 0 || 8 * (passing - failing) > passing)) {
         struct candidate c = with_promotions(s, plain, sources, steps);
 
         if (!measure(s, &c))
             return false;
-        if (c.loss.worst_db >= goal_db) {
+        if (c.loss.weakest.db >= goal_db) {
             s->best = c;
             passing = steps;
         } else {
@@ -314,8 +352,8 @@ static bool mix_precision(struct search *s)
     struct ir_outcome o = {.arena = &s->scratch};
 
     /* A large loss is traced even where nothing can be promoted, so that the note can name it. */
-    if (asked != 0 ? c.loss.worst_db >= asked
-                   : sure_db(c.loss) >= (can_promote_unasked(draft->scheme) ? ample : POOR_DB))
+    if (asked != 0 ? c.loss.weakest.db >= asked
+                   : sure_db(c.loss) >= (can_promote_unasked(draft->scheme) ? ample : IR_POOR_DB))
         return true;
     /* Refined codes make up for each other, so one of them alone would measure wrongly. */
     c.refinement = IR_REFINE_NOTHING;
@@ -360,18 +398,17 @@ static void note_large_loss(const struct search *s, struct ir_graph *graph)
 }
 
 /* A few held-out rows seldom hold one that is clipped, so blends may give the truer figure. */
-static double note_figure(const struct search *s, const char *recipe)
+static void note_figure(const struct search *s, struct ir_graph *graph, const char *recipe)
 {
     const struct candidate *best = &s->best;
     bool by_blends = s->pool.blends.count > 0 && best->draft->options->min_sqnr == 0
-        && best->second_loss.worst_db < best->loss.worst_db;
-    double db = by_blends ? best->second_loss.worst_db : best->loss.worst_db;
+        && best->second_loss.weakest.db < best->loss.weakest.db;
     const char *kind = s->pool.learning.count < s->pool.all.count ? "held-out" : "calibration";
 
-    ir_note(s->error, IR_NOTE, "%.1f dB at the worst output on %lld %s samples, with %s", db,
+    ir_note(s->error, IR_NOTE, "%s on %lld %s samples, with %.1f%% of the MACs in float; %s",
+        ir_record_loss(graph, by_blends ? &best->second_loss : &best->loss),
         (long long)(by_blends ? s->pool.blends.count : s->pool.held_out.count),
-        by_blends ? "blended" : kind, recipe);
-    return db;
+        by_blends ? "blended" : kind, 100 * ir_float_mac_share(graph, best->draft->scheme), recipe);
 }
 
 static bool report(
@@ -379,8 +416,8 @@ static bool report(
 {
     struct ir_doc *section = ir_section_edit(o->graph, IR_STAGE_QUANT);
     const struct candidate *best = &s->best;
-    double asked = best->draft->options->min_sqnr, db = best->loss.worst_db;
-    double plain_db = unmixed->loss.worst_db;
+    double asked = best->draft->options->min_sqnr, db = best->loss.weakest.db;
+    double plain_db = unmixed->loss.weakest.db;
     const char *recipe = describe(s->arena, best);
     const char *fix = best->draft->scheme->port_type != IR_UNDEFINED
         ? "ask for less, or leave out --io, which rounds inputs and outputs to 8 bits"
@@ -392,12 +429,13 @@ static bool report(
         return true;
     if (asked != 0 && (db < asked || (plain_db < asked && !has_integer_product(o))))
         return ir_fail_at(s->error, "--min-sqnr", fix,
-            "%g dB is out of reach while any matrix product is quantized; with all, it is %.1f dB",
+            "%g dB is out of reach while any matrix product is quantized; with all, the weakest "
+            "part has %.1f dB",
             asked, plain_db);
-    ir_doc_put_real(section, "sqnr_db", note_figure(s, recipe));
+    note_figure(s, o->graph, recipe);
     if (best->choices.promoted.float_layers != NULL)
         ir_note_promotions(o, asked != 0 ? db - plain_db : best->score - unmixed->score);
-    if (db < POOR_DB)
+    if (db < IR_POOR_DB)
         note_large_loss(s, o->graph);
     return true;
 }
@@ -422,8 +460,6 @@ static bool appoint_judges(struct search *s, const struct ir_draft *draft)
     enum { ENOUGH_HELD_OUT = 24 };
     const struct ir_sample_pool *pool = &s->pool;
 
-    if (!ir_pool_fill(&s->scratch, draft->graph, draft->options->samples, &s->pool, s->error))
-        return false;
     s->judge = ir_judge_new(&s->scratch, draft->graph, &pool->held_out, s->error);
     if (s->judge == NULL || pool->held_out.count >= ENOUGH_HELD_OUT
         || pool->learning.count == pool->all.count)
@@ -456,6 +492,15 @@ static float doubt_of(const struct ir_draft *draft)
     return fmin(log(enough_rows / rows) / log(enough_rows / few_rows), 1);
 }
 
+static bool calibrate_and_protect(
+    struct search *s, struct ir_draft *draft, const struct ir_samples *samples)
+{
+    bool changed = false;
+
+    return calibrate(s, draft, samples) && ir_protect_by_default(draft, &changed, s->error)
+        && (!changed || calibrate(s, draft, samples));
+}
+
 static bool run_search(struct search *s, struct ir_draft *draft, struct ir_outcome *outcome)
 {
     const struct ir_quantize_options *options = draft->options;
@@ -470,11 +515,12 @@ static bool run_search(struct search *s, struct ir_draft *draft, struct ir_outco
             .tuned = is_auto,
             .float_head = has_float_ends && !draft->scheme->runs_float,
             .float_tail = has_float_ends}};
-    if (is_auto && draft->scheme->activations != IR_UNDEFINED
+    if (is_auto && draft->scheme->activations != IR_UNDEFINED && !draft->keeps_tensors
         && !add_missing_biases(draft->graph, s->error))
         return false;
     if (measures
-        && !(appoint_judges(s, draft) && calibrate(s, draft, &s->pool.learning)
+        && !(ir_pool_fill(&s->scratch, draft->graph, options->samples, &s->pool, s->error)
+            && calibrate_and_protect(s, draft, &s->pool.learning) && appoint_judges(s, draft)
             && measure(s, &s->best) && (!is_auto || choose_recipe(s))))
         return false;
 
@@ -490,7 +536,8 @@ static bool run_search(struct search *s, struct ir_draft *draft, struct ir_outco
     bool is_promised = options->min_sqnr != 0;
 
     winner->draft = final;
-    return (is_promised || calibrate(s, final, options->samples))
+    return (is_promised
+               || (measures ? calibrate : calibrate_and_protect)(s, final, options->samples))
         && realize(s, winner, is_promised ? &s->pool.learning : &s->pool.all, outcome)
         && report(s, outcome, &unmixed);
 }

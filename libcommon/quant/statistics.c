@@ -208,6 +208,26 @@ static int64_t stored_stride(const struct ir_observation *seen, int axis)
     return axis == 1 ? 1 : stride * shape->dims[1];
 }
 
+void ir_summary_watch_channels(
+    struct ir_arena *arena, struct ir_summary *summary, const struct ir_value *value, int axis)
+{
+    summary->axis = axis;
+    summary->channels = IR_NEW(arena, struct ir_channel, value->shape.dims[axis]);
+    for (int64_t i = 0; i < value->shape.dims[axis]; i++)
+        summary->channels[i] = (struct ir_channel){INFINITY, -INFINITY, INFINITY, -INFINITY};
+}
+
+void ir_channel_merge(struct ir_channel *into, const struct ir_channel *from)
+{
+    into->second_low =
+        IR_MIN(IR_MAX(from->low, into->low), IR_MIN(from->second_low, into->second_low));
+    into->second_high =
+        IR_MAX(IR_MIN(from->high, into->high), IR_MAX(from->second_high, into->second_high));
+    into->low = IR_MIN(from->low, into->low);
+    into->high = IR_MAX(from->high, into->high);
+    into->total = (__int128)((unsigned __int128)into->total + (unsigned __int128)from->total);
+}
+
 static void add_channels(struct ir_summary *summary, const struct ir_observation *seen)
 {
     int64_t count = seen->tensor.shape.dims[summary->axis];
@@ -229,14 +249,11 @@ static void add_channels(struct ir_summary *summary, const struct ir_observation
         sweep_planes(&lanes, seen->tensor.data, elements / stride, stride);
 #pragma omp critical(ir_statistics)
     for (int64_t i = 0; i < count; i++) {
-        struct ir_channel *channel = &summary->channels[i];
         double mean = lanes.sum[i] * (double)count / (double)elements;
 
-        channel->second_low = IR_MIN(IR_MAX(lanes.low[i], channel->low), channel->second_low);
-        channel->second_high = IR_MAX(IR_MIN(lanes.high[i], channel->high), channel->second_high);
-        channel->low = IR_MIN(lanes.low[i], channel->low);
-        channel->high = IR_MAX(lanes.high[i], channel->high);
-        channel->total += fabs(mean) < 1e15 ? (__int128)(mean * FIXED_POINT_ONE) : 0;
+        ir_channel_merge(&summary->channels[i],
+            &(struct ir_channel){lanes.low[i], lanes.high[i], INFINITY, -INFINITY,
+                fabs(mean) < 1e15 ? (__int128)(mean * FIXED_POINT_ONE) : 0});
     }
     free(room);
 }

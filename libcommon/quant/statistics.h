@@ -52,6 +52,10 @@ struct ir_statistics *ir_statistics_new(struct ir_arena *arena, const struct ir_
 void ir_statistics_merge_counts(struct ir_statistics *into, const struct ir_statistics *from);
 /* All but the channels. Histograms merge where both have one. */
 void ir_summary_merge(struct ir_summary *into, const struct ir_summary *from);
+/* Gives the summary an empty table of the channels along that axis of its value. */
+void ir_summary_watch_channels(
+    struct ir_arena *arena, struct ir_summary *summary, const struct ir_value *value, int axis);
+void ir_channel_merge(struct ir_channel *into, const struct ir_channel *from);
 /* Adds one sample of a float32 value. Any thread may call it. */
 void ir_summary_add(struct ir_summary *summary, const struct ir_observation *seen);
 
