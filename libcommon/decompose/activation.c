@@ -1,7 +1,7 @@
 /* Activations through the fixed ones that a target has, and composite operators taken apart. */
 #include <math.h>
 
-#include "libcommon/decompose/rules.h"
+#include "libcommon/decompose/definitions.h"
 
 /* Shifting by a bound, or scaling by a range, beyond these would cost the data its precision. */
 #define LARGEST_BOUND 256.0
@@ -95,9 +95,9 @@ static struct ir_value *by_two_relus(struct ir_attempt *a)
 static struct ir_value *decompose(struct ir_attempt *a)
 {
     /* That would trade the integer arithmetic of an operator of our own for float steps. */
-    if (a->node->op->expand == NULL || (a->legalizer->keeps_codes && ir_is(a->node, "FullLSTM")))
+    if (a->legalizer->keeps_codes && ir_is(a->node, "FullLSTM"))
         return NULL;
-    return a->node->op->expand(a->b, a->node, a->results) ? a->results[0] : NULL;
+    return ir_build_definition(a);
 }
 
 static struct ir_value *gelu_by_sigmoid(struct ir_attempt *a)

@@ -1,14 +1,11 @@
-/* Activation functions, and their spellings in simpler operators. */
+/* Activation functions. */
 #include <tgmath.h>
 
-#include "libcommon/ops/expand.h"
 #include "libcommon/ops/families.h"
 #include "libcommon/ops/unary.h"
 
 #define SELU_ALPHA 1.67326319217681884765625F
 #define SELU_GAMMA 1.05070102214813232421875F
-#define GELU_SLOPE (M_2_SQRTPI * M_SQRT1_2)
-#define GELU_CUBIC 0.044715
 
 #define UNIT_CLAMP(value) ((value) < 0 ? 0 : (value) > 1 ? 1 : (value))
 #define SOFTPLUS(value) (((value) > 0 ? (value) : 0) + log1p(exp(-fabs(value))))
@@ -16,8 +13,8 @@
 IR_REAL_LOOPS(celu, x > 0 ? x : alpha * expm1(x / alpha))
 IR_REAL_LOOPS(elu, x < 0 ? alpha * expm1(x) : x)
 IR_REAL_LOOPS(gelu, x / 2 * (1 + erf(x * (number)M_SQRT1_2)))
-IR_REAL_LOOPS(
-    gelu_tanh, x / (1 + exp((number)(-2 * GELU_SLOPE) * (x + (number)GELU_CUBIC * x * x * x))))
+IR_REAL_LOOPS(gelu_tanh,
+    x / (1 + exp((number)(-2 * IR_GELU_SLOPE) * (x + (number)IR_GELU_CUBIC * x * x * x))))
 IR_REAL_LOOPS(hard_sigmoid, UNIT_CLAMP(beta + alpha * x))
 IR_REAL_LOOPS(hard_swish, UNIT_CLAMP(x / 6 + 0.5F) * x)
 IR_REAL_LOOPS(leaky_relu, x < 0 ? alpha * x : x)
@@ -46,119 +43,29 @@ static bool run_gelu(struct ir_call *call)
         call, ir_word_is(call->node, "approximate", "tanh") ? &approximate : &exact);
 }
 
-static bool expand_gelu(struct ir_builder *b, const struct ir_node *node, struct ir_value **results)
-{
-    struct ir_value *x = ir_input(node, 0), *gate;
-
-    if (ir_word_is(node, "approximate", "tanh")) {
-        struct ir_value *square = IR_OP(b, "Mul", x, x);
-        struct ir_value *cubic = ir_build_scaled(b, IR_OP(b, "Mul", square, x), GELU_CUBIC);
-
-        gate = IR_OP(b, "Tanh", ir_build_scaled(b, IR_OP(b, "Add", x, cubic), GELU_SLOPE));
-    } else {
-        gate = IR_OP(b, "Erf", ir_build_with(b, "Div", x, M_SQRT2));
-    }
-    gate = ir_build_with(b, "Add", gate, 1);
-    return ir_expands_to(results, ir_build_scaled(b, IR_OP(b, "Mul", x, gate), 0.5));
-}
-
-static bool expand_celu(struct ir_builder *b, const struct ir_node *node, struct ir_value **results)
-{
-    float alpha = ir_get_float(node, "alpha");
-    struct ir_value *x = ir_input(node, 0);
-
-    if (alpha < 0) {
-        /* Dividing by it would swap Elu's two sides. */
-        struct ir_value *below = ir_build_with(b, "Div", ir_build_with(b, "Min", x, 0), alpha);
-        struct ir_value *curve = ir_build_with(b, "Sub", IR_OP(b, "Exp", below), 1);
-
-        curve = ir_build_scaled(b, curve, alpha);
-        return ir_expands_to(results, IR_OP(b, "Add", curve, IR_OP(b, "Relu", x)));
-    }
-    struct ir_value *elu = IR_OP(b, "Elu", ir_build_scaled(b, x, 1 / (double)alpha));
-
-    return ir_expands_to(results, ir_build_scaled(b, elu, alpha));
-}
-
-static bool expand_selu(struct ir_builder *b, const struct ir_node *node, struct ir_value **results)
-{
-    struct ir_value *elu = IR_BUILD(b, "Elu", IR_IN(ir_input(node, 0)),
-        IR_WITH(IR_FLOAT("alpha", ir_get_float(node, "alpha"))));
-
-    return ir_expands_to(results, ir_build_scaled(b, elu, ir_get_float(node, "gamma")));
-}
-
-static bool expand_hard_sigmoid(
-    struct ir_builder *b, const struct ir_node *node, struct ir_value **results)
-{
-    struct ir_value *x = ir_input(node, 0);
-    struct ir_value *line = ir_build_with(
-        b, "Add", ir_build_scaled(b, x, ir_get_float(node, "alpha")), ir_get_float(node, "beta"));
-    struct ir_value *low = ir_build_scalar(b, x->type, 0), *high = ir_build_scalar(b, x->type, 1);
-
-    return ir_expands_to(results, IR_OP(b, "Clip", line, low, high));
-}
-
-static bool expand_hard_swish(
-    struct ir_builder *b, const struct ir_node *node, struct ir_value **results)
-{
-    struct ir_value *x = ir_input(node, 0);
-    struct ir_value *gate = IR_BUILD(
-        b, "HardSigmoid", IR_IN(x), IR_WITH(IR_FLOAT("alpha", 1.0F / 6), IR_FLOAT("beta", 0.5F)));
-
-    return ir_expands_to(results, IR_OP(b, "Mul", x, gate));
-}
-
-static bool expand_mish(struct ir_builder *b, const struct ir_node *node, struct ir_value **results)
-{
-    struct ir_value *x = ir_input(node, 0);
-
-    return ir_expands_to(results, IR_OP(b, "Mul", x, IR_OP(b, "Tanh", IR_OP(b, "Softplus", x))));
-}
-
-static bool expand_softsign(
-    struct ir_builder *b, const struct ir_node *node, struct ir_value **results)
-{
-    struct ir_value *x = ir_input(node, 0);
-
-    return ir_expands_to(
-        results, IR_OP(b, "Div", x, ir_build_with(b, "Add", IR_OP(b, "Abs", x), 1)));
-}
-
-static bool expand_swish(
-    struct ir_builder *b, const struct ir_node *node, struct ir_value **results)
-{
-    struct ir_value *x = ir_input(node, 0);
-    struct ir_value *steeper = ir_build_scaled(b, x, ir_get_float(node, "alpha"));
-
-    return ir_expands_to(results, IR_OP(b, "Mul", x, IR_OP(b, "Sigmoid", steeper)));
-}
-
 #define REAL(op, opset, traits, name) IR_UNARY_ROW(op, opset, traits, "f", {name##_f32, name##_f64})
 
 const struct ir_op ir_activation_ops[] = {
-    {REAL("Celu", 12, IR_ACTIVATES, celu), .expand = expand_celu,
-        IR_TAKES(IR_FLOAT_OR("alpha", 1))},
+    {REAL("Celu", 12, IR_ACTIVATES, celu), IR_TAKES(IR_FLOAT_OR("alpha", 1))},
     {REAL("Elu", 1, IR_ACTIVATES, elu), IR_TAKES(IR_FLOAT_OR("alpha", 1))},
-    {"Gelu", NULL, 20, {1, 1}, IR_UNARY | IR_ACTIVATES, infer_gelu, run_gelu, expand_gelu,
+    {"Gelu", NULL, 20, {1, 1}, IR_UNARY | IR_ACTIVATES, infer_gelu, run_gelu,
         IR_TAKES(IR_ONE_OF("approximate", "none", "tanh"))},
-    {REAL("HardSigmoid", 1, IR_ACTIVATES, hard_sigmoid), .expand = expand_hard_sigmoid,
-        .bounds = {0, 1}, IR_TAKES(IR_FLOAT_OR("alpha", 0.2F), IR_FLOAT_OR("beta", 0.5F))},
-    {REAL("HardSwish", 14, IR_ACTIVATES, hard_swish), .expand = expand_hard_swish},
+    {REAL("HardSigmoid", 1, IR_ACTIVATES, hard_sigmoid), .bounds = {0, 1},
+        IR_TAKES(IR_FLOAT_OR("alpha", 0.2F), IR_FLOAT_OR("beta", 0.5F))},
+    {REAL("HardSwish", 14, IR_ACTIVATES, hard_swish)},
     {REAL("LeakyRelu", 1, IR_ACTIVATES | IR_HOMOGENEOUS, leaky_relu),
         IR_TAKES(IR_FLOAT_OR("alpha", 0.01F))},
-    {REAL("Mish", 18, IR_ACTIVATES, mish), .expand = expand_mish},
+    {REAL("Mish", 18, IR_ACTIVATES, mish)},
     {IR_UNARY_ROW(
         "Relu", 1, IR_ACTIVATES | IR_CLAMPS | IR_HOMOGENEOUS, "n", {relu_f32, relu_f64, relu_i64})},
-    {REAL("Selu", 1, IR_ACTIVATES, selu), .expand = expand_selu,
+    {REAL("Selu", 1, IR_ACTIVATES, selu),
         IR_TAKES(IR_FLOAT_OR("alpha", SELU_ALPHA), IR_FLOAT_OR("gamma", SELU_GAMMA))},
     {IR_UNARY_ROW("Shrink", 9, 0, "n", {shrink_f32, shrink_f64}),
         IR_TAKES(IR_FLOAT_OR("lambd", 0.5F), IR_FLOAT_OR("bias", 0))},
     {REAL("Sigmoid", 1, IR_ACTIVATES, sigmoid), .bounds = {0, 1}},
     {REAL("Softplus", 1, IR_ACTIVATES, softplus)},
-    {REAL("Softsign", 1, IR_ACTIVATES, softsign), .expand = expand_softsign, .bounds = {-1, 1}},
-    {REAL("Swish", 24, IR_ACTIVATES, swish), .expand = expand_swish,
-        IR_TAKES(IR_FLOAT_OR("alpha", 1))},
+    {REAL("Softsign", 1, IR_ACTIVATES, softsign), .bounds = {-1, 1}},
+    {REAL("Swish", 24, IR_ACTIVATES, swish), IR_TAKES(IR_FLOAT_OR("alpha", 1))},
     {REAL("ThresholdedRelu", 10, IR_ACTIVATES, thresholded_relu),
         IR_TAKES(IR_FLOAT_OR("alpha", 1))},
     {NULL},

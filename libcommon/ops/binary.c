@@ -4,7 +4,6 @@
 #include <inttypes.h>
 #include <tgmath.h>
 
-#include "libcommon/ops/expand.h"
 #include "libcommon/ops/families.h"
 
 bool ir_broadcast_inputs(const struct ir_call *call, struct ir_shape *shape)
@@ -239,16 +238,6 @@ static bool run_mean(struct ir_call *call)
     return ir_run_in_lane(call, fold_mean);
 }
 
-static bool expand_sum(struct ir_builder *b, const struct ir_node *node, struct ir_value **results)
-{
-    struct ir_value *sum = ir_input(node, 0);
-
-    for (int i = 1; i < node->input_count; i++)
-        sum = ir_build_plus(b, sum, ir_input(node, i));
-    return ir_expands_to(
-        results, ir_is(node, "Mean") ? ir_build_scaled(b, sum, 1.0 / node->input_count) : sum);
-}
-
 static bool infer_clip(struct ir_call *call)
 {
     return ir_check_types(call, "n0") && ir_check_scalars(call, 1, 2) && ir_yield_same(call);
@@ -291,7 +280,7 @@ const struct ir_op ir_binary_ops[] = {
         .roles = "dl"},
     {PAIR("Div", 1, 0), infer_binary, run_div, .detail = &division},
     {MANY("Max", IR_TAKES_LARGEST | IR_HOMOGENEOUS), infer_binary, run_binary, .detail = &maximum},
-    {MANY("Mean", IR_ADDS | IR_AVERAGES | IR_HOMOGENEOUS), infer_binary, run_mean, expand_sum,
+    {MANY("Mean", IR_ADDS | IR_AVERAGES | IR_HOMOGENEOUS), infer_binary, run_mean,
         .detail = &real_addition},
     {MANY("Min", IR_TAKES_SMALLEST | IR_HOMOGENEOUS), infer_binary, run_binary, .detail = &minimum},
     {PAIR("Mod", 10, IR_DISCRETE), infer_mod, run_mod, .detail = &floored,
@@ -301,7 +290,6 @@ const struct ir_op ir_binary_ops[] = {
         .roles = "dw"},
     {PAIR("Pow", 1, 0), infer_binary, run_pow, .detail = &power},
     {PAIR("Sub", 1, IR_ADDS | IR_HOMOGENEOUS), infer_binary, run_binary, .detail = &subtraction},
-    {MANY("Sum", IR_ADDS | IR_HOMOGENEOUS), infer_binary, run_binary, expand_sum,
-        .detail = &addition},
+    {MANY("Sum", IR_ADDS | IR_HOMOGENEOUS), infer_binary, run_binary, .detail = &addition},
     {NULL},
 };

@@ -1,8 +1,9 @@
 /* Operators that reorder or repeat the elements of one input. */
 #include <inttypes.h>
 
-#include "libcommon/ops/expand.h"
+#include "libcommon/ops/call.h"
 #include "libcommon/ops/families.h"
+#include "libcommon/ops/shuffle.h"
 #include "libcommon/ops/walk.h"
 
 static bool read_order(const struct ir_call *call, struct ir_ints *order)
@@ -100,12 +101,7 @@ static bool run_tile(struct ir_call *call)
 }
 
 /* DepthToSpace and SpaceToDepth are a transposition of six axes. */
-struct shuffle {
-    struct ir_shape split, result;
-    int64_t order[6];
-};
-
-static bool plan_shuffle(const struct ir_call *call, struct shuffle *plan)
+bool ir_read_shuffle(const struct ir_call *call, struct ir_shuffle *plan)
 {
     enum { LARGEST_BLOCK = 1 << 16 };
     int64_t block = ir_get_int(call->node, "blocksize");
@@ -122,7 +118,7 @@ static bool plan_shuffle(const struct ir_call *call, struct shuffle *plan)
         divides = (h < 0 || h % block == 0) && (w < 0 || w % block == 0);
         h = ir_dim_divide(h, block);
         w = ir_dim_divide(w, block);
-        *plan = (struct shuffle){IR_SHAPE(n, c, h, block, w, block),
+        *plan = (struct ir_shuffle){IR_SHAPE(n, c, h, block, w, block),
             IR_SHAPE(n, ir_dim_multiply(c, block * block), h, w), {0, 3, 5, 1, 2, 4}};
     } else {
         divides = c < 0 || c % (block * block) == 0;
@@ -132,8 +128,8 @@ static bool plan_shuffle(const struct ir_call *call, struct shuffle *plan)
             IR_SHAPE(n, c, ir_dim_multiply(h, block), ir_dim_multiply(w, block));
 
         *plan = channels_first
-            ? (struct shuffle){IR_SHAPE(n, c, block, block, h, w), result, {0, 1, 4, 2, 5, 3}}
-            : (struct shuffle){IR_SHAPE(n, block, block, c, h, w), result, {0, 3, 4, 1, 5, 2}};
+            ? (struct ir_shuffle){IR_SHAPE(n, c, block, block, h, w), result, {0, 1, 4, 2, 5, 3}}
+            : (struct ir_shuffle){IR_SHAPE(n, block, block, c, h, w), result, {0, 3, 4, 1, 5, 2}};
     }
     return divides
         || IR_INVALID(call, "%s does not divide into blocks of %" PRId64 "x%" PRId64,
@@ -142,36 +138,22 @@ static bool plan_shuffle(const struct ir_call *call, struct shuffle *plan)
 
 static bool infer_shuffle(struct ir_call *call)
 {
-    struct shuffle plan;
+    struct ir_shuffle plan;
 
-    return ir_check_types(call, "t") && plan_shuffle(call, &plan)
+    return ir_check_types(call, "t") && ir_read_shuffle(call, &plan)
         && ir_yield_shape(call, plan.result);
 }
 
 static bool run_shuffle(struct ir_call *call)
 {
     struct ir_tensor x = *call->inputs[0], y = call->outputs[0];
-    struct shuffle plan;
+    struct ir_shuffle plan;
 
-    if (!plan_shuffle(call, &plan))
+    if (!ir_read_shuffle(call, &plan))
         return false;
     x.shape = plan.split;
     ir_tensor_permute(&x, plan.order, &y);
     return true;
-}
-
-static bool expand_shuffle(
-    struct ir_builder *b, const struct ir_node *node, struct ir_value **results)
-{
-    struct ir_call call = ir_call_of(b, node);
-    struct shuffle plan;
-
-    if (!ir_need_static(b, node, 1) || !plan_shuffle(&call, &plan))
-        return false;
-    struct ir_value *split = ir_build_reshape(b, ir_input(node, 0), plan.split);
-
-    return ir_expands_to(
-        results, ir_build_reshape(b, ir_build_transpose(b, split, plan.order), plan.result));
 }
 
 static bool infer_trilu(struct ir_call *call)
@@ -196,26 +178,6 @@ static bool run_trilu(struct ir_call *call)
         ir_fill(&cleared, NULL);
     }
     return true;
-}
-
-static bool expand_trilu(
-    struct ir_builder *b, const struct ir_node *node, struct ir_value **results)
-{
-    struct ir_value *x = ir_input(node, 0), *shift = ir_input(node, 1), *indices[2];
-    struct ir_value *zero = ir_build_scalar(b, IR_I64, 0), *one = ir_build_scalar(b, IR_I64, 1);
-    struct ir_value *dims = ir_build_shape_of(b, x);
-
-    for (int i = 0; i < 2; i++) {
-        struct ir_value *length = IR_OP(b, "Gather", dims, ir_build_scalar(b, IR_I64, i - 2));
-
-        indices[i] = IR_OP(b, "Range", zero, length, one);
-    }
-    struct ir_value *edge =
-        ir_build_plus(b, IR_OP(b, "Unsqueeze", indices[0], IR_BUILD_INTS(b, 1)), shift);
-    struct ir_value *cleared =
-        IR_OP(b, ir_get_flag(node, "upper") ? "Less" : "Greater", indices[1], edge);
-
-    return ir_expands_to(results, IR_OP(b, "Where", cleared, ir_build_scalar(b, x->type, 0), x));
 }
 
 /* As far as the lengths and the time axis are known. */
@@ -267,17 +229,16 @@ static bool run_reverse_sequence(struct ir_call *call)
 
 const struct ir_op ir_layout_ops[] = {
     {"DepthToSpace", NULL, 1, {1, 1}, IR_MOVES | IR_SHUFFLES | IR_CHANNELS_FIRST, infer_shuffle,
-        run_shuffle, expand_shuffle,
-        IR_TAKES(IR_INT_OR("blocksize", 0), IR_ONE_OF("mode", "DCR", "CRD"))},
+        run_shuffle, IR_TAKES(IR_INT_OR("blocksize", 0), IR_ONE_OF("mode", "DCR", "CRD"))},
     {"Expand", NULL, 8, {2, 2}, IR_MOVES | IR_REPEATS, infer_expand, run_expand, .roles = "dg"},
     {"ReverseSequence", NULL, 10, {2, 2}, IR_MOVES, infer_reverse_sequence, run_reverse_sequence,
         .roles = "dg", IR_TAKES(IR_INT_OR("batch_axis", 1), IR_INT_OR("time_axis", 0))},
     {"SpaceToDepth", NULL, 1, {1, 1}, IR_MOVES | IR_SHUFFLES | IR_CHANNELS_FIRST, infer_shuffle,
-        run_shuffle, expand_shuffle, IR_TAKES(IR_INT_OR("blocksize", 0))},
+        run_shuffle, IR_TAKES(IR_INT_OR("blocksize", 0))},
     {"Tile", NULL, 1, {2, 2}, IR_MOVES | IR_REPEATS, infer_tile, run_tile, .roles = "dg"},
     {"Transpose", NULL, 1, {1, 1}, IR_MOVES, infer_transpose, run_transpose,
         IR_TAKES({"perm", IR_ATTR_INTS})},
-    {"Trilu", NULL, 14, {1, 2}, 0, infer_trilu, run_trilu, expand_trilu, .roles = "dg",
+    {"Trilu", NULL, 14, {1, 2}, 0, infer_trilu, run_trilu, .roles = "dg",
         IR_TAKES(IR_INT_OR("upper", 1))},
     {NULL},
 };

@@ -2,7 +2,6 @@
 #include <string.h>
 
 #include "libcommon/ops/binary.h"
-#include "libcommon/ops/expand.h"
 #include "libcommon/ops/families.h"
 
 #define COMPARISON(name, kinds, formula) \
@@ -64,16 +63,6 @@ static bool run_boolean(struct ir_call *call)
     return true;
 }
 
-/* Not the negation of the opposite, which would be true for NaN. */
-static bool expand_or_equal(
-    struct ir_builder *b, const struct ir_node *node, struct ir_value **results)
-{
-    struct ir_value *x = ir_input(node, 0), *y = ir_input(node, 1);
-    struct ir_value *strict = IR_OP(b, ir_is(node, "LessOrEqual") ? "Less" : "Greater", x, y);
-
-    return ir_expands_to(results, IR_OP(b, "Or", strict, IR_OP(b, "Equal", x, y)));
-}
-
 static bool infer_where(struct ir_call *call)
 {
     enum ir_type type = call->inputs[call->inputs[1]->type != IR_UNDEFINED ? 1 : 2]->type;
@@ -124,10 +113,10 @@ const struct ir_op ir_logic_ops[] = {
     {PREDICATE("Equal", 1, IR_COMMUTES | IR_COMPARES | IR_DISCRETE), run_comparison,
         .detail = &equal},
     {PREDICATE("Greater", 1, IR_COMPARES | IR_DISCRETE), run_comparison, .detail = &greater},
-    {PREDICATE("GreaterOrEqual", 12, IR_COMPARES | IR_DISCRETE), run_comparison, expand_or_equal,
+    {PREDICATE("GreaterOrEqual", 12, IR_COMPARES | IR_DISCRETE), run_comparison,
         .detail = &greater_or_equal},
     {PREDICATE("Less", 1, IR_COMPARES | IR_DISCRETE), run_comparison, .detail = &less},
-    {PREDICATE("LessOrEqual", 12, IR_COMPARES | IR_DISCRETE), run_comparison, expand_or_equal,
+    {PREDICATE("LessOrEqual", 12, IR_COMPARES | IR_DISCRETE), run_comparison,
         .detail = &less_or_equal},
     {PREDICATE("Or", 1, IR_COMMUTES), run_boolean, .detail = &disjunction},
     {"Where", NULL, 9, {3, 3}, IR_BROADCASTS, infer_where, run_where, .roles = "id"},

@@ -108,50 +108,6 @@ static bool run_batch(struct ir_call *call)
     return values != NULL;
 }
 
-/* A vector of one element a channel, shaped and typed to broadcast over `x`. */
-static struct ir_value *along_channels(
-    struct ir_builder *b, struct ir_value *vector, const struct ir_value *x)
-{
-    struct ir_shape shape = IR_SHAPE(IR_UNKNOWN);
-
-    if (vector == NULL || x == NULL)
-        return NULL;
-    while (shape.rank < x->shape.rank - 1)
-        shape.dims[shape.rank++] = 1;
-    vector = ir_build_cast(b, vector, x->type);
-    if (shape.rank == 1)
-        return vector;
-    return IR_OP(b, "Reshape", vector, ir_build_ints(b, shape.rank, shape.dims));
-}
-
-static struct ir_value *scale_channels(
-    struct ir_builder *b, struct ir_value *x, struct ir_value *scale, struct ir_value *shift)
-{
-    struct ir_value *scaled = IR_OP(b, "Mul", x, along_channels(b, scale, x));
-
-    return IR_OP(b, "Add", scaled, along_channels(b, shift, x));
-}
-
-static bool expand_batch(
-    struct ir_builder *b, const struct ir_node *node, struct ir_value **results)
-{
-    struct ir_value *x = ir_input(node, 0), *given[5];
-
-    if (is_training(node))
-        return ir_fail(b->error, node, "export the model in evaluation mode",
-            "in training mode it has no simpler form");
-    if (!ir_need_rank(b, node, 0))
-        return false;
-    for (int i = 1; i < 5; i++)
-        given[i] = ir_build_cast(b, ir_input(node, i), ir_lane_type(ir_lane_of(x->type)));
-    struct ir_value *deviation =
-        IR_OP(b, "Sqrt", ir_build_with(b, "Add", given[4], epsilon_of(node)));
-    struct ir_value *scale = IR_OP(b, "Div", given[1], deviation);
-    struct ir_value *shift = IR_OP(b, "Sub", given[2], IR_OP(b, "Mul", given[3], scale));
-
-    return ir_expands_to(results, scale_channels(b, x, scale, shift));
-}
-
 static int64_t groups_of(const struct ir_call *call)
 {
     bool own = ir_is(call->node, "GroupNormalization");
@@ -191,58 +147,6 @@ static bool run_groups(struct ir_call *call)
         ir_store_reals(&call->outputs[0], IR_RUN_OF(group * size, size), values);
     }
     return values != NULL;
-}
-
-struct standardized {
-    struct ir_value *result, *mean, *deviation;
-};
-
-/* Over axes `first` to `end - 1`. Half-precision inputs are widened, or their squares overflow. */
-static struct standardized standardize(
-    struct ir_builder *b, const struct ir_node *node, struct ir_value *x, int first, int end)
-{
-    enum ir_type type = ir_input(node, 0)->type;
-    struct standardized parts = {NULL};
-
-    x = ir_build_cast(b, x, ir_lane_type(ir_lane_of(type)));
-    if (!ir_is(node, "RMSNormalization")) {
-        parts.mean = ir_build_reduce(b, "ReduceMean", x, first, end);
-        x = IR_OP(b, "Sub", x, parts.mean);
-    }
-    struct ir_value *variance = ir_build_reduce(b, "ReduceMean", IR_OP(b, "Mul", x, x), first, end);
-
-    parts.deviation = IR_OP(b, "Sqrt", ir_build_with(b, "Add", variance, epsilon_of(node)));
-    parts.result = ir_build_cast(b, IR_OP(b, "Div", x, parts.deviation), type);
-    return parts;
-}
-
-static bool expand_instance(
-    struct ir_builder *b, const struct ir_node *node, struct ir_value **results)
-{
-    struct ir_value *x = ir_input(node, 0);
-
-    if (!ir_need_rank(b, node, 0))
-        return false;
-    if (x->shape.rank == 2)
-        return ir_fail(b->error, node, "add a spatial axis with Unsqueeze",
-            "an input of rank 2 has no axis to normalize over");
-    x = standardize(b, node, x, 2, x->shape.rank).result;
-    return ir_expands_to(results, scale_channels(b, x, ir_input(node, 1), ir_input(node, 2)));
-}
-
-static bool expand_group(
-    struct ir_builder *b, const struct ir_node *node, struct ir_value **results)
-{
-    struct ir_value *x = ir_input(node, 0);
-
-    if (!ir_need_rank(b, node, 0))
-        return false;
-    struct ir_value *grouped =
-        IR_OP(b, "Reshape", x, IR_BUILD_INTS(b, 0, ir_get_int(node, "num_groups"), -1));
-    struct ir_value *normal = standardize(b, node, grouped, 2, 3).result;
-
-    x = IR_OP(b, "Reshape", normal, ir_build_shape_of(b, x));
-    return ir_expands_to(results, scale_channels(b, x, ir_input(node, 1), ir_input(node, 2)));
 }
 
 static bool infer_layer(struct ir_call *call)
@@ -324,26 +228,6 @@ static bool run_layer(struct ir_call *call)
     return values != NULL;
 }
 
-static bool expand_layer(
-    struct ir_builder *b, const struct ir_node *node, struct ir_value **results)
-{
-    struct ir_value *x = ir_input(node, 0), *scale = ir_input(node, 1);
-    int64_t axis = ir_get_int(node, "axis");
-
-    if (axis != -1 && !ir_need_rank(b, node, 0))
-        return false;
-    struct standardized parts =
-        standardize(b, node, x, (int)(axis < 0 ? axis : axis - x->shape.rank), 0);
-
-    if (ir_output(node, 1) != NULL)
-        results[1] = ir_build_cast(b, parts.mean, ir_output(node, 1)->type);
-    if (ir_output(node, 2) != NULL)
-        results[2] =
-            ir_build_cast(b, IR_OP(b, "Reciprocal", parts.deviation), ir_output(node, 2)->type);
-    x = IR_OP(b, "Mul", ir_build_cast(b, parts.result, scale->type), scale);
-    return ir_expands_to(results, ir_build_plus(b, x, ir_input(node, 2)));
-}
-
 static bool infer_floats(struct ir_call *call)
 {
     return ir_check_types(call, "f") && ir_yield_same(call);
@@ -406,23 +290,23 @@ static const struct ir_attribute_spec layer_normalization_attributes[] = {
 
 const struct ir_op ir_normalize_ops[] = {
     {"BatchNormalization", NULL, 1, {5, 5}, IR_NORMALIZES | IR_CHANNELS_FIRST, infer_batch,
-        run_batch, expand_batch, .roles = "dwbw",
+        run_batch, .roles = "dwbw",
         IR_TAKES(IR_FLOAT_OR("epsilon", 1e-5F), IR_FLOAT_OR("momentum", 0.9F),
             IR_INT_OR("training_mode", 0))},
     {"GroupNormalization", NULL, 18, {3, 3}, IR_NORMALIZES | IR_CHANNELS_FIRST, infer_groups,
-        run_groups, expand_group, .roles = "dwb",
+        run_groups, .roles = "dwb",
         IR_TAKES(IR_FLOAT_OR("epsilon", 1e-5F), IR_INT_OR("num_groups", 0),
             IR_INT_OR("stash_type", IR_F32))},
     {"InstanceNormalization", NULL, 1, {3, 3}, IR_NORMALIZES | IR_CHANNELS_FIRST, infer_groups,
-        run_groups, expand_instance, .roles = "dwb", IR_TAKES(IR_FLOAT_OR("epsilon", 1e-5F))},
+        run_groups, .roles = "dwb", IR_TAKES(IR_FLOAT_OR("epsilon", 1e-5F))},
     {"LRN", NULL, 1, {1, 1}, IR_CHANNELS_FIRST, infer_lrn, run_lrn,
         IR_TAKES(IR_FLOAT_OR("alpha", 0.0001F), IR_FLOAT_OR("beta", 0.75F), IR_FLOAT_OR("bias", 1),
             IR_INT_OR("size", 0))},
-    {"LayerNormalization", NULL, 17, {2, 3}, IR_NORMALIZES, infer_layer, run_layer, expand_layer,
-        .roles = "dwb", .attributes = layer_normalization_attributes},
+    {"LayerNormalization", NULL, 17, {2, 3}, IR_NORMALIZES, infer_layer, run_layer, .roles = "dwb",
+        .attributes = layer_normalization_attributes},
     {"MeanVarianceNormalization", NULL, 9, {1, 1}, 0, infer_floats, NULL, expand_mean_variance,
         IR_TAKES({"axes", IR_ATTR_INTS})},
-    {"RMSNormalization", NULL, 23, {2, 2}, IR_NORMALIZES, infer_layer, run_layer, expand_layer,
-        .roles = "dw", .attributes = layer_normalization_attributes},
+    {"RMSNormalization", NULL, 23, {2, 2}, IR_NORMALIZES, infer_layer, run_layer, .roles = "dw",
+        .attributes = layer_normalization_attributes},
     {NULL},
 };

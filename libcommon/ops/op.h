@@ -36,8 +36,8 @@ struct ir_op {
     /* Outputs of static shape come allocated. It allocates those whose shape depends on values. */
     bool (*run)(struct ir_call *call);
     /*
-     * Builds the outputs from simpler operators. An operator that has this and no `run` is replaced
-     * at import; for the others it serves older opsets and targets that lack them.
+     * The meaning of a composite, which has this in place of `run`: it builds the outputs from
+     * simpler operators. Other ways to write an operator belong in decompose/.
      */
     bool (*expand)(struct ir_builder *b, const struct ir_node *node, struct ir_value **results);
     /* Only products have any, and operators whose subgraphs hold some. */

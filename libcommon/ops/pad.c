@@ -1,7 +1,7 @@
 /* Pad and CenterCropPad. Negative amounts crop. */
 #include <inttypes.h>
 
-#include "libcommon/ops/expand.h"
+#include "libcommon/ops/call.h"
 #include "libcommon/ops/families.h"
 #include "libcommon/ops/walk.h"
 
@@ -179,28 +179,8 @@ static bool run_center(struct ir_call *call)
     return plan_center(call, &plan) && pad_with_value(call, &plan, NULL);
 }
 
-static bool expand_center(
-    struct ir_builder *b, const struct ir_node *node, struct ir_value **results)
-{
-    struct ir_call call = ir_call_of(b, node);
-    int64_t pads[2 * IR_MAX_RANK];
-    struct padding plan;
-
-    if (!ir_need_static(b, node, 1) || !plan_center(&call, &plan))
-        return false;
-    if (!ir_shape_is_static(&plan.shape))
-        return ir_fail(b->error, node, "make input 1 a constant with --const",
-            "the size to crop or pad to must be known to write this operator as Pad");
-    for (int axis = 0; axis < plan.shape.rank; axis++) {
-        pads[axis] = plan.begin[axis];
-        pads[plan.shape.rank + axis] = plan.end[axis];
-    }
-    return ir_expands_to(
-        results, IR_OP(b, "Pad", ir_input(node, 0), ir_build_ints(b, 2 * plan.shape.rank, pads)));
-}
-
 const struct ir_op ir_pad_ops[] = {
-    {"CenterCropPad", NULL, 18, {2, 2}, 0, infer_center, run_center, expand_center, .roles = "dg",
+    {"CenterCropPad", NULL, 18, {2, 2}, 0, infer_center, run_center, .roles = "dg",
         IR_TAKES({"axes", IR_ATTR_INTS})},
     {"Pad", NULL, 1, {2, 4}, IR_PADS, infer_pad, run_pad, .roles = "dglg",
         IR_TAKES(IR_ONE_OF("mode", "constant", "reflect", "edge", "wrap"))},

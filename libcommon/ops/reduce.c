@@ -1,7 +1,7 @@
 /* Reductions over a list of axes. Reals accumulate in float64, and integers exactly. */
 #include <math.h>
 
-#include "libcommon/ops/expand.h"
+#include "libcommon/ops/call.h"
 #include "libcommon/ops/families.h"
 #include "libcommon/ops/walk.h"
 
@@ -16,7 +16,6 @@ struct reduction {
     fold_loop *reals, *signed_integers, *unsigned_integers; /* `reals` stands in for NULL */
     double (*finish)(double total);
     bool averages;
-    const char *before, *after; /* the operators around ReduceSum that spell it out */
 };
 
 #define FOLD_LOOP(name, type, formula) \
@@ -171,51 +170,29 @@ static bool run_reduce(struct ir_call *call)
     return true;
 }
 
-static bool expand_reduce(
-    struct ir_builder *b, const struct ir_node *node, struct ir_value **results)
-{
-    const struct reduction *reduction = node->op->detail;
-    struct ir_value *x = ir_input(node, 0), *axes = ir_input(node, 1);
-    enum ir_type type = x->type;
-
-    if (reduction->after != NULL && !ir_type_is_float(type))
-        x = ir_build_cast(b, x, IR_F64);
-    if (reduction->reals == square_reals)
-        x = IR_OP(b, "Mul", x, x);
-    else if (reduction->before != NULL)
-        x = IR_OP(b, reduction->before, x);
-    x = IR_BUILD(b, "ReduceSum", .input_count = axes != NULL ? 2 : 1,
-        .inputs = (struct ir_value *[]){x, axes}, .attributes_of = node);
-    if (reduction->after != NULL)
-        x = ir_build_cast(b, IR_OP(b, reduction->after, x), type);
-    return ir_expands_to(results, x);
-}
-
 static const struct ir_attribute_spec reduction_attributes[] = {
     IR_INT_OR("keepdims", 1), IR_INT_OR("noop_with_empty_axes", 0), {NULL}};
 
-#define REDUCE(op, traits, expansion, ...) \
-    op, NULL, 1, {1, 2}, IR_REDUCES | (traits), infer_reduce, run_reduce, expansion, \
+#define REDUCE(op, traits, ...) \
+    op, NULL, 1, {1, 2}, IR_REDUCES | (traits), infer_reduce, run_reduce, \
         .attributes = reduction_attributes, .roles = "dg", .detail = &(const struct reduction) \
     { \
         __VA_ARGS__ \
     }
 
 const struct ir_op ir_reduce_ops[] = {
-    {REDUCE("ReduceL1", IR_HOMOGENEOUS, expand_reduce, "ni", 0, magnitude_reals, magnitude_signed,
-        sum_bits, .before = "Abs")},
-    {REDUCE("ReduceL2", IR_HOMOGENEOUS, expand_reduce, "ni", 0, square_reals, .finish = sqrt,
-        .after = "Sqrt")},
-    {REDUCE("ReduceLogSum", 0, expand_reduce, "ni", 0, sum_reals, .finish = log, .after = "Log")},
-    {REDUCE("ReduceLogSumExp", 0, NULL, "ni", -INFINITY, exponential_reals)},
-    {REDUCE("ReduceMax", IR_TAKES_LARGEST | IR_HOMOGENEOUS, NULL, "vi", -INFINITY, max_reals,
-        max_signed, max_unsigned)},
-    {REDUCE("ReduceMean", IR_AVERAGES | IR_HOMOGENEOUS, NULL, "ni", 0, sum_reals, sum_bits,
-        sum_bits, .averages = true)},
-    {REDUCE("ReduceMin", IR_TAKES_SMALLEST | IR_HOMOGENEOUS, NULL, "vi", INFINITY, min_reals,
-        min_signed, min_unsigned)},
-    {REDUCE("ReduceProd", 0, NULL, "ni", 1, product_reals, product_bits, product_bits)},
-    {REDUCE("ReduceSum", IR_SUMS | IR_HOMOGENEOUS, NULL, "ni", 0, sum_reals, sum_bits, sum_bits)},
-    {REDUCE("ReduceSumSquare", 0, expand_reduce, "ni", 0, square_reals, square_bits, square_bits)},
+    {REDUCE("ReduceL1", IR_HOMOGENEOUS, "ni", 0, magnitude_reals, magnitude_signed, sum_bits)},
+    {REDUCE("ReduceL2", IR_HOMOGENEOUS, "ni", 0, square_reals, .finish = sqrt)},
+    {REDUCE("ReduceLogSum", 0, "ni", 0, sum_reals, .finish = log)},
+    {REDUCE("ReduceLogSumExp", 0, "ni", -INFINITY, exponential_reals)},
+    {REDUCE("ReduceMax", IR_TAKES_LARGEST | IR_HOMOGENEOUS, "vi", -INFINITY, max_reals, max_signed,
+        max_unsigned)},
+    {REDUCE("ReduceMean", IR_AVERAGES | IR_HOMOGENEOUS, "ni", 0, sum_reals, sum_bits, sum_bits,
+        .averages = true)},
+    {REDUCE("ReduceMin", IR_TAKES_SMALLEST | IR_HOMOGENEOUS, "vi", INFINITY, min_reals, min_signed,
+        min_unsigned)},
+    {REDUCE("ReduceProd", 0, "ni", 1, product_reals, product_bits, product_bits)},
+    {REDUCE("ReduceSum", IR_SUMS | IR_HOMOGENEOUS, "ni", 0, sum_reals, sum_bits, sum_bits)},
+    {REDUCE("ReduceSumSquare", 0, "ni", 0, square_reals, square_bits, square_bits)},
     {NULL},
 };

@@ -1,7 +1,7 @@
 /* Operators that keep their input's bytes or its values, and change how they are seen. */
 #include <inttypes.h>
 
-#include "libcommon/ops/expand.h"
+#include "libcommon/ops/call.h"
 #include "libcommon/ops/families.h"
 
 static bool run_identity(struct ir_call *call)
@@ -183,12 +183,6 @@ static bool run_cast(struct ir_call *call)
     return true;
 }
 
-static bool expand_cast_like(
-    struct ir_builder *b, const struct ir_node *node, struct ir_value **results)
-{
-    return ir_expands_to(results, ir_build_cast(b, ir_input(node, 0), ir_input(node, 1)->type));
-}
-
 static bool infer_bit_cast(struct ir_call *call)
 {
     enum ir_type from = call->inputs[0]->type, to;
@@ -207,7 +201,7 @@ const struct ir_op ir_reshape_ops[] = {
         IR_TAKES(IR_INT_OR("to", 0))},
     {"Cast", NULL, 1, {1, 1}, IR_UNARY, infer_cast, run_cast,
         IR_TAKES(IR_TEXT_OR("round_mode", "up"), IR_INT_OR("saturate", 1), IR_INT_OR("to", 0))},
-    {"CastLike", NULL, 15, {2, 2}, 0, infer_cast, run_cast, expand_cast_like,
+    {"CastLike", NULL, 15, {2, 2}, 0, infer_cast, run_cast,
         IR_TAKES(IR_TEXT_OR("round_mode", "up"), IR_INT_OR("saturate", 1))},
     {"Dropout", NULL, 1, {1, 3}, 0, infer_dropout, run_dropout, IR_TAKES(IR_INT_OR("seed", 0))},
     {"Flatten", NULL, 1, {1, 1}, RESHAPES, infer_flatten, ir_run_copy,

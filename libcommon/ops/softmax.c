@@ -1,7 +1,7 @@
 /* Operators that map each line along one axis to a line of the same length. */
 #include <math.h>
 
-#include "libcommon/ops/expand.h"
+#include "libcommon/ops/call.h"
 #include "libcommon/ops/families.h"
 
 struct line_map {
@@ -84,24 +84,6 @@ static bool run_lines(struct ir_call *call)
     return values != NULL;
 }
 
-static struct ir_value *reduce_lines(
-    struct ir_builder *b, const struct ir_node *node, const char *op, struct ir_value *x)
-{
-    int axis = (int)ir_get_int(node, "axis");
-
-    return ir_build_reduce(b, op, x, axis, axis + 1);
-}
-
-static bool expand_log_softmax(
-    struct ir_builder *b, const struct ir_node *node, struct ir_value **results)
-{
-    struct ir_value *x = ir_input(node, 0);
-    struct ir_value *shifted = IR_OP(b, "Sub", x, reduce_lines(b, node, "ReduceMax", x));
-    struct ir_value *sum = reduce_lines(b, node, "ReduceSum", IR_OP(b, "Exp", shifted));
-
-    return ir_expands_to(results, IR_OP(b, "Sub", shifted, IR_OP(b, "Log", sum)));
-}
-
 static bool infer_cumulative(struct ir_call *call)
 {
     int rank = call->inputs[0]->shape.rank, axis;
@@ -170,8 +152,7 @@ const struct ir_op ir_softmax_ops[] = {
     {"CumSum", NULL, 11, {2, 2}, IR_HOMOGENEOUS, infer_cumulative, run_cumulative, .roles = "dg",
         .attributes = cum_prod_attributes},
     {LINES("Hardmax", IR_DISCRETE, hardmax), .bounds = {0, 1}, IR_TAKES(IR_INT_OR("axis", -1))},
-    {LINES("LogSoftmax", IR_SOFTMAX_LIKE, log_softmax), .expand = expand_log_softmax,
-        IR_TAKES(IR_INT_OR("axis", -1))},
+    {LINES("LogSoftmax", IR_SOFTMAX_LIKE, log_softmax), IR_TAKES(IR_INT_OR("axis", -1))},
     {LINES("LpNormalization", 0, unit_norm), .bounds = {-1, 1},
         IR_TAKES(IR_INT_OR("axis", -1), IR_INT_OR("p", 2))},
     {LINES("Softmax", IR_SOFTMAX_LIKE, softmax), .bounds = {0, 1}, IR_TAKES(IR_INT_OR("axis", -1))},

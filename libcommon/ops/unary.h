@@ -4,6 +4,10 @@
 
 #include "libcommon/ops/call.h"
 
+/* The constants of Gelu's approximation with Tanh. */
+#define IR_GELU_SLOPE (M_2_SQRTPI * M_SQRT1_2)
+#define IR_GELU_CUBIC 0.044715
+
 typedef void ir_unary_loop(const void *in, void *out, int64_t count, const float *parameters);
 
 struct ir_unary {

@@ -1,12 +1,10 @@
 /* Gelu, HardSwish and HardSigmoid, where an exporter has spelled them out. */
 #include <math.h>
 
+#include "libcommon/ops/unary.h"
 #include "libcommon/ops/window.h"
 #include "libcommon/simplify/formula.h"
 #include "libcommon/simplify/steps.h"
-
-#define GELU_SLOPE 0.7978845608028654 /* the root of 2 / pi */
-#define GELU_CUBIC 0.044715
 
 /* The argument of f in a private `1 + f(argument)`. */
 static struct ir_value *argument_of(const struct ir_value *gate, const char *function)
@@ -28,7 +26,7 @@ static bool is_cubic_sum(const struct ir_value *value, double scale, const struc
 
     for (int side = 0; sum != NULL && side < 2; side++)
         if (ir_is_monomial(sum->inputs[side], scale, x, 1)
-            && ir_is_monomial(sum->inputs[1 - side], scale * GELU_CUBIC, x, 3))
+            && ir_is_monomial(sum->inputs[1 - side], scale * IR_GELU_CUBIC, x, 3))
             return true;
     return false;
 }
@@ -40,11 +38,11 @@ static bool is_tanh_gate(struct ir_value *gate, const struct ir_value *x)
     double addend = 0;
 
     if (inside.count == 1)
-        return is_cubic_sum(inside.factors[0], GELU_SLOPE / inside.coefficient, x);
+        return is_cubic_sum(inside.factors[0], IR_GELU_SLOPE / inside.coefficient, x);
     for (int side = 0; inside.count == 2 && side < 2; side++)
-        if (inside.factors[side] == x && ir_is_about(inside.coefficient, GELU_SLOPE, x->type)
+        if (inside.factors[side] == x && ir_is_about(inside.coefficient, IR_GELU_SLOPE, x->type)
             && ir_is_monomial(
-                ir_without_addend(inside.factors[1 - side], &addend), GELU_CUBIC, x, 2))
+                ir_without_addend(inside.factors[1 - side], &addend), IR_GELU_CUBIC, x, 2))
             return addend == 1;
     return false;
 }

@@ -2,7 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "libcommon/ops/call.h"
+#include "libcommon/decompose/definitions.h"
 
 #define MARKER ".\\\" operators of "
 
@@ -14,9 +14,9 @@ static void write_row(const struct ir_op *op)
     else if (op->inputs.max != op->inputs.min)
         printf(" to %d", op->inputs.max);
     printf(" Ta %s\n",
-        op->run == NULL          ? "expanded"
-            : op->expand != NULL ? "run or expanded"
-                                 : "run");
+        op->run == NULL             ? "expanded"
+            : ir_has_definition(op) ? "run or expanded"
+                                    : "run");
 }
 
 static void write_table(const char *domain)

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "libcommon/decompose/definitions.h"
 #include "libcommon/graph/part.h"
 #include "tests/support/support.h"
 
@@ -142,7 +143,7 @@ static void invalid_nodes_are_refused_with_their_numbers(void **state)
     }
 }
 
-/* Every row that has both a run and an expansion needs a case here. */
+/* Every row that has both a run and a definition needs a case here. */
 static void expansions_compute_what_runs_do(void **state)
 {
     static const char *const nodes[] = {"BatchNormalization(x, c, c, c, p)", "CastLike(x, i)",
@@ -167,9 +168,8 @@ static void expansions_compute_what_runs_do(void **state)
                             "y = %s; output y",
                 nodes[i]);
         struct ir_graph *expanded = ir_graph_clone(graph);
-        struct ir_error error = {0};
 
-        assert_ok(ir_expand_node(expanded->last, "test", &error), &error);
+        assert_true(ir_decompose_by(expanded->last, ir_decomposition_named("decompose"), 0));
         IR_EACH_NODE (node, expanded)
             assert_ptr_not_equal(node->op, graph->last->op);
         assert_same_results(graph, expanded, 1e-5);
@@ -177,7 +177,7 @@ static void expansions_compute_what_runs_do(void **state)
         ir_graph_free(expanded);
     }
     for (int i = 0; (op = ir_op_at(i)) != NULL; i++)
-        if (op->run != NULL && op->expand != NULL && ir_names_get(&tried, op->name) == NULL)
+        if (op->run != NULL && ir_has_definition(op) && ir_names_get(&tried, op->name) == NULL)
             fail_msg("the expansion of %s has no case", op->name);
     ir_arena_clear(&arena);
 }
@@ -188,7 +188,7 @@ static void rows_are_complete_and_distinct(void **state)
 
     (void)state;
     for (int i = 0; (op = ir_op_at(i)) != NULL; i++) {
-        assert_true(op->infer != NULL && (op->run != NULL || op->expand != NULL));
+        assert_true(op->infer != NULL && (op->run != NULL) != (op->expand != NULL));
         assert_ptr_equal(ir_op_find(op->domain, op->name), op);
         assert_in_range(op->since_opset, 1, IR_OPSET);
     }
