@@ -1,8 +1,6 @@
 /* Segments and their boundaries. */
 #include "libcommon/graph/part.h"
 
-#include "libcommon/ops/op.h"
-
 static bool is_read_outside(const struct ir_value *value, const struct ir_names *members)
 {
     IR_EACH_USE (use, value)
@@ -18,13 +16,11 @@ void ir_part_find_boundary(struct ir_arena *arena, struct ir_part *part)
     struct ir_names members = {0}, listed = {0};
 
     part->inputs = part->outputs = (ir_value_list){0};
-    part->macs = 0;
     IR_EACH (node, part->nodes)
         ir_names_put(&scratch, &members, (*node)->name, *node);
     IR_EACH (member, part->nodes) {
         const struct ir_node *node = *member;
 
-        part->macs += ir_node_macs(node);
         for (int i = 0; i < node->input_count; i++) {
             struct ir_value *input = node->inputs[i];
             if (input == NULL || ir_is_constant(input) || ir_names_get(&listed, input->name) != NULL

@@ -13,12 +13,11 @@ struct ir_part {
     ir_node_list nodes;
     ir_value_list inputs; /* no constants; in the order of first use */
     ir_value_list outputs; /* read outside the part, or graph outputs */
-    int64_t macs;
 };
 
 typedef IR_LIST(struct ir_part) ir_part_list;
 
-/* Works out `inputs`, `outputs` and `macs` from `nodes`. */
+/* Works out `inputs` and `outputs` from `nodes`. */
 void ir_part_find_boundary(struct ir_arena *arena, struct ir_part *part);
 
 /* Item `i` holds the nodes of segment `i`. A graph that is not cut is one unplaced segment. */
