@@ -105,7 +105,7 @@ static void segments_know_their_boundaries(void **state)
     struct ir_graph *tail = ir_part_extract(graph, &segments.items[1]);
 
     assert_int_equal(segments.count, 2);
-    assert_int_equal(segments.items[0].macs, 16);
+    assert_int_equal(ir_macs_of_nodes(segments.items[0].nodes), 16);
     assert_int_equal(segments.items[0].outputs.count, 2);
     assert_same_results(
         graph_from_text("b = input float32 1x4; x = input float32 1x4; c = Add(b, x); output c"),
