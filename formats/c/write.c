@@ -5,6 +5,7 @@
 
 #include "formats/c/writer.h"
 #include "formats/file/file.h"
+#include "libcommon/target/target.h"
 
 static struct ir_c_model model_of(
     struct ir_arena *arena, const struct ir_graph *graph, const char *name, struct ir_error *error)
@@ -91,7 +92,7 @@ static bool write_header(struct ir_folder *folder, struct ir_c_model *model)
 static bool write_code(struct ir_folder *folder, struct ir_c_model *model)
 {
     return ir_memory_plan_of(model->arena, model->graph,
-               ir_graph_layers(model->arena, model->graph), &model->plan, model->error)
+               ir_target_layers(model->arena, model->graph), &model->plan, model->error)
         && write_header(folder, model)
         && write_file(folder, model, file_name(model, model->is_segment ? "_standin.c" : ".c"),
             ir_c_write_source)

@@ -160,3 +160,18 @@ bool ir_layer_works_in_place(const struct ir_layer *layer)
             return false;
     return true;
 }
+
+struct ir_tensor_layout ir_layout_in(const struct ir_layer *layer, const struct ir_value *value)
+{
+    return layer->layouts != NULL ? layer->layouts[value->id] : (struct ir_tensor_layout){0};
+}
+
+int64_t ir_layout_place(struct ir_tensor_layout layout, int64_t index)
+{
+    if (layout.channels == 0)
+        return index;
+
+    int64_t within = index % ((int64_t)layout.channels * layout.positions);
+
+    return index - within + within % layout.positions * layout.channels + within / layout.positions;
+}

@@ -7,7 +7,15 @@
 
 #include "libcommon/graph/graph.h"
 
-struct ir_backend;
+struct ir_core;
+
+/*
+ * How a tensor lies in memory. Row-major is all zeros. Otherwise each run of channels x positions
+ * elements is held as positions x channels, which makes an image channels-last.
+ */
+struct ir_tensor_layout {
+    int32_t channels, positions;
+};
 
 enum ir_layer_kind {
     IR_LAYER_CONV,
@@ -43,8 +51,10 @@ struct ir_layer {
     const struct ir_value *bias; /* the constant of a folded Add; NULL for none */
 
     /* The rest is filled in by whoever runs it (program.h). */
-    const struct ir_backend *backend; /* NULL for the portable kernels, on row-major tensors */
-    bool is_reordered; /* one of its tensors is not row-major */
+    const struct ir_core *core; /* NULL for any processor */
+    bool is_inline; /* the core runs it even in an accelerator's segment, so no call holds its ports
+                     */
+    const struct ir_tensor_layout *layouts; /* by value id; NULL when all are row-major */
     int64_t scratch_bytes; /* what its kernels borrow while they run */
     int64_t weight_bytes; /* constants as a device stores them */
     int64_t call_bytes; /* an estimate of the flash for its kernel calls and their descriptions */
@@ -66,6 +76,10 @@ bool ir_layer_works_in_place(const struct ir_layer *layer);
 /* Whether it computes floats, whose last bits depend on the kernel. */
 bool ir_layer_rounds_floats(const struct ir_layer *layer);
 
+struct ir_tensor_layout ir_layout_in(const struct ir_layer *layer, const struct ir_value *value);
+/* Where the element with this row-major index lies. */
+int64_t ir_layout_place(struct ir_tensor_layout layout, int64_t index);
+
 /* Whether the value has one grid for all its elements: of up to 16 bits, of up to 8, int16 about 0.
  */
 bool ir_has_plain_grid(const struct ir_value *value);
@@ -73,9 +87,5 @@ bool ir_has_byte_grid(const struct ir_value *value);
 bool ir_has_centred_wide_grid(const struct ir_value *value);
 /* Whether the profile rescales with integer multipliers, and so computes as LiteRT does. */
 bool ir_is_fixed_point(const struct ir_graph *graph);
-
-/* Moving to program.h. */
-ir_layer_list ir_graph_layers(struct ir_arena *arena, const struct ir_graph *graph);
-const char *ir_portable_obstacle(struct ir_arena *arena, const struct ir_node *node);
 
 #endif

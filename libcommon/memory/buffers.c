@@ -72,7 +72,7 @@ void ir_find_needs(struct ir_arena *arena, struct ir_schedule *schedule, bool wh
     schedule->needs = IR_NEW(arena, struct ir_need, schedule->value_limit);
     for (int i = 0; i < schedule->layers.count; i++) {
         const struct ir_node *head = layers[i].head;
-        bool held = whole_calls && head->place == IR_ACCELERATOR;
+        bool held = whole_calls && head->place == IR_ACCELERATOR && !layers[i].is_inline;
 
         if (i > call_last)
             for (call_first = call_last = i; call_last + 1 < schedule->layers.count
@@ -250,8 +250,7 @@ static const struct ir_value *find_parts(
     int count = layer->kind == IR_LAYER_VIEW ? 1 : joins ? node->input_count : node->output_count;
     int64_t offset = 0;
 
-    if (!(joins || ir_has_trait(node, IR_CUTS)) || layer->nodes.count != 1
-        || (layer->is_reordered && layer->kind != IR_LAYER_VIEW) || whole == NULL
+    if (!(joins || ir_has_trait(node, IR_CUTS)) || layer->nodes.count != 1 || whole == NULL
         || s->block_of[whole->id] == 0)
         return NULL;
     for (int i = 0; i < count; i++) {
@@ -262,7 +261,9 @@ static const struct ir_value *find_parts(
             || ir_stored_type(value) != ir_stored_type(whole)
             || !ir_quant_equal(value->quant, whole->quant)
             || (layer->kind != IR_LAYER_VIEW
-                && !is_contiguous(&value->shape, &whole->shape, &axis)))
+                && (ir_layout_in(layer, value).channels != 0
+                    || ir_layout_in(layer, whole).channels != 0
+                    || !is_contiguous(&value->shape, &whole->shape, &axis))))
             return NULL;
         if (ir_is(node, "Slice")) {
             if (!slice_start(node, axis, &offset))

@@ -45,11 +45,6 @@ struct ir_buffers {
  * inputs at its start and gives its outputs at its end; the host then holds both throughout.
  */
 void ir_find_needs(struct ir_arena *arena, struct ir_schedule *schedule, bool whole_calls);
-/* Going. */
-void ir_schedule_find_needs(struct ir_arena *arena, struct ir_schedule *schedule,
-    const struct ir_machine *device, bool whole_calls);
-bool ir_memory_plan_load(struct ir_arena *arena, const struct ir_graph *graph,
-    struct ir_memory_plan *plan, struct ir_error *error);
 
 /* The bytes of a computed tensor, with a whole one for a 4-bit element; 0 when it is not static. */
 int64_t ir_room_of(const struct ir_value *value);

@@ -6,7 +6,5 @@
 
 /* Moves the nodes: segment by segment, and never to a higher peak than their order had. */
 void ir_order_layers(struct ir_graph *graph, ir_layer_list unordered);
-/* Going. */
-void ir_order_for_memory(struct ir_graph *graph);
 
 #endif

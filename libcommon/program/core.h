@@ -2,6 +2,7 @@
 #ifndef IR_PROGRAM_CORE_H
 #define IR_PROGRAM_CORE_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 enum ir_kernel_set { IR_KERNELS_PORTABLE, IR_KERNELS_DSP, IR_KERNELS_HELIUM };
@@ -15,6 +16,7 @@ enum { IR_DEFAULT_UNROLL_BYTES = 1024 };
 struct ir_core {
     enum ir_kernel_set kernels;
     int64_t unroll_bytes; /* the flash that the body of one unrolled loop may take */
+    bool is_device; /* it runs the accelerator's segments itself */
 };
 
 #endif

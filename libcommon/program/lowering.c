@@ -180,13 +180,6 @@ struct irk_lanes ir_lanes_of(const struct ir_shape *shape, int first, int end)
         (int32_t)ir_shape_product(shape, end, shape->rank)};
 }
 
-int ir_axis_of(const struct ir_node *node, int fallback)
-{
-    int64_t axis = ir_attr_int(node, "axis", fallback);
-
-    return (int)(axis < 0 ? axis + ir_input_shape(node, 0)->rank : axis);
-}
-
 bool ir_portable_window(
     struct ir_lowering *l, const struct ir_node *node, struct irk_window *window)
 {

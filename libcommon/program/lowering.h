@@ -105,8 +105,6 @@ bool ir_broadcast_walk(struct ir_lowering *l, const struct ir_shape *result, int
 struct ir_strided ir_dense_view(const struct ir_shape *shape);
 /* Axes `first` to `end - 1` as the middle one. */
 struct irk_lanes ir_lanes_of(const struct ir_shape *shape, int first, int end);
-/* The node's `axis`, from 0, among those of input 0. */
-int ir_axis_of(const struct ir_node *node, int fallback);
 bool ir_portable_window(
     struct ir_lowering *l, const struct ir_node *node, struct irk_window *window);
 

@@ -1,8 +1,8 @@
 /* Resize, as tables of where each output coordinate reads. */
 #include <math.h>
 
+#include "libcommon/decompose/rules.h"
 #include "libcommon/ops/resize.h"
-#include "libcommon/program/expansion.h"
 #include "libcommon/program/lowering.h"
 
 struct resized_axis {

@@ -1,1 +1,0 @@
-#include "libcommon/decompose/rules.h"
