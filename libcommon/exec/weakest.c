@@ -23,8 +23,11 @@ enum {
     FEWEST_VALUES = 3, /* to tell an offset from the signal */
     FEWEST_IN_A_SAMPLE = 16, /* likewise, among values that may each have an offset of their own */
     BORROWED_VALUES = 32, /* from siblings of a like scale */
+    BORROWED_SAMPLES = 2, /* likewise */
+    LUCK_OF_A_SAMPLE = 9, /* in one, a channel may vary a tenth as much as its like */
     BORROWED_EVENTS = 8, /* from other classes */
     SHORTEST_SMOOTH_AXIS = 8,
+    FEWEST_CLASSES = 8,
     FEWEST_FEATURES = 32,
     MOST_LABELS_IN_A_BYTE = 32,
 };
@@ -39,7 +42,7 @@ struct channel {
 /* Siblings, pooled. */
 struct family {
     struct ir_noise noise;
-    double squares, members, peak, most_nonzero;
+    double squares, means, members, peak, most_nonzero;
 };
 
 static double peak_of(const struct ir_sums *s)
@@ -75,7 +78,8 @@ static void join(struct family *family, const struct channel *c)
 {
     *family =
         (struct family){{family->noise.signal + c->own.signal, family->noise.error + c->own.error},
-            family->squares + c->sums->squares, family->members + 1,
+            family->squares + c->sums->squares,
+            family->means + c->sums->sum / fmax(c->sums->count, 1), family->members + 1,
             fmax(family->peak, peak_of(c->sums)), fmax(family->most_nonzero, c->sums->nonzero)};
 }
 
@@ -90,13 +94,17 @@ static int by_variation(const void *left, const void *right)
 
 /*
  * Of many channels with one scale, some vary little in a few samples by luck. Each is pooled with
- * those above it by no more than luck explains: the factor that one in 100 tensors would show.
+ * those above it by no more than luck explains: the factor that one in 100 tensors would show. The
+ * pixels of one picture are far from independent, so few samples allow for luck however large.
  */
-static void pool_like_scales(struct ir_arena *arena, struct channel *sorted, int64_t count)
+static void pool_like_scales(
+    struct ir_arena *arena, struct channel *sorted, int64_t count, double samples)
 {
     struct ir_noise *below = IR_NEW(arena, struct ir_noise, count + 1);
     double values = sorted[count - 1].sums->count;
-    double luck = pow(100 * (double)count, 2 / (values - 1));
+    double luck =
+        fmax(pow(100 * (double)count, 2 / (values - 1)), pow(1 + LUCK_OF_A_SAMPLE / samples, 2));
+    double borrowed = fmax(BORROWED_VALUES / values, BORROWED_SAMPLES / samples);
 
     for (int64_t i = 0; i < count; i++)
         below[i + 1] = (struct ir_noise){
@@ -107,17 +115,22 @@ static void pool_like_scales(struct ir_arena *arena, struct channel *sorted, int
         pool_with(&sorted[i],
             (struct ir_noise){
                 below[end].signal - below[i].signal, below[end].error - below[i].error},
-            BORROWED_VALUES / values / (double)(end - i));
+            borrowed / (double)(end - i));
     }
 }
 
-/* A class that shows seldom or never. One that keeps clear of 0 and 1 has a scale of its own. */
+/*
+ * A class that shows seldom or never. A few columns between 0 and 1 that do not add up to 1 may be
+ * no classes at all, and one of those that keeps clear of both ends has a scale of its own.
+ */
 static void pool_rare_class(struct channel *c, const struct family *classes)
 {
     const struct ir_sums *s = c->sums;
     double mean = s->sum / s->count, spread = sqrt(c->own.signal / s->count);
+    bool are_classes = classes->members >= FEWEST_CLASSES
+        || (classes->members > 1 && fabs(classes->means - 1) < ABSENT * ABSENT);
 
-    if (fmin(mean, 1 - mean) > fmax(4 * spread, ABSENT * ABSENT))
+    if (!are_classes && fmin(mean, 1 - mean) > fmax(4 * spread, ABSENT * ABSENT))
         return;
     pool_with(c, classes->noise,
         fmin(BORROWED_EVENTS * classes->peak * classes->peak / classes->noise.signal, 1));
@@ -151,7 +164,8 @@ static void pool_quiet_channels(struct channel *sorted, int64_t count, const str
 }
 
 /* The weakest of the channels that vary. Errors in the others count towards the whole. */
-static struct ir_weakest weakest_channel(const struct ir_axis_sums *axis, double highest)
+static struct ir_weakest weakest_channel(
+    const struct ir_fidelity *f, const struct ir_axis_sums *axis)
 {
     struct ir_arena arena = {0};
     struct channel *sorted = IR_NEW(&arena, struct channel, axis->count + 1);
@@ -160,7 +174,7 @@ static struct ir_weakest weakest_channel(const struct ir_axis_sums *axis, double
     int64_t count = 0;
 
     for (int64_t i = 0; i < axis->count; i++) {
-        struct channel c = channel_of(&axis->channels[i], highest);
+        struct channel c = channel_of(&axis->channels[i], peak_of(&f->all));
 
         join(&all, &c);
         if (c.is_probability)
@@ -175,7 +189,7 @@ static struct ir_weakest weakest_channel(const struct ir_axis_sums *axis, double
         count = 0;
     if (count > 0) {
         qsort(sorted, (size_t)count, sizeof *sorted, by_variation);
-        pool_like_scales(&arena, sorted, count);
+        pool_like_scales(&arena, sorted, count, (double)f->samples);
         pool_quiet_channels(sorted, count, &classes, &rectified);
     }
     for (const struct channel *c = sorted; c < sorted + count; c++)
@@ -198,10 +212,10 @@ static struct ir_weakest weakest_of_reals(const struct ir_fidelity *f)
     struct ir_weakest weakest = {ir_noise_db((struct ir_noise){all.squares, all.error})};
 
     if (f->samples >= FEWEST_VALUES || all.count >= FEWEST_IN_A_SAMPLE)
-        keep_weaker(&weakest, weakest_channel(&(struct ir_axis_sums){1, &all}, peak_of(&all)),
-            IR_WEAK_VARIATION);
+        keep_weaker(
+            &weakest, weakest_channel(f, &(struct ir_axis_sums){1, &all}), IR_WEAK_VARIATION);
     for (int axis = 0; axis < IR_MAX_RANK; axis++) {
-        struct ir_weakest channel = weakest_channel(&f->axes[axis], peak_of(&all));
+        struct ir_weakest channel = weakest_channel(f, &f->axes[axis]);
 
         channel.axis = axis;
         keep_weaker(&weakest, channel,

@@ -119,7 +119,7 @@ static bool run_sample(struct pass *pass, int64_t sample, struct ir_error *error
     pass->tallies = IR_NEW(&pass->arena, struct tally, c->graph->value_limit);
     if (loaded == NULL || !c->samples->load(c->samples, sample, loaded, error))
         return false;
-    pass->is_finite = ir_sample_is_finite(c->graph, loaded);
+    pass->is_finite = ir_sample_is_usable(c->graph, loaded);
     for (pass->run = IN_FLOAT; pass->run < RUNS; pass->run++) {
         struct ir_runner **runner = &pass->runners[pass->run];
 

@@ -119,6 +119,19 @@ static void luck_in_a_few_samples_is_no_weakness(void **state)
         assert_near(weakest(reals(IR_SHAPE(1, 1000), 1, samples, logits)).db, 28, 3);
 }
 
+static void one_logit_is_flat(int64_t c, float *want, float *got)
+{
+    *want = normal(-3, c == 2 ? 0.2 : 1);
+    *got = *want + normal(0, pow(10, -30.0 / 20));
+}
+
+static void one_picture_does_not_tell_a_scale(void **state)
+{
+    (void)state;
+    assert_true(weakest(reals(IR_SHAPE(1, 6, 100), 1, 1, one_logit_is_flat)).db > 25);
+    assert_near(weakest(reals(IR_SHAPE(1, 6, 100), 1, 50, one_logit_is_flat)).db, 16, 0.5);
+}
+
 static void absent_class(int64_t c, float *want, float *got)
 {
     *want = sigmoid(normal(c == 3 ? -9 : 0, 1));
@@ -128,6 +141,13 @@ static void absent_class(int64_t c, float *want, float *got)
 static void only_background(int64_t c, float *want, float *got)
 {
     *want = sigmoid(normal(c == 0 ? 8 : -8, 0.5));
+    *got = on_grid(*want, 1.0f / 256);
+}
+
+/* The samples are alike, so the faint class is as steady as a measurement. */
+static void steady_softmax(int64_t c, float *want, float *got)
+{
+    *want = c == 0 ? normal(0.005, 0.0004) : normal(0.995 / 2, 0.01 + 0.01 * (double)c);
     *got = on_grid(*want, 1.0f / 256);
 }
 
@@ -144,6 +164,7 @@ static void absent_and_dead_channels_are_no_weakness(void **state)
     (void)state;
     assert_true(weakest(reals(IR_SHAPE(1, 6), 1, 300, absent_class)).db > 35);
     assert_true(weakest(reals(IR_SHAPE(1, 2), 1, 300, only_background)).db > 35);
+    assert_true(weakest(reals(IR_SHAPE(1, 3), 1, 300, steady_softmax)).db > 24);
     assert_true(weakest(reals(IR_SHAPE(1, 6), 1, 300, dead_channels)).db > 35);
 }
 
@@ -233,6 +254,7 @@ int main(void)
         cmocka_unit_test(a_column_is_held_against_its_own_spread),
         cmocka_unit_test(an_offset_hides_nothing_once_it_is_known),
         cmocka_unit_test(luck_in_a_few_samples_is_no_weakness),
+        cmocka_unit_test(one_picture_does_not_tell_a_scale),
         cmocka_unit_test(absent_and_dead_channels_are_no_weakness),
         cmocka_unit_test(an_absent_class_that_appears_shows),
         cmocka_unit_test(an_absent_output_is_held_against_its_siblings),

@@ -20,7 +20,8 @@ SMOOTH = 0.25  # neighbours in a picture differ by less than this share of their
 FARTHEST_MATCH = 0.1  # entries match when no column differs by more than this share of its largest value
 FARTHEST_MOVE = 512
 FEWEST_VALUES, FEWEST_IN_A_SAMPLE, FEWEST_FEATURES, SHORTEST_SMOOTH_AXIS = 3, 16, 32, 8
-BORROWED_VALUES, BORROWED_EVENTS = 32, 8
+BORROWED_VALUES, BORROWED_SAMPLES, BORROWED_EVENTS, FEWEST_CLASSES = 32, 2, 8, 8
+LUCK_OF_A_SAMPLE = 9  # in one, a channel may vary a tenth as much as its like
 MOST_CHANNELS, MOST_LABELS_IN_A_BYTE = 1 << 16, 32
 
 
@@ -52,7 +53,7 @@ class Channels:
         self.steps = np.nansum(np.diff(want, axis=0) ** 2)
 
 
-def channel_figures(c: Channels, highest: float, slack: float) -> np.ndarray:
+def channel_figures(c: Channels, highest: float, samples: int, slack: float) -> np.ndarray:
     """Each channel against its own variation, pooled with its siblings where the samples show too little."""
     figures = np.full(len(c.count), EXACT_DB)
     varies = (c.count >= FEWEST_VALUES) & (c.peak >= NEGLIGIBLE * min(highest, 1))
@@ -65,11 +66,12 @@ def channel_figures(c: Channels, highest: float, slack: float) -> np.ndarray:
 
     # Siblings of a like scale: those above it by no more than luck explains.
     values, first = c.count[live[-1]], np.arange(live.size)
-    luck = (100 * live.size) ** (2 / (values - 1))
+    luck = max((100 * live.size) ** (2 / (values - 1)), (1 + LUCK_OF_A_SAMPLE / samples) ** 2)
+    borrowed = max(BORROWED_VALUES / values, BORROWED_SAMPLES / samples)
     end = np.searchsorted(c.variation[live], luck * c.variation[live], side="right")
     below = np.pad(own[:, live].cumsum(1), ((0, 0), (1, 0)))
     siblings = (below[:, end] - below[:, first]) / (end - first)
-    figures[live] = decibels(*(own[:, live] + BORROWED_VALUES / values * siblings))
+    figures[live] = decibels(*(own[:, live] + borrowed * siblings))
 
     def pool(which: np.ndarray, signal: float, error: float, weight: float) -> None:
         pooled = decibels(own[0] + weight * signal, own[1] + weight * error)
@@ -79,7 +81,10 @@ def channel_figures(c: Channels, highest: float, slack: float) -> np.ndarray:
     if classes.any():
         (signal, error), peak = own[:, classes].sum(1), c.peak[classes].max()
         near = np.maximum(4 * np.sqrt(c.variation / c.count), ABSENT**2)
-        rare = classes & (np.minimum(c.mean, 1 - c.mean) <= near)
+        adds_up = classes.sum() > 1 and abs(c.mean[classes].sum() - 1) < ABSENT**2
+        rare = classes & (
+            adds_up | (classes.sum() >= FEWEST_CLASSES) | (np.minimum(c.mean, 1 - c.mean) <= near)
+        )
         pool(rare, signal, error, np.fmin(BORROWED_EVENTS * peak**2 / signal, 1))
         absent = rare & ((c.high < ABSENT * peak) | (c.low > 1 - ABSENT))
         pool(absent, c.squares[classes].sum(), error, 1 / classes.sum())
@@ -101,11 +106,13 @@ def of_reals(want: np.ndarray, got: np.ndarray, samples: int, axes: dict[int, st
     whole = as_one(want, got)
     found = [Weakest(float(decibels(whole.squares[0], whole.error[0])))]
     if samples >= FEWEST_VALUES or whole.count[0] >= FEWEST_IN_A_SAMPLE:
-        found.append(Weakest(channel_figures(whole, whole.peak[0], slack)[0], "its variation about its mean"))
+        found.append(
+            Weakest(channel_figures(whole, whole.peak[0], samples, slack)[0], "its variation about its mean")
+        )
     for axis, words in axes.items():
         if 2 <= want.shape[axis] <= MOST_CHANNELS:
             rows = [np.moveaxis(side, axis, 0).reshape(want.shape[axis], -1) for side in (want, got)]
-            figures = channel_figures(Channels(*rows), whole.peak[0], slack)
+            figures = channel_figures(Channels(*rows), whole.peak[0], samples, slack)
             found.append(Weakest(figures.min(), words.format(figures.argmin())))
     return min(found, key=lambda weakest: weakest.db)
 
