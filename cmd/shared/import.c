@@ -5,6 +5,7 @@
 
 #include "formats/file/text.h"
 #include "formats/onnx/onnx.h"
+#include "libcommon/decompose/saturation.h"
 #include "libcommon/graph/stage.h"
 #include "libcommon/simplify/simplify.h"
 
@@ -12,6 +13,7 @@ struct import {
     struct cli *cli;
     struct ir_graph *graph;
     ir_string_list shapes, constants;
+    const char *signature;
     int level;
     struct ir_simplify_options simplify;
     struct ir_names sizes; /* of named dimensions */
@@ -118,7 +120,7 @@ static bool apply_constant(struct import *import, const char *argument)
     struct ir_tensor array;
 
     if (input == NULL
-        || !ir_array_read(import->graph->arena, path, input->name, &array, &import->cli->error))
+        || !ir_array_read_for(import->graph->arena, path, input, &array, &import->cli->error))
         return false;
     if (ir_shape_elements(&input->shape) == 1 && ir_tensor_elements(&array) == 1)
         array.shape = input->shape;
@@ -220,17 +222,23 @@ static bool run_import(struct import *import, const struct cli_importer *importe
     const char *path = cli_input_path(import->cli);
     struct ir_bytes bytes;
 
+    if (import->signature != NULL)
+        ir_doc_put_string(ir_section_edit(graph, IR_STAGE_SOURCE), "signature", import->signature);
     if (import->level == 0)
         cli_note_unused(import->cli, "keep", "with -O0, which folds nothing away");
-    return path != NULL && cli_expect_binary_output(import->cli)
+
+    bool ok = path != NULL && cli_expect_binary_output(import->cli)
         && cli_expect_own_file(import->cli, "--output", import->cli->output)
         && ir_file_load(graph->arena, path, &bytes, error)
         && ir_file_expect(&bytes, importer->kind, error) && importer->parse(&bytes, graph, error)
         && bind_inputs(import, bytes.name) && importer->translate(&bytes, graph, error)
         && (import->level == 0 ? ir_check_kept_names(graph, &import->simplify, error)
                                : ir_simplify(graph, &import->simplify, error))
-        && (importer->settle == NULL || importer->settle(graph, error))
-        && cli_write_graph(import->cli, graph);
+        && (importer->settle == NULL || importer->settle(graph, error));
+
+    if (ok)
+        ir_mark_source_grids(graph);
+    return ok && cli_write_graph(import->cli, graph);
 }
 
 int cli_import(const struct cli_importer *importer, int argc, char **argv)
@@ -240,12 +248,14 @@ int cli_import(const struct cli_importer *importer, int argc, char **argv)
     const struct cli_option options[] = {
         {"shape", 0, "NAME=1x3x224x224", "give an input's shape; repeat for several inputs",
             .repeated = &import.shapes},
-        {"const", 0, "NAME=FILE", "replace an input by the array in FILE",
+        {"const", 0, "NAME=FILE|NUMBERS", "replace an input by a file's array, or by numbers",
             .repeated = &import.constants},
         {"optimize", 'O', "LEVEL", "0 keeps the nodes as written; 1, the default, simplifies",
             .integer = &import.level, .min = 0, .max = 1},
         {"keep", 0, "NAME", "do not fold this tensor, or this node's outputs, away",
             .repeated = &import.simplify.keep},
+        {importer->has_signatures ? "signature" : NULL, 0, "KEY",
+            "import this one of the file's signatures", .text = &import.signature},
         {0},
     };
 
