@@ -36,8 +36,7 @@ static bool check_flags(struct cli *cli, const struct request *request)
         || (cli_expect_binary_output(cli) && cli_expect_own_file(cli, "--output", cli->output));
 }
 
-static bool write_parts(
-    struct cli *cli, const struct ir_graph *graph, const struct request *request)
+static bool write_parts(struct cli *cli, struct ir_graph *graph, const struct request *request)
 {
     struct ir_handover_options options = {.folder = request->folder, .opset = request->onnx.opset};
 
@@ -50,7 +49,8 @@ static bool write_parts(
             return false;
         options.samples = &data->samples;
     }
-    return ir_handover_write(graph, &options, &cli->error);
+    return ir_onnx_give_ranks(graph, options.opset, &cli->error)
+        && ir_handover_write(graph, &options, &cli->error);
 }
 
 int main(int argc, char **argv)
@@ -58,7 +58,7 @@ int main(int argc, char **argv)
     struct request request = {0};
     const struct cli_option options[] = {
         {"opset", 0, "N", "write this opset instead of the target's or the source's",
-            .integer = &request.onnx.opset, .min = IR_ONNX_OLDEST_WRITTEN, .max = IR_OPSET},
+            .integer = &request.onnx.opset, .min = IR_ONNX_OLDEST_WRITTEN, .max = IR_ONNX_NEWEST},
         {"float", 0, NULL, "leave quantization out", .flag = &request.onnx.float_form},
         {"qdq", 0, NULL, "write quantization even where the target's compiler does its own",
             .flag = &request.qdq},

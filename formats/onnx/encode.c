@@ -169,13 +169,14 @@ static Onnx__Graph *encode_graph(struct encoder *encoder, struct ir_graph *graph
 /* The IR version of the ONNX release that brought each opset. */
 static int lowest_ir_version(const struct encoder *encoder, int opset)
 {
-    static const int standard[] = {6, 7, 7, 7, 8, 8, 8, 8, 9, 9, 10, 10, 11, 12, 13, 13};
+    static const int standard[] = {
+        6, 7, 7, 7, 8, 8, 8, 8, 9, 9, 10, 10, 11, 12, 13, 13, 13, 14, 14};
     static const int classical[] = {3, 6, 8, 9, 10};
     const Onnx__Opset *ml = ir_names_get(&encoder->opsets_by_domain, "ai.onnx.ml");
     int version = standard[opset - IR_ONNX_OLDEST_WRITTEN];
 
     _Static_assert(
-        IR_COUNT(standard) == IR_OPSET - IR_ONNX_OLDEST_WRITTEN + 1, "one for each opset");
+        IR_COUNT(standard) == IR_ONNX_NEWEST - IR_ONNX_OLDEST_WRITTEN + 1, "one for each opset");
     if (ml == NULL || ml->version < 1)
         return version;
     return IR_MAX(version, classical[IR_MIN(ml->version, IR_COUNT(classical)) - 1]);

@@ -53,6 +53,14 @@ static const struct {
     {"Resize", 19, "coordinate_transformation_mode", "half_pixel_symmetric"},
 };
 
+/* Those that compute on their inputs, and took bfloat16 only from opset 22. */
+#define LATE_BFLOAT16 \
+    "Acos Acosh Asin Asinh Atan Atanh AveragePool Conv ConvTranspose Cos Cosh DeformConv Det " \
+    "Dropout Elu GRU GlobalAveragePool GlobalLpPool GlobalMaxPool GridSample HardSigmoid " \
+    "HardSwish InstanceNormalization LSTM LpNormalization LpPool MaxPool MaxRoiPool MaxUnpool " \
+    "Mish NegativeLogLikelihoodLoss RNN RoiAlign Round Selu Sin Sinh Softplus Softsign Tan " \
+    "ThresholdedRelu"
+
 #define TYPE(name) (UINT64_C(1) << (name))
 #define BYTES (TYPE(IR_I8) | TYPE(IR_U8))
 #define SHORTS (TYPE(IR_I16) | TYPE(IR_U16))
@@ -84,10 +92,12 @@ static const struct {
     {QDQ, 21, SHORTS},
     {"QLinearMatMul", 21, TYPE(IR_F16) | TYPE(IR_BF16)},
     {NULL, 21, TYPE(IR_I4) | TYPE(IR_U4)},
-    {IR_ONNX_LATE_BFLOAT16, 22, TYPE(IR_BF16)},
+    {LATE_BFLOAT16, 22, TYPE(IR_BF16)},
     {"Bernoulli EyeLike Multinomial RandomNormal RandomNormalLike RandomUniform RandomUniformLike",
         22, TYPE(IR_BF16)},
     {"SplitToSequence TopK", 24, TYPE(IR_BF16)},
+    {"Celu", 28, TYPE(IR_F16) | TYPE(IR_BF16) | TYPE(IR_F64)},
+    {"Compress Einsum OneHot ReverseSequence Unique", 28, TYPE(IR_BF16)},
 };
 
 struct need {
@@ -124,18 +134,18 @@ static void require_attributes(const struct ir_node *node, struct need *need)
         const struct added_attribute *added = &added_attributes[i];
         const struct ir_attribute *attribute = ir_attr(node, added->name);
 
-        if (attribute != NULL && ir_onnx_is_among(node, added->ops)
+        if (attribute != NULL && ir_is_among(node, added->ops)
             && !is_neutral(attribute, added->neutral))
             require(need, added->opset, ir_format(arena, "the attribute %s", added->name));
     }
     for (int i = 0; i < IR_COUNT(added_words); i++)
         if (strcmp(ir_attr_string(node, added_words[i].name, ""), added_words[i].word) == 0
-            && ir_onnx_is_among(node, added_words[i].ops))
+            && ir_is_among(node, added_words[i].ops))
             require(need, added_words[i].opset,
                 ir_format(arena, "the %s %s", added_words[i].name, added_words[i].word));
     for (const struct ir_onnx_moved *moved = ir_onnx_moved_attributes; moved->op != NULL; moved++)
         if (ir_input(node, moved->input) != NULL && !ir_is_constant(ir_input(node, moved->input))
-            && ir_onnx_is_among(node, moved->op))
+            && ir_is_among(node, moved->op))
             require(need, moved->opset, ir_format(arena, "%s given at run time", moved->attribute));
 }
 
@@ -150,7 +160,7 @@ static void require_types(const struct ir_node *node, struct need *need)
     for (int i = 0; i < IR_COUNT(added_types); i++) {
         uint64_t late = types & added_types[i].types;
 
-        if (late != 0 && (added_types[i].ops == NULL || ir_onnx_is_among(node, added_types[i].ops)))
+        if (late != 0 && (added_types[i].ops == NULL || ir_is_among(node, added_types[i].ops)))
             require(need, added_types[i].opset,
                 ir_format(node->graph->arena, "the type %s", ir_type_name(__builtin_ctzll(late))));
     }
@@ -262,14 +272,15 @@ int ir_onnx_needed_opset(const struct ir_node *node, const char **feature)
 
     if (node->domain[0] == '\0' && node->op == NULL) {
         require(&need,
-            (int)IR_MIN(ir_doc_int(ir_node_section(node, IR_STAGE_SOURCE), "version", 0), IR_OPSET),
+            (int)IR_MIN(
+                ir_doc_int(ir_node_section(node, IR_STAGE_SOURCE), "version", 0), IR_ONNX_NEWEST),
             "this operator, which is carried unchanged,");
     } else if (node->domain[0] == '\0') {
         require(&need, node->op->since_opset, "this operator");
         require_attributes(node, &need);
         require_types(node, &need);
         for (int i = 0; i < IR_COUNT(added_forms); i++)
-            if (ir_onnx_is_among(node, added_forms[i].ops)
+            if (ir_is_among(node, added_forms[i].ops)
                 && (added_forms[i].applies == NULL || added_forms[i].applies(node)))
                 require(&need, added_forms[i].opset, added_forms[i].feature);
     }
@@ -280,6 +291,6 @@ int ir_onnx_needed_opset(const struct ir_node *node, const char **feature)
 void ir_onnx_drop_newer_attributes(struct ir_node *node, int opset)
 {
     for (int i = 0; node->attributes.count > 0 && i < IR_COUNT(added_attributes); i++)
-        if (added_attributes[i].opset > opset && ir_onnx_is_among(node, added_attributes[i].ops))
+        if (added_attributes[i].opset > opset && ir_is_among(node, added_attributes[i].ops))
             ir_attr_remove(node, added_attributes[i].name);
 }

@@ -93,7 +93,7 @@ static bool only_moves(const struct ir_node *node)
         return ir_output(node, 1) == NULL;
     if (ir_is(node, "Pad"))
         return ir_input(node, 2) == NULL || ir_is_constant(ir_input(node, 2));
-    return ir_onnx_is_among(node,
+    return ir_is_among(node,
         "Identity Reshape Flatten Squeeze Unsqueeze Transpose Slice Split Gather Expand Tile "
         "DepthToSpace SpaceToDepth ReduceMax ReduceMin Concat");
 }
@@ -193,6 +193,40 @@ static bool is_read_only_on(const struct ir_value *value, const struct ir_quant 
     return !value->is_output;
 }
 
+/*
+ * Weights that are rounded in the graph come from training. Their floats stay where they are within
+ * a fine step of their codes. Elsewhere it is the codes that the model has learned.
+ */
+static bool round_constant(struct ir_value *x, const struct ir_quant *grid, struct ir_error *error)
+{
+    enum { FINE_CODES = 127 };
+    struct ir_tensor reals = {x->type, x->shape}, codes = {grid->type, x->shape};
+    int64_t count = ir_tensor_elements(&reals);
+    int64_t inner =
+        grid->count > 1 ? ir_shape_product(&x->shape, grid->axis + 1, x->shape.rank) : 1;
+    int64_t lowest = INT64_MAX, highest = INT64_MIN;
+
+    if (!ir_quantize_constant(x, grid, error)
+        || !ir_tensor_allocate(x->graph->arena, &reals, NULL, error))
+        return false;
+    codes.data = (void *)x->codes;
+    ir_dequantize(grid, x->codes, &reals);
+    for (int64_t i = 0; i < count; i++) {
+        lowest = IR_MIN(lowest, ir_tensor_int(&codes, i));
+        highest = IR_MAX(highest, ir_tensor_int(&codes, i));
+    }
+    for (int64_t i = 0; i < count && highest - lowest >= FINE_CODES; i++) {
+        double given = ir_tensor_real(&x->tensor, i);
+
+        if (fabs(given - ir_tensor_real(&reals, i)) < grid->scales[i / inner % grid->count])
+            ir_tensor_set_real(&reals, i, given);
+    }
+    x->data = reals.data;
+    if (x->shape.rank > 1)
+        ir_doc_put_bool(ir_section_edit(x->graph, IR_STAGE_SOURCE), "trained", true);
+    return true;
+}
+
 /* Makes the Q's input a value on its grid, so that the Q itself no longer rounds. */
 static bool put_on_grid(
     struct ir_node *quantizer, const struct ir_quant *grid, struct ir_error *error)
@@ -203,7 +237,7 @@ static bool put_on_grid(
         return true;
     if (x->quant == NULL && is_read_only_on(x, grid)) {
         if (ir_is_constant(x))
-            return ir_quantize_constant(x, grid, error);
+            return round_constant(x, grid, error);
         x->quant = grid;
         if (x->producer != NULL)
             ir_node_merge_origins(x->producer, quantizer);
@@ -217,7 +251,7 @@ static bool put_on_grid(
             ir_node_set_input(use->node, 0, rounded);
     if (ir_is_constant(x) && x->quant == NULL) {
         rounded->data = x->data;
-        return ir_quantize_constant(rounded, grid, error);
+        return round_constant(rounded, grid, error);
     }
 
     struct ir_node *copy = ir_node_new(x->graph, quantizer, "", "Identity", quantizer->name);
@@ -284,7 +318,8 @@ static bool fold_node(struct ir_node *node, struct ir_error *error)
     const struct ir_quant *grid = grid_of(node, "QuantizeLinear");
 
     if (grid != NULL)
-        return put_on_grid(node, grid, error);
+        return ir_onnx_hoist_clamps(node, grid, error)
+            && (node->removed || put_on_grid(node, grid, error));
     if (only_moves(node))
         return push_through(node, error);
     if (!ir_is(node, "DequantizeLinear"))
@@ -334,6 +369,7 @@ bool ir_onnx_fold_quantization(struct ir_graph *graph, struct ir_error *error)
         has_grids |= ir_is(node, "DequantizeLinear") || ir_is(node, "QuantizeLinear");
     if (!has_grids)
         return true;
+    ir_onnx_tidy_codes(graph);
     IR_EACH (input, graph->inputs)
         open_integer_input(*input);
     IR_EACH_NODE (node, graph)
@@ -343,6 +379,9 @@ bool ir_onnx_fold_quantization(struct ir_graph *graph, struct ir_error *error)
         if (reals_behind(ir_output(node, 0)) != NULL)
             retire(node);
     ir_graph_prune(graph);
-    ir_doc_put_bool(ir_section_edit(graph, IR_STAGE_SOURCE), "quantized", true);
+    IR_EACH (input, graph->inputs)
+        if (ir_doc_bool(ir_section(graph, IR_STAGE_SOURCE), "trained", false)
+            && (*input)->quant != NULL)
+            ir_doc_put_bool(ir_value_section_edit(*input, IR_STAGE_SOURCE), "trained", true);
     return true;
 }

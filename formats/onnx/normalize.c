@@ -57,20 +57,20 @@ void ir_onnx_normalize(struct ir_node *node)
 
     if (node->op == NULL || ir_output(node, 0) == NULL)
         return;
-    if (ir_onnx_is_among(node, "Conv ConvTranspose MaxPool AveragePool LpPool"))
+    if (ir_is_among(node, "Conv ConvTranspose MaxPool AveragePool LpPool"))
         make_padding_explicit(node);
-    else if (ir_onnx_is_among(node,
+    else if (ir_is_among(node,
                  "Softmax LogSoftmax Hardmax LayerNormalization RMSNormalization TopK "
                  "LpNormalization"))
         count_attribute_from_front(node, -1, rank);
-    else if (ir_onnx_is_among(node,
+    else if (ir_is_among(node,
                  "ArgMax ArgMin Concat Split Flatten Gather GatherElements ScatterElements "
                  "Compress"))
         count_attribute_from_front(node, 0, rank);
-    else if (ir_has_trait(node, IR_REDUCES) || ir_onnx_is_among(node, "Squeeze CumSum"))
+    else if (ir_has_trait(node, IR_REDUCES) || ir_is_among(node, "Squeeze CumSum"))
         count_input_from_front(node, 1, rank);
     else if (ir_is(node, "Unsqueeze"))
         count_input_from_front(node, 1, ir_output(node, 0)->shape.rank);
-    else if (ir_onnx_is_among(node, "Slice Pad"))
+    else if (ir_is_among(node, "Slice Pad"))
         count_input_from_front(node, 3, rank);
 }

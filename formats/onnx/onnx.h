@@ -5,7 +5,7 @@
 #include "formats/file/file.h"
 #include "libcommon/graph/graph.h"
 
-enum { IR_ONNX_OLDEST_READ = 7, IR_ONNX_OLDEST_WRITTEN = 11 };
+enum { IR_ONNX_OLDEST_READ = 7, IR_ONNX_OLDEST_WRITTEN = 11, IR_ONNX_NEWEST = 29 };
 
 /*
  * An import has three steps. The first fills an empty graph with the nodes as written, from bytes
@@ -41,6 +41,12 @@ struct ir_onnx_options {
     const char **data_file; /* the name of the weights' file beside the model, or NULL for none */
     struct ir_arena *arena; /* for `data_file` */
 };
+
+/*
+ * Ahead of writing segments as models: a tensor of unknown rank then crosses between them as two
+ * vectors, NAME_elements and NAME_shape. `opset` is as in the options.
+ */
+bool ir_onnx_give_ranks(struct ir_graph *graph, int opset, struct ir_error *error);
 
 /*
  * Writes the file atomically; NULL or "-" is standard output. The graph does not change. The

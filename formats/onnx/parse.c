@@ -485,10 +485,11 @@ static bool describe_source(struct parser *parser, const Onnx__Model *model, str
 
     if (parser->opsets.count == 0 || opset < 1)
         return IR_ONNX_REJECT(&parser->file, "the model does not say which opset it uses");
-    if (opset > IR_OPSET)
+    if (opset > IR_ONNX_NEWEST)
         return ir_fail_at(parser->file.error, parser->file.path,
-            "export the model at an older opset",
-            "it uses opset %" PRId64 "; the newest that this release knows is %d", opset, IR_OPSET);
+            ir_format(graph->arena, "export the model at opset %d or older", IR_ONNX_NEWEST),
+            "it uses opset %" PRId64 "; the newest that this release knows is %d", opset,
+            IR_ONNX_NEWEST);
     ir_doc_put_string(source, "format", "onnx");
     ir_doc_put_string(source, "file", basename(parser->file.path));
     ir_doc_put_int(source, "opset", opset);
@@ -512,7 +513,7 @@ static bool check_ports(struct parser *parser, struct ir_graph *graph)
             return ir_fail_at(parser->file.error, parser->file.path,
                 "export the model with inputs that are tensors of numbers or strings",
                 "input \"%s\" has no type, or one that irpipe lacks (a map, an optional, or "
-                "complex, 8-bit float or 2-bit elements)",
+                "complex, 2-bit elements or floats of 8 bits or fewer)",
                 (*input)->name);
     return graph->outputs.count > 0 || IR_ONNX_REJECT(&parser->file, "the graph has no output");
 }

@@ -73,6 +73,13 @@ static void name_kernel_shape(struct ir_node *node)
         ir_attr_set(node, IR_INT_ARRAY("kernel_shape", weights->rank - 2, weights->dims + 2));
 }
 
+/* Later opsets round these to two digits unless they are told. */
+static void name_window_coefficients(struct ir_node *node)
+{
+    ir_attr_set(node, IR_FLOAT("alpha", 25.0F / 46));
+    ir_attr_set(node, IR_FLOAT("beta", 21.0F / 46));
+}
+
 static const struct {
     const char *ops;
     int first, end; /* the opsets that need it */
@@ -82,20 +89,21 @@ static const struct {
     {"Resize", 0, 13, fill_resize_inputs},
     {"GridSample", 0, 20, name_sampling_mode},
     {"DFT", 0, 20, name_signal_axis},
-    {"STFT", 0, IR_OPSET + 1, name_sidedness},
-    {"Split", 18, IR_OPSET + 1, count_split_outputs},
-    {"Conv ConvTranspose", 0, IR_OPSET + 1, name_kernel_shape},
+    {"STFT", 0, IR_ONNX_NEWEST + 1, name_sidedness},
+    {"Split", 18, IR_ONNX_NEWEST + 1, count_split_outputs},
+    {"HammingWindow", 29, IR_ONNX_NEWEST + 1, name_window_coefficients},
+    {"Conv ConvTranspose", 0, IR_ONNX_NEWEST + 1, name_kernel_shape},
 };
 
 static void respell_node(struct ir_node *node, int opset)
 {
     ir_onnx_drop_newer_attributes(node, opset);
     for (const struct ir_onnx_moved *moved = ir_onnx_moved_attributes; moved->op != NULL; moved++)
-        if (opset < moved->opset && ir_onnx_is_among(node, moved->op))
+        if (opset < moved->opset && ir_is_among(node, moved->op))
             move_input(node, moved);
     for (int i = 0; i < IR_COUNT(spellings); i++)
         if (opset >= spellings[i].first && opset < spellings[i].end
-            && ir_onnx_is_among(node, spellings[i].ops))
+            && ir_is_among(node, spellings[i].ops))
             spellings[i].apply(node);
 }
 

@@ -155,12 +155,15 @@ static void spell_activation(struct ir_value *value)
         dequantize(&speller, codes, rounded);
 }
 
-/* An Identity that only took a value off its grid is the DQ itself. */
-static void drop_copies(struct ir_graph *graph)
+/* An Identity that only took a value off its grid is the DQ itself. In float, none does anything.
+ */
+static void drop_copies(struct ir_graph *graph, bool float_form)
 {
     IR_EACH_NODE (node, graph) {
-        if (!ir_is(node, "Identity") || !ir_is(ir_input_producer(node, 0), "DequantizeLinear")
-            || (node->outputs[0]->is_output && node->inputs[0]->is_output))
+        const struct ir_value *input = ir_input(node, 0);
+
+        if (!ir_is(node, "Identity") || !(float_form || ir_is(input->producer, "DequantizeLinear"))
+            || (node->outputs[0]->is_output && (input->is_output || input->producer == NULL)))
             continue;
         ir_replace_value(node->outputs[0], node->inputs[0]);
         ir_node_remove(node);
@@ -217,6 +220,6 @@ bool ir_onnx_spell_quantization(
             return false;
     }
     if (has_grids)
-        drop_copies(graph);
+        drop_copies(graph, options->float_form);
     return true;
 }

@@ -18,6 +18,8 @@ static const char *const foreign_types[] = {
     [24] = "float8e8m0",
     [25] = "uint2",
     [26] = "int2",
+    [27] = "float6e2m3",
+    [28] = "float6e3m2",
 };
 
 bool ir_onnx_type_is_held(int64_t type)

@@ -121,27 +121,13 @@ static bool translate_body(
     return translate_graph(body, translation);
 }
 
-static bool take_branch(struct ir_node *node, const struct ir_graph *branch, struct ir_error *error)
-{
-    struct ir_builder b = ir_builder_at(node, "import", error);
-    struct ir_value **results = IR_NEW(b.graph->arena, struct ir_value *, node->output_count);
-
-    if (branch->outputs.count != node->output_count || branch->inputs.count != node->capture_count)
-        return ir_reject(error, node, IR_ONNX_INVALID,
-            "it has %d outputs, and a branch has %d, and %d inputs", node->output_count,
-            branch->outputs.count, branch->inputs.count - node->capture_count);
-    ir_graph_inline(
-        b.graph, node, branch, node->inputs + node->input_count - node->capture_count, results);
-    for (int i = 0; i < node->output_count; i++)
-        results[i] = node->outputs[i] != NULL ? IR_OP(&b, "Identity", results[i]) : NULL;
-    return ir_build_replace_all(&b, node->output_count, results);
-}
-
-/* Exporters use If to tell shapes apart, so a branch may not fit these. Then the other one is left.
+/*
+ * Exporters use If to tell shapes apart, so a branch may not fit these. Then the other one is left,
+ * where an accelerator can reach it, and a run that asks for the first one fails.
  */
 static bool translate_if(struct ir_node *node, struct translation translation)
 {
-    static const char *const names[] = {"else_branch", "then_branch"};
+    const char *const *names = ir_onnx_branch_names;
     struct ir_error *error = translation.error, trials[2] = {0};
     double condition;
 
@@ -168,9 +154,10 @@ static bool translate_if(struct ir_node *node, struct translation translation)
         return ir_error_adopt(error, &trials[dead]);
     if (!is_certain)
         ir_note(error, IR_WARNING,
-            "If \"%s\" becomes its %s, since the other cannot run at these shapes: %s: %s",
-            ir_user_name(node), names[!dead], trials[dead].where, trials[dead].cause);
-    return take_branch(node, ir_attr_graph(node, names[!dead]), error);
+            "the %s of If \"%s\" cannot run at these shapes, so a run that takes it fails; --const "
+            "can fix the input that chooses it: %s: %s",
+            names[dead], ir_user_name(node), trials[dead].where, trials[dead].cause);
+    return ir_onnx_take_branch(node, !dead, error);
 }
 
 static bool translate_subgraphs(struct ir_node *node, struct translation translation)
@@ -242,7 +229,7 @@ static bool can_preview(const struct ir_node *node)
     const struct ir_value *output = ir_output(node, 0);
 
     if (node->op == NULL || node->op->run == NULL || node->output_count != 1 || output == NULL
-        || ir_has_trait(node, IR_RANDOM) || ir_onnx_is_among(node, "If Loop Scan")
+        || ir_has_trait(node, IR_RANDOM) || ir_is_among(node, "If Loop Scan")
         || output->type == IR_SEQUENCE || !ir_shape_is_static(&output->shape)
         || ir_shape_elements(&output->shape) > MAX_PREVIEW_ELEMENTS)
         return false;
@@ -305,10 +292,10 @@ static bool check_outputs(const struct ir_node *node, struct ir_error *error)
 
     if (node->op == NULL || node->domain[0] != '\0')
         return true;
-    if (node->output_count > 1 && !ir_onnx_is_among(node, several))
+    if (node->output_count > 1 && !ir_is_among(node, several))
         return ir_reject(error, node, IR_ONNX_INVALID, "it has %d outputs; %s has one",
             node->output_count, node->op_type);
-    return ir_output(node, 0) != NULL || ir_onnx_is_among(node, "GRU LSTM RNN If Loop Scan Split")
+    return ir_output(node, 0) != NULL || ir_is_among(node, "GRU LSTM RNN If Loop Scan Split")
         || ir_reject(error, node, IR_ONNX_INVALID, "its first output has no name");
 }
 
@@ -316,7 +303,8 @@ static bool translate_node(struct ir_node *node, const struct translation *trans
 {
     struct ir_error *error = translation->error;
 
-    if (!check_outputs(node, error) || !ir_onnx_upgrade(node, translation->opset, error)
+    if (!check_outputs(node, error) || !ir_onnx_rewrite(node, translation->opset, error)
+        || (!node->removed && !ir_onnx_upgrade(node, translation->opset, error))
         || (!node->removed && !ir_onnx_open_integer_operator(node, error)))
         return false;
     if (node->removed)

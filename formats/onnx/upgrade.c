@@ -316,9 +316,9 @@ static const struct {
 } upgrades[] = {
     {"Softmax LogSoftmax Hardmax", 13, upgrade_softmax},
     {"Resize", 11, upgrade_first_resize},
-    {"Upsample", IR_OPSET + 1, upgrade_first_resize},
-    {"Resize", IR_OPSET + 1, upgrade_resize},
-    {"Split", IR_OPSET + 1, upgrade_split},
+    {"Upsample", IR_ONNX_NEWEST + 1, upgrade_first_resize},
+    {"Resize", IR_ONNX_NEWEST + 1, upgrade_resize},
+    {"Split", IR_ONNX_NEWEST + 1, upgrade_split},
     {"BatchNormalization", 14, upgrade_batch_normalization},
     {"Dropout", 10, upgrade_dropout},
     {"GroupNormalization", 21, upgrade_group_normalization},
@@ -326,7 +326,7 @@ static const struct {
     {"RoiAlign", 16, upgrade_roi_align},
     {"DFT", 20, upgrade_dft},
     {"Attention", 24, upgrade_attention},
-    {"Scatter", IR_OPSET + 1, upgrade_scatter},
+    {"Scatter", IR_ONNX_NEWEST + 1, upgrade_scatter},
     {"Scan", 9, upgrade_batched_scan},
     {"MeanVarianceNormalization", 9, upgrade_mean_variance},
 };
@@ -337,9 +337,9 @@ static bool is_ageless(const struct ir_node *node, int opset)
     if (ir_is(node, "Identity"))
         return true;
     if (ir_attr(node, "consumed_inputs") != NULL || ir_attr_int(node, "broadcast", 0) != 0
-        || ir_onnx_is_among(node, "PRelu Dropout"))
+        || ir_is_among(node, "PRelu Dropout"))
         return false;
-    if (opset == 6 && ir_onnx_is_among(node, "Cast Concat Reshape Flatten MatMul Softmax ArgMax"))
+    if (opset == 6 && ir_is_among(node, "Cast Concat Reshape Flatten MatMul Softmax ArgMax"))
         return true;
     return !ir_is(node, "Cast")
         && (ir_has_trait(node, IR_UNARY) || ir_has_trait(node, IR_BROADCASTS));
@@ -356,7 +356,7 @@ bool ir_onnx_upgrade(struct ir_node *node, int opset, struct ir_error *error)
             "export the model again, or convert it with onnx.version_converter",
             "it is of opset %d; the oldest that irpipe reads is %d", opset, IR_ONNX_OLDEST_READ);
     for (const struct ir_onnx_moved *moved = ir_onnx_moved_attributes; moved->op != NULL; moved++) {
-        if (ir_attr(node, moved->attribute) == NULL || !ir_onnx_is_among(node, moved->op))
+        if (ir_attr(node, moved->attribute) == NULL || !ir_is_among(node, moved->op))
             continue;
         if (opset >= moved->opset)
             return ir_reject(error, node,
@@ -368,7 +368,7 @@ bool ir_onnx_upgrade(struct ir_node *node, int opset, struct ir_error *error)
             return false;
     }
     for (int i = 0; i < IR_COUNT(upgrades) && !node->removed; i++)
-        if (opset < upgrades[i].before && ir_onnx_is_among(node, upgrades[i].ops)
+        if (opset < upgrades[i].before && ir_is_among(node, upgrades[i].ops)
             && !upgrades[i].apply(&b, node))
             return false;
     return true;

@@ -1,7 +1,5 @@
 #include "formats/onnx/versions.h"
 
-#include <string.h>
-
 const struct ir_onnx_moved ir_onnx_moved_attributes[] = {
     {"Slice", 10, "starts", 1, IR_ONNX_INTS},
     {"Slice", 10, "ends", 2, IR_ONNX_INTS},
@@ -18,20 +16,6 @@ const struct ir_onnx_moved ir_onnx_moved_attributes[] = {
     {"DFT", 20, "axis", 2, IR_ONNX_INT},
     {0},
 };
-
-bool ir_onnx_is_among(const struct ir_node *node, const char *ops)
-{
-    if (node == NULL || node->domain[0] != '\0' || node->op_type[0] == '\0')
-        return false;
-
-    size_t length = strlen(node->op_type);
-
-    for (const char *at = strstr(ops, node->op_type); at != NULL;
-         at = strstr(at + 1, node->op_type))
-        if ((at == ops || at[-1] == ' ') && (at[length] == ' ' || at[length] == '\0'))
-            return true;
-    return false;
-}
 
 bool ir_onnx_has_typed_inputs(const struct ir_node *node)
 {

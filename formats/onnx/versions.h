@@ -10,14 +10,6 @@
     "ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd " \
     "ReduceSumSquare"
 
-/* Those that compute on their inputs, and took bfloat16 only from opset 22. */
-#define IR_ONNX_LATE_BFLOAT16 \
-    "Acos Acosh Asin Asinh Atan Atanh AveragePool Conv ConvTranspose Cos Cosh DeformConv Det " \
-    "Dropout Elu GRU GlobalAveragePool GlobalLpPool GlobalMaxPool GridSample HardSigmoid " \
-    "HardSwish InstanceNormalization LSTM LpNormalization LpPool MaxPool MaxRoiPool MaxUnpool " \
-    "Mish NegativeLogLikelihoodLoss RNN RoiAlign Round Selu Sin Sinh Softplus Softsign Tan " \
-    "ThresholdedRelu"
-
 enum ir_onnx_operand { IR_ONNX_INTS, IR_ONNX_INT, IR_ONNX_ONE_INT, IR_ONNX_REAL, IR_ONNX_ELEMENT };
 
 /* An attribute that is an input from `opset` on. */
@@ -32,8 +24,6 @@ struct ir_onnx_moved {
 /* Ends with a NULL `op`. */
 extern const struct ir_onnx_moved ir_onnx_moved_attributes[];
 
-/* Whether the node is a standard operator among the space-separated `ops`. */
-bool ir_onnx_is_among(const struct ir_node *node, const char *ops);
 /* False behind a carried operator, where inference has checked nothing. */
 bool ir_onnx_has_typed_inputs(const struct ir_node *node);
 /* Counts a negative axis from the end. IR_UNKNOWN when that needs an unknown rank. */
@@ -48,18 +38,31 @@ struct ir_node *ir_onnx_resume(
  * others, which are inferred.
  */
 bool ir_onnx_upgrade(struct ir_node *node, int opset, struct ir_error *error);
+/* The same for what the IR lacks: newer opsets' and retired operators, and QONNX's quantizers. */
+bool ir_onnx_rewrite(struct ir_node *node, int opset, struct ir_error *error);
 /* Replaces an operator on codes, such as QLinearConv, by its float twin between DQ and Q nodes. */
 bool ir_onnx_open_integer_operator(struct ir_node *node, struct ir_error *error);
+/* By the value of the condition. */
+extern const char *const ir_onnx_branch_names[];
+/* Replaces an If by one branch, with a guard that fails a run which asks for the other. */
+bool ir_onnx_take_branch(struct ir_node *node, int kept, struct ir_error *error);
 /* Makes an inferred node's padding explicit and its axes non-negative, where shapes allow. */
 void ir_onnx_normalize(struct ir_node *node);
+/* A constant in the place of a value that a few nodes compute from constants; else the value. */
+struct ir_value *ir_onnx_as_constant(struct ir_value *value);
+/* Drops idle casts of codes, and computes the operands of their conversions where it can. */
+void ir_onnx_tidy_codes(struct ir_graph *graph);
+/* Each clamp of a QuantizeLinear's codes becomes one of its reals. The node may go. */
+bool ir_onnx_hoist_clamps(
+    struct ir_node *quantizer, const struct ir_quant *grid, struct ir_error *error);
 /* Turns QuantizeLinear and DequantizeLinear nodes of constant scale into grids of values. */
 bool ir_onnx_fold_quantization(struct ir_graph *graph, struct ir_error *error);
 
 /* The reverse of that fold. */
 bool ir_onnx_spell_quantization(
     struct ir_graph *graph, const struct ir_onnx_options *options, struct ir_error *error);
-/* Puts a Relu or Clip where a grid did the work of one. */
-bool ir_onnx_restore_clamps(struct ir_graph *graph, struct ir_error *error);
+/* Writes the operators of irpipe's own, and any LSTM that clips its cell, with standard ones. */
+bool ir_onnx_expand_own(struct ir_graph *graph, struct ir_error *error);
 /* Rewrites what `opset` lacks, in the IR's own form. Status 1 names a node that has no equivalent.
  */
 bool ir_onnx_lower(struct ir_graph *graph, int opset, struct ir_error *error);

@@ -3,38 +3,64 @@
 
 #include "formats/onnx/encode.h"
 #include "formats/onnx/versions.h"
+#include "libcommon/decompose/saturation.h"
 #include "libcommon/graph/part.h"
 #include "libcommon/graph/stage.h"
-#include "libcommon/ops/lstm.h"
-#include "libcommon/ops/op.h"
+#include "libcommon/partition/partition.h"
 #include "libcommon/simplify/simplify.h"
+#include "libcommon/target/target.h"
 
 /* Protobuf's limit on a message. */
 #define MAX_MODEL_BYTES ((size_t)INT32_MAX)
 /* Shape inference reads small tensors, so they stay in the model. Others start on a page. */
 enum { MIN_EXTERNAL_BYTES = 1024, EXTERNAL_ALIGNMENT = 4096 };
 
-static int default_opset(const struct ir_graph *graph)
-{
-    int64_t source = ir_doc_int(ir_section(graph, IR_STAGE_SOURCE), "opset", 0);
-    const struct ir_doc *target = ir_section(graph, IR_STAGE_TARGET);
-    int64_t oldest = ir_doc_int(target, "opsets.min", 0);
-    int64_t opset = ir_doc_int(target, "opsets.max", IR_MAX(source, oldest));
+/* Runtimes lag behind the opset that the onnx package stamps on a model. This one has all of QDQ.
+ */
+enum { COMMON_OPSET = 21 };
 
-    return (int)IR_MIN(IR_MAX(opset, IR_ONNX_OLDEST_WRITTEN), IR_OPSET);
+static int source_opset(const struct ir_graph *graph)
+{
+    int64_t opset = ir_doc_int(ir_section(graph, IR_STAGE_SOURCE), "opset", 0);
+    const char *feature;
+
+    if (opset <= IR_OPSET)
+        return (int)IR_MAX(opset, 0);
+    opset = COMMON_OPSET;
+    IR_EACH_NODE (node, graph)
+        opset = IR_MAX(opset, ir_onnx_needed_opset(node, &feature));
+    return (int)opset;
 }
 
-static bool expand_own_operators(struct ir_graph *graph, struct ir_error *error)
+static int default_opset(const struct ir_graph *graph)
 {
-    IR_EACH_NODE (node, graph) {
-        IR_EACH (attribute, node->attributes)
-            if (attribute->kind == IR_ATTR_GRAPH && !expand_own_operators(attribute->graph, error))
-                return false;
-        if (node->op != NULL && strcmp(node->domain, IR_OWN_DOMAIN) == 0
-            && !ir_expand_node(node, "export", error))
-            return false;
-    }
-    return true;
+    const struct ir_target *target = ir_target_of(graph);
+    int opset =
+        target->max_opset != 0 ? target->max_opset : IR_MAX(source_opset(graph), target->min_opset);
+
+    return IR_MIN(IR_MAX(opset, IR_ONNX_OLDEST_WRITTEN), IR_ONNX_NEWEST);
+}
+
+static int newest_taken(const struct ir_graph *graph)
+{
+    return ir_target_of(graph)->max_opset != 0 ? ir_target_of(graph)->max_opset : IR_ONNX_NEWEST;
+}
+
+static bool target_takes(const struct ir_node *node, void *context)
+{
+    (void)context;
+    return ir_target_takes(node);
+}
+
+/* The float form's clamps come after the cut, so they have yet to meet the target's limits. */
+static void fit_clamps(struct ir_graph *graph)
+{
+    struct ir_legalizer legalizer = {target_takes, .for_accelerator = true};
+
+    IR_EACH_NODE (node, graph)
+        if (node->place == IR_ACCELERATOR && node->made_by != NULL
+            && strcmp(node->made_by, IR_SATURATION) == 0 && !ir_target_takes(node))
+            ir_legalize_node(node, &legalizer);
 }
 
 /* A copy in which quantization is spelled out. NULL on failure. */
@@ -43,10 +69,13 @@ static struct ir_graph *spelled_copy(const struct ir_graph *graph,
 {
     struct ir_graph *copy = ir_graph_clone(graph);
 
-    if (expand_own_operators(copy, error) && (!folds || ir_fold_constants(copy, error))
-        && (!options->float_form || ir_onnx_restore_clamps(copy, error))
-        && ir_onnx_spell_quantization(copy, options, error))
+    if ((!options->float_form || ir_restore_clamps(copy, error)) && ir_onnx_expand_own(copy, error)
+        && (!folds || ir_fold_constants(copy, error))
+        && ir_onnx_spell_quantization(copy, options, error)) {
+        if (options->float_form && ir_target_of(copy)->handover == IR_PARTS_FLOAT)
+            fit_clamps(copy);
         return copy;
+    }
     ir_graph_free(copy);
     return NULL;
 }
@@ -54,7 +83,7 @@ static struct ir_graph *spelled_copy(const struct ir_graph *graph,
 static bool accept_raise(const struct ir_graph *graph, const struct ir_onnx_options *options,
     int opset, struct ir_error *obstacle, struct ir_error *error)
 {
-    int64_t newest = ir_doc_int(ir_section(graph, IR_STAGE_TARGET), "opsets.max", IR_OPSET);
+    int newest = newest_taken(graph);
 
     if (options->opset != 0 || (options->max_opset != 0 && opset > options->max_opset)) {
         snprintf(obstacle->fix, sizeof obstacle->fix,
@@ -71,17 +100,17 @@ static struct ir_graph *lowered_copy(const struct ir_graph *graph,
     const struct ir_onnx_options *options, int *opset, struct ir_error *error)
 {
     struct ir_error obstacle = {0}, trial = {0};
-    int64_t newest = ir_doc_int(ir_section(graph, IR_STAGE_TARGET), "opsets.max", IR_OPSET);
+    int newest = newest_taken(graph);
 
     if (options->opset == 0 && *opset > newest)
         ir_fail_at(&obstacle, "opsets.max", NULL,
-            "the target stops at opset %d, and irpipe writes none before %d", (int)newest, *opset);
+            "the target stops at opset %d, and irpipe writes none before %d", newest, *opset);
     for (bool folds = false;;) {
         struct ir_graph *copy = spelled_copy(graph, options, folds, error);
 
         if (copy == NULL)
             return NULL;
-        if (*opset == IR_OPSET || ir_onnx_lower(copy, *opset, &trial)) {
+        if (ir_onnx_lower(copy, *opset, &trial)) {
             if (obstacle.status == IR_EXIT_OK
                 || accept_raise(graph, options, *opset, &obstacle, error))
                 return copy;
@@ -91,6 +120,10 @@ static struct ir_graph *lowered_copy(const struct ir_graph *graph,
         /* After -O0, what an older opset wants as an attribute may yet be a constant. */
         if (options->opset != 0 && !folds) {
             folds = true;
+        } else if (*opset == IR_ONNX_NEWEST) {
+            ir_graph_free(copy);
+            ir_error_adopt(error, &trial);
+            return NULL;
         } else {
             obstacle = trial;
             ++*opset;
@@ -144,18 +177,25 @@ static void move_weights_out(
     }
 }
 
-static bool write_model(const Onnx__Model *model, const char *path, struct ir_error *error)
+static bool open_and_pack(
+    struct ir_output *output, const Onnx__Model *model, const char *path, struct ir_error *error)
 {
     size_t size = onnx__model__get_packed_size(model);
-    struct ir_output output;
 
     if (size > MAX_MODEL_BYTES)
         return ir_fail_at(error, path, "import the model with --const for what its branches test",
             "subgraphs and attributes alone come to %zu bytes, over ONNX's limit of 2 GB", size);
-    if (!ir_output_open(&output, path, error))
+    if (!ir_output_open(output, path, error))
         return false;
-    onnx__model__pack_to_buffer(model, &(struct stream_buffer){{append}, output.stream}.base);
-    return ir_output_close(&output, true, error);
+    onnx__model__pack_to_buffer(model, &(struct stream_buffer){{append}, output->stream}.base);
+    return true;
+}
+
+static bool write_model(const Onnx__Model *model, const char *path, struct ir_error *error)
+{
+    struct ir_output output;
+
+    return open_and_pack(&output, model, path, error) && ir_output_close(&output, true, error);
 }
 
 static bool write_with_data_file(struct ir_arena *arena, Onnx__Model *model, const char *path,
@@ -167,19 +207,16 @@ static bool write_with_data_file(struct ir_arena *arena, Onnx__Model *model, con
             onnx__model__get_packed_size(model));
 
     char *data_path = ir_format(arena, "%s.data", path);
-    struct ir_output data;
+    struct ir_output outputs[2];
 
-    if (!ir_output_open(&data, data_path, error))
+    if (!ir_output_open(&outputs[0], data_path, error))
         return false;
-    move_weights_out(arena, model->graph, basename(data_path), data.stream);
+    move_weights_out(arena, model->graph, basename(data_path), outputs[0].stream);
     if (options->data_file != NULL)
         *options->data_file = ir_string(options->arena, basename(data_path));
-
-    /* A disk that fills up shows before the model replaces an older one. */
-    bool is_flushed = fflush(data.stream) == 0 && !ferror(data.stream);
-    bool is_written = is_flushed && write_model(model, path, error);
-
-    return ir_output_close(&data, is_written || !is_flushed, error) && is_written;
+    if (open_and_pack(&outputs[1], model, path, error))
+        return ir_outputs_close(outputs, IR_COUNT(outputs), true, error);
+    return ir_output_close(&outputs[0], false, error);
 }
 
 bool ir_onnx_write(const struct ir_graph *graph, const char *path,
@@ -187,9 +224,9 @@ bool ir_onnx_write(const struct ir_graph *graph, const char *path,
 {
     int opset = options->opset != 0 ? options->opset : default_opset(graph);
 
-    if (opset < IR_ONNX_OLDEST_WRITTEN || opset > IR_OPSET)
+    if (opset < IR_ONNX_OLDEST_WRITTEN || opset > IR_ONNX_NEWEST)
         return ir_reject_at(error, "--opset", "choose one in that range",
-            "irpipe writes opsets %d to %d, not %d", IR_ONNX_OLDEST_WRITTEN, IR_OPSET, opset);
+            "irpipe writes opsets %d to %d, not %d", IR_ONNX_OLDEST_WRITTEN, IR_ONNX_NEWEST, opset);
 
     struct ir_graph *copy = lowered_copy(graph, options, &opset, error);
 

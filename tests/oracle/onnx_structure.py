@@ -21,6 +21,7 @@ from onnx_support import (
     survives,
     tool,
 )
+from onnxruntime.capi.onnxruntime_pybind11_state import InvalidArgument
 
 LOCAL = ', "local": 1'
 
@@ -66,6 +67,15 @@ def test_a_branch_that_does_not_fit_the_shapes():
     source = model(17, f"(float[4] x, bool c) => (float[4] y) {{ {body} }}", w=normal(5))
     back = survives(source, feed={"x": normal(4), "c": np.array(False)}, want={"y": -normal(4)})
     assert "If" not in operators(back)
+    np.savez("wrong.npz", x=normal(4), c=np.array(True))
+    assert "then_branch cannot run" in refusal(2, "irsim", "-i", "wrong.npz", data=imported(source))
+    try:
+        reference(back, {"x": normal(4), "c": np.array(True)})
+    except InvalidArgument:
+        pass
+    else:
+        raise AssertionError("the export gives the other branch's result")
+    assert operators(exported(imported(source, "--const=c=false"))) == ["Neg"]
     refused(vector(body, w=normal(5), c=True), "Add_0")
 
 
