@@ -2,23 +2,14 @@
 
 #include <math.h>
 
-#include "libcommon/graph/build.h"
+#include "libcommon/decompose/saturation.h"
 #include "libcommon/graph/part.h"
+#include "libcommon/layers/product.h"
+#include "libcommon/partition/partition.h"
 #include "libcommon/quant/prepare.h"
-#include "libcommon/quant/units.h"
-#include "libcommon/quant/weights.h"
+#include "libcommon/quant/roles.h"
 
-struct conversion {
-    struct ir_graph *graph;
-    struct ir_scheme scheme;
-    const struct ir_quantize_options *options;
-    struct ir_error *error;
-    struct ir_arena scratch;
-    int regridded;
-};
-
-static bool obeys_scheme(
-    const struct ir_scheme *scheme, const struct ir_quant *grid, bool symmetric)
+bool ir_obeys_scheme(const struct ir_scheme *scheme, const struct ir_quant *grid, bool symmetric)
 {
     const struct ir_type_info *codes = ir_type_info(grid->type);
 
@@ -29,133 +20,114 @@ static bool obeys_scheme(
     return true;
 }
 
-/* Two roundings in a row become the first one, and a rounding of floats moves to their producer. */
-static void merge_doubled_grids(struct ir_graph *graph)
+static const char *key_of(struct ir_arena *arena, const struct ir_quant *grid)
 {
-    IR_EACH_NODE (node, graph) {
-        struct ir_value *from = ir_input(node, 0), *to = ir_output(node, 0);
+    return ir_format(arena, "%d %a %d", grid->type, grid->scales[0], grid->zero_points[0]);
+}
 
-        if (!ir_is(node, "Identity") || !ir_is_activation(from) || to->quant == NULL
-            || from->integer_port || to->integer_port)
+/* Values on one grid get one new grid, so it must hold what any of them can. */
+static void find_used_ranges(struct ir_conversion *c)
+{
+    const struct ir_bounds *bounds = ir_value_bounds(c->scratch, c->graph);
+    ir_value_list values = ir_graph_values(c->scratch, c->graph);
+
+    IR_EACH (item, values) {
+        const struct ir_value *value = *item;
+
+        if (value->quant == NULL || value->quant->count > 1)
             continue;
 
-        bool is_only_reader = ir_sole_reader(from) == node;
-        if (is_only_reader && from->quant == NULL)
-            from->quant = to->quant;
-        if (from->quant == NULL || !(is_only_reader || ir_quant_equal(from->quant, to->quant))
-            || (to->is_output && (from->is_input || from->is_output)))
-            continue;
+        const char *key = key_of(c->scratch, value->quant);
+        struct ir_range *used = ir_names_get(&c->used_ranges, key);
 
-        /* A grid much finer than the first was put there for its reader's sake. */
-        struct ir_range first = ir_grid_range(from->quant), second = ir_grid_range(to->quant);
-        if (second.low > first.low + 2 * from->quant->scales[0]
-            || second.high < first.high - 2 * from->quant->scales[0]
-            || ir_type_info(from->quant->type)->bits != ir_type_info(to->quant->type)->bits
-            || to->quant->scales[0] > 1.01f * from->quant->scales[0])
-            continue;
-        to->quant = from->quant;
-        ir_replace_value(to, from);
-        ir_node_prune(node);
+        if (used == NULL)
+            ir_names_put(
+                c->scratch, &c->used_ranges, key, used = IR_NEW(c->scratch, struct ir_range, 1));
+        *used = ir_range_union(*used,
+            ir_is_constant(value)
+                ? ir_grid_range(value->quant)
+                : (struct ir_range){bounds[value->id].low, bounds[value->id].high});
     }
 }
 
-static void pass_grids_through_moves(const struct ir_units *units)
+/* The codes in use may be few enough to keep their steps around the middle of a byte. Else NULL. */
+static const struct ir_quant *centred_grid(
+    const struct ir_conversion *c, const struct ir_quant *grid, enum ir_type type)
 {
-    IR_EACH (unit, *units) {
-        if (unit->role != IR_ROLE_MOVE || unit->inputs.count != 1 || ir_is(unit->head, "Resize")
-            || ir_is(unit->head, "Pad") || ir_is(unit->head, "Concat")
-            || ir_is(unit->head, "Identity"))
-            continue;
+    const struct ir_range *used = ir_names_get(&c->used_ranges, key_of(c->scratch, grid));
+    float step = grid->scales[0];
 
-        const struct ir_quant *grid = unit->inputs.items[0]->quant;
-        IR_EACH (output, unit->outputs)
-            if ((*output)->quant == NULL && grid != NULL && grid->count == 1)
-                (*output)->quant = grid;
-    }
+    if (used == NULL || grid->count > 1 || ir_type_info(type)->bits != 8
+        || !ir_obeys_scheme(c->scheme, grid, false) || rintf(used->low / step) < INT8_MIN
+        || rintf(used->high / step) > INT8_MAX)
+        return NULL;
+    return ir_quant_per_tensor(c->graph->arena, type, step, type == IR_U8 ? -INT8_MIN : 0);
 }
 
-/* `*moved` says whether its steps change. */
-static const struct ir_quant *scheme_grid_for(
-    const struct conversion *c, const struct ir_quant *grid, bool *moved)
+static enum ir_type scheme_type_for(const struct ir_conversion *c, const struct ir_quant *grid)
 {
-    const struct ir_scheme *scheme = &c->scheme;
-    enum ir_type type = scheme->activations;
-    int bits = ir_type_info(grid->type)->bits;
+    bool stays_wide = ir_type_info(grid->type)->bits == 16 && c->options->activation_bits == 0
+        && (!c->scheme->chip->is_given || c->scheme->wide_activations != IR_UNDEFINED);
 
-    if (bits == 16 && c->options->activation_bits == 0
-        && (scheme->target == NULL || scheme->wide_activations != IR_UNDEFINED))
-        type = IR_I16;
-    *moved = bits != ir_type_info(type)->bits || !obeys_scheme(scheme, grid, scheme->symmetric)
-        || (grid->count > 1 && scheme->target != NULL);
-    if (*moved)
-        return ir_scheme_grid(c->graph->arena, scheme, type, ir_grid_range(grid));
+    return stays_wide ? IR_I16 : c->scheme->activations;
+}
+
+/* NULL if the grid can keep its steps and its range. */
+static const struct ir_quant *moved_grid(const struct ir_conversion *c, const struct ir_quant *grid)
+{
+    enum ir_type type = scheme_type_for(c, grid);
+
+    if (ir_type_info(grid->type)->bits == ir_type_info(type)->bits
+        && ir_obeys_scheme(c->scheme, grid, c->scheme->symmetric)
+        && (grid->count == 1 || !c->scheme->chip->is_given))
+        return NULL;
+
+    const struct ir_quant *centred = centred_grid(c, grid, type);
+
+    return centred != NULL ? centred
+                           : ir_scheme_grid(c->graph->arena, c->scheme, type, ir_grid_range(grid));
+}
+
+static const struct ir_quant *converted_grid(struct ir_conversion *c, const struct ir_quant *grid)
+{
+    const struct ir_quant *moved = moved_grid(c, grid);
+    enum ir_type type = scheme_type_for(c, grid);
+
+    c->regridded += moved != NULL;
+    if (moved != NULL)
+        return moved;
     return grid->type == type ? grid : ir_retyped_grid(c->graph->arena, grid, type);
 }
 
-static const struct ir_quant *converted_grid(struct conversion *c, const struct ir_quant *grid)
+/* Codes that cross the boundary stay within their old range. */
+static const struct ir_quant *next_grid(const struct ir_value *value, void *context)
 {
-    bool moved;
-
-    grid = scheme_grid_for(c, grid, &moved);
-    c->regridded += moved;
-    return grid;
+    return value->is_input && value->integer_port ? NULL : moved_grid(context, value->quant);
 }
 
-/* Where the node's results lie, whatever their own grid. */
-static struct ir_range natural_range(const struct ir_node *node)
+static bool can_run(const struct ir_node *node, void *context)
 {
-    struct ir_range range = {0, 0}, any = {-INFINITY, INFINITY};
-
-    if (ir_clamp_of(node, &range.low, &range.high))
-        return range;
-    if (ir_is(node, "Sigmoid") || ir_is(node, "HardSigmoid") || ir_is(node, "Softmax"))
-        return (struct ir_range){0, 1};
-    if (!ir_stays_in_range(node))
-        return any;
-    range = (struct ir_range){0, 0};
-    for (int i = 0; i < node->input_count && ir_moves_input(node, i); i++)
-        range = ir_range_union(
-            range, node->inputs[i]->quant != NULL ? ir_grid_range(node->inputs[i]->quant) : any);
-    return range;
+    (void)context;
+    return node->place == IR_HOST || ir_target_takes(node);
 }
 
-/*
- * Quantizers drop a Relu or Clip that the grid enforces, so a wider grid needs it back. A target
- * may lack Clip, and gets only the bounds that look meant: 0, or the ends of a whole-numbered span.
- */
-static bool keep_saturation(struct conversion *c, struct ir_value *value)
+/* A clamp that the target lacks goes to the host, which is no way to gain bits. */
+static bool keep_clamps(struct ir_conversion *c)
 {
-    if (!ir_is_activation(value) || value->producer == NULL || value->quant == NULL
-        || value->quant->count != 1 || ir_type_info(value->quant->type)->bits > 16)
+    struct ir_regridding regridding = {next_grid, can_run, c};
+
+    if (!ir_keep_saturation(c->graph, &regridding, c->error))
+        return false;
+    if (regridding.refused == NULL || c->options->activation_bits != 16)
         return true;
 
-    bool moved;
-    struct ir_range old = ir_grid_range(value->quant), made = natural_range(value->producer);
-    struct ir_range wide = ir_grid_range(scheme_grid_for(c, value->quant, &moved));
-    float span = old.high - old.low, slack = span / 128;
-    bool exact = c->scheme.target == NULL || fabsf(span - roundf(span)) < 1e-5f * span;
-    bool below = fmaxf(wide.low, made.low) < old.low - slack && (exact || old.low == 0);
-    bool above = fminf(wide.high, made.high) > old.high + slack && (exact || old.high == 0);
+    struct ir_range range = ir_grid_range(regridding.refused->quant);
 
-    if (!below && !above)
-        return true;
-
-    struct ir_builder b = ir_builder_after(value->producer, "saturation", c->error);
-    struct ir_value *raw =
-        ir_value_new(c->graph, ir_format(c->graph->arena, "%s_unclamped", value->name));
-
-    raw->tensor = value->tensor;
-    raw->quant = value->quant;
-    ir_node_set_output(value->producer, value->output_index, raw);
-
-    struct ir_value *clamped = old.low == 0 && !above
-        ? IR_OP(&b, "Relu", raw)
-        : IR_OP(&b, "Clip", raw, ir_build_scalar(&b, IR_F32, old.low),
-            ir_build_scalar(&b, IR_F32, old.high));
-
-    if (clamped != NULL)
-        ir_node_set_output(clamped->producer, 0, value);
-    return clamped != NULL;
+    return ir_fail_at(c->error, "--activation-bits",
+        "leave the flag out, or start from the float model with -c DATA",
+        "the grid of \"%s\" clamps it to between %g and %g; a 16-bit one would not, and %s has no "
+        "Clip, or Max and Min, to do it",
+        regridding.refused->name, range.low, range.high, c->scheme->chip->name);
 }
 
 static bool is_weights(const struct ir_value *constant)
@@ -169,155 +141,53 @@ static bool is_weights(const struct ir_value *constant)
     return false;
 }
 
-/* Onto a grid of the same steps, a constant's codes move without changing what they mean. */
-static void move_codes(struct ir_value *constant, const struct ir_quant *grid)
-{
-    struct ir_arena *arena = constant->graph->arena;
-    int64_t count = ir_tensor_elements(&constant->tensor);
-    struct ir_tensor reals = {IR_F32, constant->shape, IR_NEW(arena, float, count)};
-    void *codes = ir_arena_alloc(arena, (size_t)count, ir_type_size(grid->type));
-
-    ir_dequantize(constant->quant, constant->codes, &reals);
-    ir_quantize(grid, &reals, codes);
-    constant->quant = grid;
-    constant->codes = codes;
-}
-
-static bool convert_value(struct conversion *c, struct ir_value *value)
+static bool convert_value(struct ir_conversion *c, struct ir_value *value)
 {
     const struct ir_quant *old = value->quant;
 
     if (old == NULL || ir_type_info(old->type)->bits > 16)
         return true;
 
-    bool keeps_grid = value->integer_port && c->scheme.port_type == IR_UNDEFINED;
+    bool keeps_grid = value->integer_port && c->scheme->port_type == IR_UNDEFINED;
 
     if (ir_is_constant(value)) {
         if (!keeps_grid && !is_weights(value) && old->count == 1
-            && c->scheme.activations != IR_UNDEFINED && ir_type_info(old->type)->bits >= 8)
-            move_codes(value, converted_grid(c, old));
+            && c->scheme->activations != IR_UNDEFINED && ir_type_info(old->type)->bits >= 8)
+            ir_move_codes(value, converted_grid(c, old));
         return true;
     }
-    if (c->scheme.activations == IR_UNDEFINED)
+    if (c->scheme->activations == IR_UNDEFINED)
         return true;
     value->quant = converted_grid(c, old);
-    if (c->scheme.port_type != IR_UNDEFINED && (value->is_input || value->is_output)
+    if (c->scheme->port_type != IR_UNDEFINED && (value->is_input || value->is_output)
         && ir_type_info(old->type)->bits == 8 && value->quant->type == IR_I16)
         return ir_restore_port_grid(
-            value, ir_retyped_grid(c->graph->arena, old, c->scheme.port_type), c->error);
+            value, ir_retyped_grid(c->graph->arena, old, c->scheme->port_type), c->error);
     return !keeps_grid || ir_restore_port_grid(value, old, c->error);
-}
-
-static bool width_can_stay(const struct conversion *c, const struct ir_quant *grid)
-{
-    return ir_type_info(grid->type)->bits == c->scheme.weight_bits
-        || (c->options->weight_bits == 0 && c->scheme.target == NULL);
-}
-
-/* 4-bit codes, less any zero point, fit in 8 bits on the steps that they have. */
-static void widen_weights(const struct conversion *c, struct ir_value *weights)
-{
-    if (weights->quant == NULL || ir_type_info(weights->quant->type)->bits != 4
-        || c->scheme.weight_bits != 8
-        || (width_can_stay(c, weights->quant) && obeys_scheme(&c->scheme, weights->quant, true)))
-        return;
-
-    struct ir_quant *wide = ir_quant_copy(c->graph->arena, weights->quant);
-    wide->type = IR_I8;
-    for (int i = 0; i < wide->count; i++)
-        wide->zero_points[i] = 0;
-    move_codes(weights, wide);
-}
-
-static bool weights_can_stay(const struct conversion *c, const struct ir_weighted *product)
-{
-    const struct ir_value *weights = ir_input(product->node, 1);
-    const struct ir_quant *grid = weights->quant;
-    bool per_channel =
-        weights->shape.rank == 2 ? c->scheme.per_channel_dense : c->scheme.per_channel;
-
-    return width_can_stay(c, grid) && obeys_scheme(&c->scheme, grid, true)
-        && (grid->count == 1 || (per_channel && grid->axis == product->weight_axis));
-}
-
-static bool bias_can_stay(const struct ir_weighted *product)
-{
-    const struct ir_value *bias = ir_product_bias(product);
-    const struct ir_quant *input = ir_input(product->node, 0)->quant;
-    const struct ir_quant *weights = ir_input(product->node, 1)->quant;
-
-    if (bias == NULL || input == NULL)
-        return true;
-    if (bias->quant == NULL || ir_type_info(bias->quant->type)->bits < 32)
-        return product->bias_reader != product->node && ir_output(product->node, 0)->quant != NULL;
-    for (int c = 0; c < IR_MAX(weights->count, bias->quant->count); c++) {
-        float wanted = input->scales[0] * weights->scales[c % weights->count];
-
-        if (fabsf(bias->quant->scales[c % bias->quant->count] - wanted) > 1e-5f * wanted)
-            return false;
-    }
-    return true;
-}
-
-static bool convert_products(struct conversion *c)
-{
-    ir_weight_job_list jobs = {0};
-
-    IR_EACH_NODE (node, c->graph) {
-        struct ir_weighted product;
-
-        if (!ir_describe_product(node, &product))
-            continue;
-        if (product.bias_reader != node && ir_output(node, 0)->quant != NULL)
-            product.bias_reader = NULL;
-
-        struct ir_value *weights = ir_input(node, 1);
-        if (weights->quant == NULL && ir_input(node, 0)->quant == NULL)
-            continue;
-        widen_weights(c, weights);
-        if (weights->quant == NULL || !weights_can_stay(c, &product)) {
-            IR_PUSH(&c->scratch, jobs, (struct ir_weight_job){product, c->scheme.weight_bits});
-            continue;
-        }
-        if (weights->quant->type == IR_U8 || weights->quant->type == IR_U4)
-            move_codes(weights,
-                ir_retyped_grid(c->graph->arena, weights->quant,
-                    weights->quant->type == IR_U8 ? IR_I8 : IR_I4));
-        if (!bias_can_stay(&product))
-            ir_quantize_bias(&product, NULL);
-    }
-    if (jobs.count > 0)
-        ir_quant_note(c->graph,
-            "the weights of %d layer%s were quantized again, to symmetric %d-bit codes (first "
-            "\"%s\")",
-            jobs.count, jobs.count == 1 ? "" : "s", c->scheme.weight_bits,
-            ir_user_name(jobs.items[0].product.node));
-    return ir_quantize_weights(c->graph, &c->scheme, &jobs, c->error);
 }
 
 bool ir_convert_quantized(struct ir_graph *graph, const struct ir_scheme *scheme,
     const struct ir_quantize_options *options, struct ir_error *error)
 {
-    struct conversion c = {graph, *scheme, options, error};
+    struct ir_arena scratch = {0};
+    struct ir_conversion c = {graph, scheme, options, error, &scratch};
     bool ok = ir_normalize_gemms(graph, error);
 
-    merge_doubled_grids(graph);
+    ir_merge_doubled_grids(graph);
+    find_used_ranges(&c);
+    ok = ok && (scheme->activations == IR_UNDEFINED || keep_clamps(&c));
 
-    struct ir_units units = ir_units_of(&c.scratch, graph);
-    pass_grids_through_moves(&units);
+    ir_value_list values = ir_graph_values(&scratch, graph);
 
-    ir_value_list values = ir_graph_values(&c.scratch, graph);
-    IR_EACH (value, values)
-        ok = ok && (scheme->activations == IR_UNDEFINED || keep_saturation(&c, *value));
-    values = ir_graph_values(&c.scratch, graph);
     IR_EACH (value, values)
         ok = ok && convert_value(&c, *value);
-    ok = ok && convert_products(&c);
+    ir_spread_grids(graph, scheme);
+    ok = ok && ir_convert_products(&c);
     if (c.regridded > 0)
         ir_quant_note(graph, "%d tensor%s moved to a grid that the scheme allows", c.regridded,
             c.regridded == 1 ? "" : "s");
-    if (ir_doc_find(scheme->target, "quantization.arithmetic") != NULL)
+    if (scheme->chip->quantization.has_arithmetic)
         graph->arithmetic = scheme->arithmetic;
-    ir_arena_clear(&c.scratch);
+    ir_arena_clear(&scratch);
     return ok;
 }

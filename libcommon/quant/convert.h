@@ -8,6 +8,28 @@
 bool ir_convert_quantized(struct ir_graph *graph, const struct ir_scheme *scheme,
     const struct ir_quantize_options *options, struct ir_error *error);
 
+/* Its steps. */
+struct ir_conversion {
+    struct ir_graph *graph;
+    const struct ir_scheme *scheme;
+    const struct ir_quantize_options *options;
+    struct ir_error *error;
+    struct ir_arena *scratch;
+    struct ir_names used_ranges; /* by grid */
+    int regridded;
+};
+
+/* Two roundings in a row become the first one, and a rounding of floats moves to their producer. */
+void ir_merge_doubled_grids(struct ir_graph *graph);
+/* Whether rounding the node's data gives what rounding its results does. */
+bool ir_commutes_with_rounding(const struct ir_node *node);
+/* Passes grids both ways through such nodes to the edges of layers. No result changes. */
+void ir_spread_grids(struct ir_graph *graph, const struct ir_scheme *scheme);
+bool ir_convert_products(const struct ir_conversion *c);
+bool ir_obeys_scheme(const struct ir_scheme *scheme, const struct ir_quant *grid, bool symmetric);
+/* Onto a grid of the same steps, a constant's codes move without changing what they mean. */
+void ir_move_codes(struct ir_value *constant, const struct ir_quant *grid);
+
 /* Has a float input or output cross the boundary as codes of `type`. Status 1 if it has no grid. */
 bool ir_make_integer_port(struct ir_value *port, enum ir_type type, struct ir_error *error);
 /* Gives a port the grid that its callers know, and leaves its present one to the layers. */

@@ -1,8 +1,7 @@
 /* Inputs and outputs that cross the model's boundary as codes. */
-#include "libcommon/graph/build.h"
 #include "libcommon/quant/convert.h"
 #include "libcommon/quant/draft.h"
-#include "libcommon/quant/units.h"
+#include "libcommon/quant/roles.h"
 
 struct ir_range ir_grid_range(const struct ir_quant *grid)
 {

@@ -1,2 +1,0 @@
-/* Moved. */
-#include "libcommon/ops/build.h"

@@ -1,0 +1,127 @@
+/* The weights and biases of a model that came quantized, brought to the scheme. */
+#include <math.h>
+
+#include "libcommon/quant/convert.h"
+#include "libcommon/quant/weights.h"
+
+void ir_move_codes(struct ir_value *constant, const struct ir_quant *grid)
+{
+    struct ir_arena *arena = constant->graph->arena;
+    int64_t count = ir_tensor_elements(&constant->tensor);
+    struct ir_tensor reals = {IR_F32, constant->shape, IR_NEW(arena, float, count)};
+    void *codes = ir_arena_alloc(arena, (size_t)count, ir_type_size(grid->type));
+
+    ir_dequantize(constant->quant, constant->codes, &reals);
+    ir_quantize(grid, &reals, codes);
+    constant->quant = grid;
+    constant->codes = codes;
+}
+
+static bool width_can_stay(const struct ir_conversion *c, const struct ir_quant *grid)
+{
+    return ir_type_info(grid->type)->bits == c->scheme->weight_bits
+        || (c->options->weight_bits == 0 && !c->scheme->chip->is_given);
+}
+
+/* Whether each code, less its zero point, is one that `type` has. */
+static bool codes_fit(const struct ir_value *weights, enum ir_type type)
+{
+    const struct ir_quant *grid = weights->quant;
+    const struct ir_shape *shape = &weights->shape;
+    struct ir_tensor codes = {grid->type, *shape, (void *)weights->codes};
+    int64_t inner = grid->count > 1 ? ir_shape_product(shape, grid->axis + 1, shape->rank) : 1;
+    struct ir_range ends = ir_weight_codes(type);
+
+    for (int64_t i = 0, count = ir_tensor_elements(&codes); i < count; i++) {
+        float steps =
+            (float)(ir_tensor_int(&codes, i) - grid->zero_points[i / inner % grid->count]);
+
+        if (steps < ends.low || steps > ends.high)
+            return false;
+    }
+    return true;
+}
+
+/* Codes that are few enough change their width and zero point on the steps that they have. */
+static void recode_weights(const struct ir_conversion *c, struct ir_value *weights)
+{
+    enum ir_type type = c->scheme->weight_bits == 4 ? IR_I4 : IR_I8;
+
+    if (weights->quant == NULL
+        || (width_can_stay(c, weights->quant) && ir_obeys_scheme(c->scheme, weights->quant, true))
+        || !codes_fit(weights, type))
+        return;
+
+    struct ir_quant *centred = ir_quant_copy(c->graph->arena, weights->quant);
+
+    centred->type = type;
+    for (int i = 0; i < centred->count; i++)
+        centred->zero_points[i] = 0;
+    ir_move_codes(weights, centred);
+}
+
+static bool weights_can_stay(const struct ir_conversion *c, const struct ir_weighted *product)
+{
+    const struct ir_value *weights = ir_input(product->node, 1);
+    const struct ir_quant *grid = weights->quant;
+    bool per_channel =
+        weights->shape.rank == 2 ? c->scheme->per_channel_dense : c->scheme->per_channel;
+
+    return width_can_stay(c, grid) && ir_obeys_scheme(c->scheme, grid, true)
+        && (grid->count == 1 || (per_channel && grid->axis == product->weight_axis));
+}
+
+static bool bias_can_stay(const struct ir_weighted *product)
+{
+    const struct ir_value *bias = ir_product_bias(product);
+    const struct ir_quant *input = ir_input(product->node, 0)->quant;
+    const struct ir_quant *weights = ir_input(product->node, 1)->quant;
+
+    if (bias == NULL || input == NULL)
+        return true;
+    if (bias->quant == NULL || ir_type_info(bias->quant->type)->bits < 32)
+        return product->bias_reader != product->node && ir_output(product->node, 0)->quant != NULL;
+    for (int c = 0; c < IR_MAX(weights->count, bias->quant->count); c++) {
+        float wanted = input->scales[0] * weights->scales[c % weights->count];
+
+        if (fabsf(bias->quant->scales[c % bias->quant->count] - wanted) > 1e-5f * wanted)
+            return false;
+    }
+    return true;
+}
+
+bool ir_convert_products(const struct ir_conversion *c)
+{
+    ir_weight_job_list jobs = {0};
+
+    IR_EACH_NODE (node, c->graph) {
+        struct ir_weighted product;
+
+        if (!ir_describe_product(node, &product))
+            continue;
+        if (product.bias_reader != node && ir_output(node, 0)->quant != NULL)
+            product.bias_reader = NULL;
+
+        struct ir_value *weights = ir_input(node, 1);
+        if (weights->quant == NULL && ir_input(node, 0)->quant == NULL)
+            continue;
+        recode_weights(c, weights);
+        if (weights->quant == NULL || !weights_can_stay(c, &product)) {
+            IR_PUSH(c->scratch, jobs, (struct ir_weight_job){product, c->scheme->weight_bits});
+            continue;
+        }
+        if (weights->quant->type == IR_U8 || weights->quant->type == IR_U4)
+            ir_move_codes(weights,
+                ir_retyped_grid(c->graph->arena, weights->quant,
+                    weights->quant->type == IR_U8 ? IR_I8 : IR_I4));
+        if (!bias_can_stay(&product))
+            ir_quantize_bias(&product, NULL);
+    }
+    if (jobs.count > 0)
+        ir_quant_note(c->graph,
+            "the weights of %d layer%s were quantized again, to symmetric %d-bit codes (first "
+            "\"%s\")",
+            jobs.count, jobs.count == 1 ? "" : "s", c->scheme->weight_bits,
+            ir_user_name(jobs.items[0].product.node));
+    return ir_quantize_weights(c->graph, c->scheme, &jobs, c->error);
+}
