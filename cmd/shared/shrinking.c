@@ -208,8 +208,8 @@ static void report(const struct session *session, const struct ir_shrink_result 
     if (found->finding == IR_SHRINK_SIZE) {
         ir_note(&cli->error, IR_WARNING,
             "only size seems to matter: no small part fails, so no node is to blame. The smallest "
-            "that failed in %d calls has %d of %d nodes. Try more chips, a smaller input, or a cut "
-            "with ircrop --outputs",
+            "that failed in %d calls has %d of %d nodes. Try more chips or a smaller input, or end "
+            "the accelerator's part sooner with ircrop --outputs",
             session->runs, result->node_count, total);
         return;
     }

@@ -5,6 +5,7 @@
 #include "formats/ir/schema.h"
 #include "formats/report/report.h"
 #include "libcommon/graph/part.h"
+#include "libcommon/graph/preprocessing.h"
 #include "libcommon/graph/stage.h"
 #include "libcommon/ops/op.h"
 #include "libcommon/program/program.h"
@@ -48,6 +49,10 @@ static void put_ports(struct ir_doc *model, const char *key, const ir_value_list
         struct ir_doc *port = ir_doc_put_map(ports, NULL);
         ir_doc_put_string(port, "name", (*value)->name);
         put_tensor(port, *value, ir_port_type(*value));
+        ir_doc_put_bool(port, "is_codes", (*value)->integer_port);
+        if ((*value)->is_input && ir_preprocessing_doc((*value)->graph, (*value)->name) != NULL)
+            ir_doc_put(port, "preprocessing",
+                (struct ir_doc *)ir_preprocessing_doc((*value)->graph, (*value)->name));
     }
 }
 

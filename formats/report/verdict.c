@@ -5,6 +5,7 @@
 
 #include "formats/file/text.h"
 #include "formats/report/metrics.h"
+#include "libcommon/base/shell.h"
 
 enum { MOST_ADVICE = 3, POOR_DB = 20, UNLIKE_DB = 10, WORTHWHILE_DB = 6 };
 
@@ -144,6 +145,54 @@ static void pass_advice_on(struct ir_doc *advice, const struct ir_doc *list)
             ir_doc_string(list->items[i], "command", "irreport -o report.html"));
 }
 
+static const char *levels_flag(struct ir_arena *arena, const struct ir_doc *input, const char *key)
+{
+    const struct ir_doc *levels = ir_doc_get(ir_doc_get(input, "preprocessing"), key);
+    const char *text = "";
+
+    for (int i = 0; i < ir_doc_count(levels); i++)
+        text = joined(
+            arena, text, ",", ir_format(arena, "%.9g", ir_doc_real(levels->items[i], NULL, 0)));
+    if (text[0] == '\0')
+        return "";
+    return ir_format(arena, " --%s %s", key,
+        ir_text_shell_word(
+            arena, ir_format(arena, "%s=%s", ir_doc_string(input, "name", ""), text)));
+}
+
+/* The type of the inputs that take codes, or NULL. */
+static const char *code_type(const struct ir_doc *summary)
+{
+    const struct ir_doc *inputs = ir_doc_find(summary, "model.inputs");
+
+    for (int i = 0; i < ir_doc_count(inputs); i++)
+        if (ir_doc_bool(inputs->items[i], "is_codes", false))
+            return ir_doc_string(inputs->items[i], "type", NULL);
+    return NULL;
+}
+
+/* An ONNX file keeps neither the cut nor how images are prepared, so both are said again. */
+static const char *from_float_command(const struct ir_doc *summary)
+{
+    struct ir_arena *arena = summary->arena;
+    const struct ir_doc *inputs = ir_doc_find(summary, "model.inputs");
+    const char *command = ir_format(arena, "ir2onnx --float | onnx2ir | %sirquant -c DATA",
+        has(summary, "target") ? "ircrop -t TARGET | " : "");
+    const char *codes = code_type(summary);
+    bool bgr = false, letterbox = false;
+
+    if (codes != NULL && strchr(codes, '8') != NULL)
+        command = ir_format(arena, "%s --io %s", command, codes);
+    for (int i = 0; i < ir_doc_count(inputs); i++) {
+        command = ir_format(arena, "%s%s%s", command, levels_flag(arena, inputs->items[i], "mean"),
+            levels_flag(arena, inputs->items[i], "std"));
+        bgr |= ir_doc_bool(inputs->items[i], "preprocessing.bgr", false);
+        letterbox |= ir_doc_bool(inputs->items[i], "preprocessing.letterbox", false);
+    }
+    return ir_format(
+        arena, "%s%s%s", command, bgr ? " --bgr" : "", letterbox ? " --letterbox" : "");
+}
+
 /* An IR from before the weakest part was measured has only the whole. */
 static double judged_db(const struct ir_doc *section, double fallback)
 {
@@ -154,26 +203,30 @@ static void advise_on_accuracy(struct ir_doc *advice, const struct ir_doc *summa
 {
     double measured = judged_db(ir_doc_get(summary, "accuracy"), INFINITY);
     double calibrated = judged_db(ir_doc_get(summary, "quant"), -INFINITY);
+    /* irquant keeps ranges that it did not choose, and those of a model whose callers pass codes.
+     */
+    bool has_own_ranges = !has(summary, "quant.recipe");
+    const char *again = has_own_ranges || code_type(summary) != NULL ? from_float_command(summary)
+                                                                     : "irquant -c DATA";
 
     if (measured >= POOR_DB && ir_doc_real(summary, "accuracy.top1_loss", 0) <= 0.01 + 1e-12)
         return;
-    if (!has(summary, "quant.recipe"))
+    if (has_own_ranges)
         advise(advice,
             "Quantization costs much accuracy, and the ranges are the model's own; check that the "
             "samples are scaled as it expects, or quantize its float form.",
-            "ir2onnx --float | onnx2ir | irquant -c DATA");
+            again);
     else if (measured < calibrated - UNLIKE_DB)
         advise(advice,
             "These samples lose far more than calibration's did; scale both alike, or calibrate "
             "on samples like these.",
-            "irquant -c DATA");
+            again);
     else if (strcmp(ir_doc_string(summary, "quant.method", "auto"), "auto") != 0)
-        advise(advice, "Quantization costs much accuracy; the default method loses less.",
-            "irquant -c DATA");
+        advise(advice, "Quantization costs much accuracy; the default method loses less.", again);
     else
         advise(advice,
             "Quantization costs much accuracy; give the most sensitive layers more bits.",
-            ir_format(advice->arena, "irquant -c DATA --min-sqnr %.0f",
+            ir_format(advice->arena, "%s --min-sqnr %.0f", again,
                 fmax(POOR_DB, calibrated + WORTHWHILE_DB)));
 }
 

@@ -269,7 +269,7 @@ static bool explain(struct check *c, const struct probe *probe, struct ir_error 
         [CHANNELS_FIRST] = {"its layout is swapped: the board's is channels-first (NCHW)",
             "transpose it to channels-last after reading it from the board"},
         [CHANNELS_REVERSED] = {"its colour channels are swapped (RGB and BGR)",
-            "reverse the channels on the board, or give irsim --bgr"},
+            "reverse its channels after reading it from the board"},
         [AS_CODES] = {"a dequantization is missing: the board's numbers are the integer codes",
             "subtract the tensor's zero point and multiply by its scale"},
     };

@@ -62,7 +62,7 @@ def calibration_samples(model: Path, needs_real: bool = True) -> list[Tensors]:
         stored = load(model.with_suffix(".npz"))
         return [{port.name: stored[port.name][i, ...] for port in ports} for i in range(count_of(stored))]
     if needs_real and not os.environ.get("RANDOM_SAMPLES"):
-        refuse(f"{model.name} has no samples to calibrate with: give ir2onnx --split -c DATA")
+        refuse(f"{model.name} has no samples to calibrate with: write the folder again with -c DATA")
     random = np.random.default_rng(0)
     types = {"tensor(float)": "float32", "tensor(double)": "float64"}
     return [{p.name: random.random(p.shape).astype(types.get(p.type, p.type[7:-1])) for p in ports}]
@@ -174,7 +174,7 @@ def main() -> int:
     for part in pipeline.parts:
         stored.update(load(FOLDER / part["samples"]) if part["samples"] else {})
     if not stored and (arguments.check or not arguments.input):
-        refuse("the folder has no samples: give ir2onnx --split -c DATA")
+        refuse("the folder has no samples: write the folder again with -c DATA")
     if arguments.save:
         inputs = load(arguments.input) if arguments.input else stored
         read = {name for part in pipeline.parts for name in part["inputs"]}
