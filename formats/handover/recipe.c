@@ -183,13 +183,18 @@ static struct ir_doc *fields_of(const struct ir_bundle *bundle, const struct ir_
     const struct ir_doc *settings = ir_doc_get(doc, "settings");
     const struct ir_doc *source = ir_section(bundle->original, IR_STAGE_SOURCE);
     struct ir_doc *fields = ir_doc_new(bundle->arena, IR_DOC_MAP);
-    int64_t chips = ir_doc_int(ir_section(bundle->original, IR_STAGE_MAPPING), "chips", 0);
+    const struct ir_doc *mapping = ir_section(bundle->original, IR_STAGE_MAPPING);
+    int64_t chips = ir_doc_int(mapping, "chips", 0);
+    int64_t cores = ir_doc_int(mapping, "sharing_cores", 0);
 
     ir_doc_put_string(fields, "chips", "1");
     for (int i = 0; i < ir_doc_count(settings) && settings->kind == IR_DOC_MAP; i++)
         ir_doc_put(fields, settings->keys[i], settings->items[i]);
     if (chips > 0)
         ir_doc_put_string(fields, "chips", ir_format(bundle->arena, "%lld", (long long)chips));
+    if (cores > 0)
+        ir_doc_put_string(
+            fields, "sharing_cores", ir_format(bundle->arena, "%lld", (long long)cores));
     ir_doc_put_string(fields, "source",
         strcmp(ir_doc_string(source, "format", ""), "tflite") == 0
             ? ir_doc_string(source, "file", "model.tflite")

@@ -43,7 +43,7 @@ field() {
 @test "ST and RK3588 compile and run" {
   for target in stm32n6 rk3588; do
     hand_over cut "$target" -c random
-    with_sdk all check-board
+    with_sdk all check-board NEURAL_ART="default@$ROOT/tests/standins/board/profile.json"
   done
 }
 
