@@ -1,10 +1,11 @@
 name: axelera-metis
 title: Axelera Metis (Voyager SDK)
-sdk: "1.6"
+sdk: "1.9"
 sources:
   OPS: axelera-ai-hub/voyager-sdk at 366a1df, docs/reference/compiler/onnx-opset17-support.md
   SUM: the same commit, docs/reference/compiler/onnx-support.md
   CFG: the same repository at b37429f, docs/reference/compiler/compiler-config-ref.md
+  RT: the same repository at 739ce45, docs/reference/apis/axruntime-py.md
   ISSCC: the abstract of ISSCC 2024 paper 11.3, openreview.net/forum?id=3Dgr0R2XrH
   F: one user's report on Axelera's forum, of a QuantizationError with Cellpose cyto3
 
@@ -14,12 +15,16 @@ handover: float
 assumed: [ir_version]
 
 graph:
-  source: F
+  source: F, RT
   assumed: [cuts_at_input_fork]
+  max_segments: 4 # each needs a core of its own
   max_inputs: 1
   cuts_at_input_fork: true
   require:
     - {check: types == 'float', source: ISSCC}
+    - check: leading == 1
+      source: RT, where dimension 0 is the number of cores that a model takes
+      fix: import the model with a batch of 1
 
 x-shared:
   - &plain {source: OPS}

@@ -1,17 +1,18 @@
 name: ti-am62a
 title: TI AM62A (C7x and MMA, through TIDL)
-sdk: "11.0"
+sdk: "11.1"
 sources:
   O: TexasInstruments/edgeai-tidl-tools at 11_00_06_00, docs/supported_ops_rts_versions.md
-  O10: the same file at 10_00_08_00
+  C: TIDL's own checks of a convolution, tidlConstraintConv
+  R: onnxruntime 1.15.1, on which TI's is built, has no DequantizeLinear of opset 19
   N: the same repository at 4ccf3d6, a later release, docs/operators.md
   IO: the same repository at 19e8987, docs/io_tensors.md
   P: the same repository at 11_00_06_00, examples/osrt_python/README.md
   Q: the same repository at 11_00_06_00, docs/tidl_fsg_quantization.md
   U: a user's report that release 10.0 hangs on a Gemm in a model that has no image input
 
-opsets: {min: 9, max: 19, source: O, assumed: [min]}
-ir_version: 9
+opsets: {min: 9, max: 18, source: "O, R", assumed: [min]}
+ir_version: 8
 handover: qdq
 assumed: [ir_version]
 
@@ -22,7 +23,7 @@ graph:
   max_outputs: 128
   require:
     - {check: ranks <= 6, source: IO}
-    - check: types == 'float' if op not in ['Cast', 'ArgMax']
+    - check: types == 'float' if op not in ['Cast', 'ArgMax', 'ArgMin', 'TopK']
       source: Q
 
 x-shared:
@@ -37,16 +38,23 @@ x-shared:
 unlisted: {source: O}
 operators:
   Conv:
-    source: O, N
+    source: O, N, C
     require:
       - *planes
       - constant_parameters
       - same(stride)
-      - kernel != 3 if stride == 3
-      - kernel <= 7 if stride == 2
-      - kernel == 11 if stride == 4
+      - check: >-
+          same(kernel) and kernel in [1, 2, 3, 5, 7]
+          or kernel in [1, 3, 5, 7] and (kernel[0] == 1 or kernel[1] == 1) if stride == 1
+        means: a square kernel of 1, 2, 3, 5 or 7, or a row or column of 3, 5 or 7, at stride 1
+      - same(kernel) and kernel in [1, 2, 3, 5, 7] and extent == kernel if stride == 2
+      - check: >-
+          stride == 4 and kernel == 11 or stride >= 4 and kernel == stride and dilation == 1
+          and group == 1 and pads == 0 and height % stride[0] == 0 and width % stride[1] == 0
+          if stride >= 3
+        means: a stride above 2 to be 4 for an 11x11 kernel, or to cut the input into whole patches of 4 or more
       - pads <= width
-      - same(kernel) and kernel in [3, 5, 7] or kernel == [1, 3] if depthwise
+      - same(kernel) and kernel in [3, 5, 7] or kernel in [1, 3] and kernel[0] == 1 and stride == 1 if depthwise
       - stride <= 2 if depthwise
   ConvTranspose:
     source: O, N
@@ -55,13 +63,14 @@ operators:
       - constant_parameters
       - same(kernel) and kernel in [2, 3, 4]
       - stride == 2
-      - group == 1
+      - group == 1 and dilation == 1
   MaxPool, AveragePool:
-    source: O
+    source: O, N
     require:
       - *planes
       - same(kernel) and kernel <= 3
       - same(stride) and stride <= 2
+      - stride == 2 if kernel == 2
       - dilation == 1
       - attribute('storage_order', 0) == 0
   GlobalAveragePool:
@@ -116,17 +125,17 @@ operators:
         or coordinate_transformation_mode in ['half_pixel', 'pytorch_half_pixel']
         and nearest_mode == 'round_prefer_ceil' if mode == 'nearest'
   Pad:
-    source: O
+    source: O, N
     require:
-      - mode == 'constant'
+      - mode == 'constant' and value == 0
       - constant_parameters
       - axes >= rank - 2
       - {check: pads >= 0, assumed: true}
   ReduceMin, ReduceMax:
     source: O
     require: [axis == rank - 2, keepdims == 1]
-  ArgMax:
-    source: O
+  ArgMax, ArgMin:
+    source: O, N
     require: [*four, axis == rank - 3, keepdims == 1, "attribute('select_last_index', 0) == 0"]
   Reshape:
     source: O
@@ -141,7 +150,23 @@ operators:
   Clip:
     source: O
     require: ["bounds[0] <= 0 and bounds[1] > 0"]
-  PRelu, BatchNormalization, InstanceNormalization, Squeeze, Unsqueeze:
+  PRelu:
+    source: N
+    require: [constant_parameters, by_scalar or by_channel]
+  Pow:
+    source: N
+    require: [constant_parameters, by_scalar]
+  TopK:
+    source: N
+    require: [constant_parameters, axis >= rank - 2, "attribute('sorted', 1) == 1"]
+  GridSample:
+    source: N
+    require:
+      - rank == 4
+      - check: mode == 'linear'
+        source: N, which says that TIDL rounds to the nearest in its own way
+      - attribute('padding_mode', 'zeros') == 'zeros'
+  BatchNormalization, InstanceNormalization, Squeeze, Unsqueeze:
     source: O
     require: [constant_parameters]
   DepthToSpace, SpaceToDepth: *plain
@@ -157,8 +182,8 @@ operators:
   Gelu: *plain
   QuantizeLinear, DequantizeLinear: *plain
   Relu, LeakyRelu, Elu, Sigmoid, HardSigmoid, HardSwish, Tanh, Mish, Flatten, Transpose: *plain
-  Sqrt, Pow, Log, Exp, Abs, Neg, Floor, Sin, Cos, Tan, Asin, Acos, Atan, Sinh, Cosh, Asinh: *plain
-  TopK, GridSample, ScatterND, ScatterElements:
+  Sqrt, Log, Exp, Abs, Neg, Floor, Sin, Cos, Tan, Asin, Acos, Atan, Sinh, Cosh, Asinh: *plain
+  ScatterND, ScatterElements:
     supported: false
     source: O
     assumed: true

@@ -1,9 +1,7 @@
 name: ti-am62a@10.0
-extends: ti-am62a
+extends: ti-am62a@10.1
 sdk: "10.0"
-opsets: {max: 18, source: O10}
-ir_version: 8
-assumed: [ir_version]
+sources:
+  O10: TexasInstruments/edgeai-tidl-tools, docs/supported_ops_rts_versions.md at 10_00_08_00 and before
 operators:
-  Softmax: {source: O10, require: [axis == rank - 1]}
-  DepthToSpace, SpaceToDepth: {source: O10, supported: false}
+  Sqrt, Pow, Log, Exp, Abs, Floor, Sin, Asin, Asinh, HardSwish, Mish: {source: O10, supported: false}

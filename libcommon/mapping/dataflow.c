@@ -189,7 +189,9 @@ static bool fail_to_fit(
 bool ir_place_on_dataflow(struct ir_mapping *mapping, struct ir_error *error)
 {
     stage_list stages = stages_of(mapping);
-    int fewest = fill_chips(&mapping->machine, stages, INFINITY);
+    int filled = fill_chips(&mapping->machine, stages, INFINITY);
+    int possible = ir_chip_count_from(&mapping->machine, filled);
+    int fewest = possible > 0 ? possible : IR_MAX(filled, (int)mapping->machine.max_chips + 1);
 
     if (mapping->chips == 0)
         mapping->chips = IR_MIN(fewest, (int)mapping->machine.max_chips);

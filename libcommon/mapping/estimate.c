@@ -268,6 +268,7 @@ static void plan_stage(struct planner *p, int index, int first, int entry)
 
     int task = add_task(p, placed->layer->head->name, add_unit(p, unit, 1), time->seconds);
 
+    p->frame->units.items[p->frame->units.count - 1].is_stage = true;
     if (placed->cores > 0)
         p->frame->tasks.items[task].turn_seconds = cycles / placed->cores / hertz;
     p->task_of[index] = task;

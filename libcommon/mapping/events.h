@@ -7,6 +7,7 @@
 struct ir_machine_unit {
     const char *name;
     int copies; /* tasks that it can do at once */
+    bool is_stage; /* one layer's share of a dataflow chip, whose name it has */
 };
 
 struct ir_task {

@@ -13,14 +13,23 @@ static bool choose_chips(struct ir_mapping *mapping, int asked, struct ir_error 
     if (asked > machine->max_chips)
         return ir_fail_at(error, "--chips",
             machine->kind == IR_MACHINE_NONE ? "name a target first, with `ircrop -t`"
-                                             : "ask for fewer, or use `--chips auto`",
+                                             : "ask for fewer, or use `irmap --chips auto`",
             "%d chips were asked for, but %s has at most %d", asked, machine->name,
             (int)machine->max_chips);
     if (asked == IR_CHIPS_FEWEST)
-        mapping->chips = machine->kind == IR_MACHINE_DATAFLOW ? 0 : 1;
+        mapping->chips =
+            machine->kind == IR_MACHINE_DATAFLOW ? 0 : IR_MAX(ir_chip_count_from(machine, 1), 1);
     else
         mapping->chips = asked == IR_CHIPS_DEFAULT ? (int)machine->chips : asked;
-    return true;
+    if (mapping->chips == 0 || ir_chip_count_from(machine, mapping->chips) == mapping->chips)
+        return true;
+
+    int next = ir_chip_count_from(machine, mapping->chips);
+
+    return ir_fail_at(error, "--chips",
+        next > 0 ? ir_format(mapping->arena, "use `irmap --chips %d`", next)
+                 : "use `irmap --chips auto`",
+        "%d chips of %s cannot work together", mapping->chips, machine->name);
 }
 
 static bool check_segments(const struct ir_graph *graph, struct ir_error *error)

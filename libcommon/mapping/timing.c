@@ -155,6 +155,15 @@ static const struct ir_node *open_loop(const struct ir_graph *graph)
     return NULL;
 }
 
+/* The layers on a dataflow chip all run at once, so each gets a track of its own. */
+static const char *track_of(
+    struct ir_arena *arena, const struct ir_frame *frame, const struct ir_task *task)
+{
+    const struct ir_machine_unit *unit = &frame->units.items[task->unit];
+
+    return unit->is_stage ? ir_format(arena, "%s: %s", unit->name, task->name) : unit->name;
+}
+
 static void write_events(const struct ir_estimate *estimate, struct ir_doc *section)
 {
     struct ir_doc *events = ir_doc_put_list(section, "events");
@@ -167,7 +176,7 @@ static void write_events(const struct ir_estimate *estimate, struct ir_doc *sect
 
         struct ir_doc *event = ir_doc_put_map(events, NULL);
 
-        ir_doc_put_string(event, "unit", estimate->frame.units.items[task->unit].name);
+        ir_doc_put_string(event, "unit", track_of(section->arena, &estimate->frame, task));
         ir_doc_put_string(event, "name", task->name);
         ir_doc_put_real(event, "start_us", estimate->run.tasks[i].start * 1e6);
         ir_doc_put_real(event, "end_us", estimate->run.tasks[i].end * 1e6);

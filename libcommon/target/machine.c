@@ -98,6 +98,8 @@ const struct ir_target_key ir_hardware_keys[] = {
     {"runtime", IR_KEY_TEXT, "the vendor's runtime, where the CPU's rates describe that"},
     {"array", IR_KEY_MAP, "one core's multipliers", .keys = array_keys},
     {"calibration", IR_KEY_MAP, "how the estimates were checked", .keys = calibration_keys},
+    {"chip_counts", IR_KEY_INT, "the only numbers of chips that work together", .list = true,
+        .min = 1, .max = IR_MAX_CHIPS},
     {"ram_banks", IR_KEY_BYTES, "a CPU's RAM banks", .list = true, .min = 1, .max = MAX_BYTES},
     MACHINE_KEYS(KEY_ROW){0},
 };
@@ -147,7 +149,19 @@ static struct ir_calibration calibration_of(const struct ir_doc *map)
         ir_doc_string(map, "compiler.name", "the compiler")};
 }
 
-struct ir_machine ir_machine_of(const struct ir_doc *target)
+static uint64_t chip_counts_of(const struct ir_doc *list)
+{
+    uint64_t counts = 0;
+
+    for (int i = 0; i < ir_doc_count(list); i++) {
+        int64_t count = ir_doc_int(list->items[i], NULL, 0);
+
+        counts |= count >= 1 && count <= IR_MAX_CHIPS ? UINT64_C(1) << (count - 1) : 0;
+    }
+    return counts != 0 ? counts : UINT64_MAX;
+}
+
+struct ir_machine ir_machine_read(const struct ir_doc *target)
 {
     const struct ir_doc *map = ir_doc_get(target, "hardware");
     const struct ir_doc *banks = ir_doc_get(map, "ram_banks");
@@ -158,6 +172,7 @@ struct ir_machine ir_machine_of(const struct ir_doc *target)
     machine.calibration = calibration_of(ir_doc_get(map, "calibration"));
     machine.runs_float = ir_doc_bool(target, "quantization.runs_float", false);
     machine.max_chips = IR_MAX(machine.max_chips, machine.chips);
+    machine.chip_counts = chip_counts_of(ir_doc_get(map, "chip_counts"));
     machine.cpu = cpu_of(ir_doc_get(map, "cpu"));
     machine.core.kernels = ir_word_index(map, "kernels", ir_kernel_set_names, IR_KERNELS_PORTABLE);
     machine.core.unroll_bytes =
@@ -171,6 +186,14 @@ struct ir_machine ir_machine_of(const struct ir_doc *target)
         machine.ram_banks[i] =
             (int64_t)fmin(fmax(ir_doc_real(ir_doc_at(banks, i), NULL, 0), 0), MAX_BYTES);
     return machine;
+}
+
+int ir_chip_count_from(const struct ir_machine *machine, int count)
+{
+    for (; count <= machine->max_chips; count++)
+        if (machine->chip_counts >> (count - 1) & 1)
+            return count;
+    return 0;
 }
 
 bool ir_counts_instructions(const struct ir_machine *machine)

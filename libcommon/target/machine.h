@@ -2,7 +2,6 @@
 #ifndef IR_TARGET_MACHINE_H
 #define IR_TARGET_MACHINE_H
 
-#include "libcommon/graph/stage.h"
 #include "libcommon/program/core.h"
 #include "libcommon/target/keys.h"
 
@@ -48,6 +47,7 @@ struct ir_machine {
 
     double clock_mhz, layer_cycles, call_us;
     int64_t cores, chips, max_chips;
+    uint64_t chip_counts; /* bit n - 1 for each number of chips that can work together */
     struct ir_mac_array array;
     struct ir_cpu cpu;
     struct ir_core core;
@@ -69,7 +69,10 @@ struct ir_machine {
 };
 
 /* A NULL target, or one with no `hardware`, gives IR_MACHINE_NONE. Numbers are kept in range. */
-struct ir_machine ir_machine_of(const struct ir_doc *target);
+struct ir_machine ir_machine_read(const struct ir_doc *target);
+
+/* The fewest chips from `count` up that can work together; 0 if there are no more. */
+int ir_chip_count_from(const struct ir_machine *machine, int count);
 
 /* Whether the instructions of ir2c's code are known, and whether its time then follows from them.
  */

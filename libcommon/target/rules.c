@@ -69,6 +69,7 @@ struct ir_rules ir_rules_read(struct ir_arena *arena, const struct ir_doc *targe
         .inputs = limit_of(graph, "max_inputs"),
         .outputs = limit_of(graph, "max_outputs"),
         .cuts_at_input_fork = ir_doc_bool(graph, "cuts_at_input_fork", false),
+        .input_fork = evidence_for(graph, "cuts_at_input_fork"),
     };
 
     for (int i = 0; i < ir_doc_count(operators) && operators->kind == IR_DOC_MAP; i++) {

@@ -39,6 +39,7 @@ struct ir_rules {
     ir_requirement_list every_node;
     struct ir_limit segments, inputs, outputs; /* of the model; into and out of a segment */
     bool cuts_at_input_fork;
+    struct ir_evidence input_fork;
 };
 
 /* `target` may be NULL. The result borrows its texts. */

@@ -100,7 +100,7 @@ const struct ir_target *ir_target_read(struct ir_arena *arena, const struct ir_d
         .handover = ir_word_index(document, "handover", ir_handover_names, IR_PARTS_QDQ),
         .quantization = quantization_of(arena, ir_doc_get(document, "quantization")),
         .rules = ir_rules_read(arena, document),
-        .machine = ir_machine_of(document),
+        .machine = ir_machine_read(document),
         .recipe = ir_doc_get(document, "recipe"),
         .document = document,
     };
@@ -143,29 +143,6 @@ const struct ir_fixed_grid *ir_target_fixed_grid(
     const struct ir_target *target, const struct ir_node *node)
 {
     return ir_names_get(&target->quantization.fixed_scale, node->op_type);
-}
-
-bool ir_target_lists(const struct ir_doc *target, const char *path, const char *word)
-{
-    const struct ir_doc *list = ir_doc_find(target, path);
-
-    for (int i = 0; i < ir_doc_count(list); i++) {
-        const char *item = ir_doc_string(ir_doc_at(list, i), NULL, NULL);
-
-        if (item != NULL && strcmp(item, word) == 0)
-            return true;
-    }
-    return false;
-}
-
-bool ir_target_lists_int(const struct ir_doc *target, const char *path, int64_t number)
-{
-    const struct ir_doc *list = ir_doc_find(target, path);
-
-    for (int i = 0; i < ir_doc_count(list); i++)
-        if (ir_doc_int(ir_doc_at(list, i), NULL, ~number) == number)
-            return true;
-    return false;
 }
 
 bool ir_operator_is_known(const char *name, const char **nearest)

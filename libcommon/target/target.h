@@ -75,8 +75,4 @@ const struct ir_fixed_grid *ir_target_fixed_grid(
 /* Whether a target or a flag may name this operator. If not, `nearest` is a guess or NULL. */
 bool ir_operator_is_known(const char *name, const char **nearest);
 
-/* Going away, with their last callers. */
-bool ir_target_lists(const struct ir_doc *target, const char *path, const char *word);
-bool ir_target_lists_int(const struct ir_doc *target, const char *path, int64_t number);
-
 #endif

@@ -54,8 +54,7 @@ struct ir_judge ir_judge_for(struct ir_arena *arena, const struct ir_graph *grap
 
     return (struct ir_judge){
         .arena = arena,
-        .target = target->document,
-        .typed = target,
+        .target = target,
         .name = target->name,
         .batch = first != NULL && first->rank >= 2 ? first->dims[0] : 1,
         .opset = target->max_opset > 0 ? target->max_opset : IR_OPSET,
@@ -84,11 +83,11 @@ static const struct entry *entry_for(struct ir_judge *judge, const char *op)
     if (entry != NULL)
         return entry;
     entry = IR_NEW(judge->arena, struct entry, 1);
-    entry->rules = ir_rules_for(&judge->typed->rules, op);
+    entry->rules = ir_rules_for(&judge->target->rules, op);
     if (entry->rules->supported) {
         IR_EACH (requirement, entry->rules->requirements)
             IR_PUSH(judge->arena, entry->requirements, *requirement);
-        IR_EACH (requirement, judge->typed->rules.every_node)
+        IR_EACH (requirement, judge->target->rules.every_node)
             IR_PUSH(judge->arena, entry->requirements, *requirement);
         add_limits_of_opset(judge, op, entry);
     }
@@ -183,7 +182,8 @@ static bool is_listed(struct hearing *h, const struct ir_operator_rules *rules)
         || OBJECT(h, "supported operator",
             ir_format(h->judge->arena, "%s has no %s%s%s", h->judge->name, node->domain,
                 *node->domain != '\0' ? "." : "", h->subject.op),
-            rules->fix != NULL ? rules->fix : ir_remedy_for(h->judge->arena, h->judge->typed, node),
+            rules->fix != NULL ? rules->fix
+                               : ir_remedy_for(h->judge->arena, h->judge->target, node),
             rules->evidence.source, rules->evidence.assumed);
 }
 
@@ -306,7 +306,7 @@ void ir_warn_of_importer(const struct ir_graph *graph, const struct ir_error *er
     struct ir_names told = {0};
     struct ir_judge judge = ir_judge_for(&arena, graph);
 
-    if (!judge.is_cpu || judge.typed->rules.operators.count == 0)
+    if (!judge.is_cpu || judge.target->rules.operators.count == 0)
         return;
     judge.is_cpu = false;
     IR_EACH_NODE (node, graph) {

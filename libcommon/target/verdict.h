@@ -16,8 +16,7 @@ typedef IR_LIST(struct ir_violation) ir_violation_list;
 
 struct ir_judge {
     struct ir_arena *arena;
-    const struct ir_doc *target; /* going away */
-    const struct ir_target *typed;
+    const struct ir_target *target;
     const char *name;
     int64_t batch, opset;
     bool is_cpu; /* it runs what ir2c can write; clear it to ask the vendor's importer instead */

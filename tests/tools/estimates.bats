@@ -135,3 +135,16 @@ END
   command=$(suggested onnx2ir)
   sh -c "${command/VALUE/yes.npy} if.onnx" | ircrop -q -t ti-am62a --keep-small --no-split -o fixed.ir
 }
+
+@test "only chips that can work together are used, and no track of the trace overlaps itself" {
+  ircrop -q -t memryx-mx3 --keep-small --set weight_memory=800 plain.ir -o cut.ir
+  [[ $(told chips --chips auto --set chip_counts=null < cut.ir) == 6 && $(told chips --chips auto < cut.ir) == 8 ]]
+  run -1 irmap --chips 6 cut.ir -o mapped.ir
+  sh -c "$(suggested irmap) -q cut.ir -o mapped.ir"
+  ircrop -q -t memryx-mx3 --keep-small wide.ir | irmap -q --chips 1 | irsim -q | irreport -f trace > trace.json
+  "$PYTHON" - << 'END'
+import json
+spans = sorted((e["tid"], e["ts"], e["ts"] + e["dur"]) for e in json.load(open("trace.json"))["traceEvents"] if e["ph"] == "X")
+assert len(spans) > 3 and all(a[0] != b[0] or a[2] <= b[1] + 1e-3 for a, b in zip(spans, spans[1:])), spans
+END
+}

@@ -96,7 +96,7 @@ static void mistakes_are_named_by_file_line_and_key(void **state)
         {"graph: {require: (rank == 4}", "graph.require", "ends where )", "irpipe-target"},
         {"graph: {require: inside('Dvi Erf')}", "graph.require", "Dvi", "ONNX"},
         {"extends: memryx-mx2", ":1: extends", "memryx-mx2", "memryx-mx3?"},
-        {"extends: ti-am62a@9", "extends", "11.0, 10.0", "extends"},
+        {"extends: ti-am62a@9", "extends", "11.1, 10.0, 10.1, 11.0", "extends"},
         {"title: [a\nsdk: 1", "chip.yaml:2", "line 1", "bracket"},
         {"title:\u00a0a\nsdk: 1", "chip.yaml:2", "not allowed", "no-break"},
         {"title: !include more.yaml", "chip.yaml:1", "!include", "quotes"},
@@ -232,7 +232,7 @@ static void built_in_facts_have_a_source_or_are_assumed(void **state)
     ir_string_list names = ir_target_names(&arena);
 
     (void)state;
-    assert_int_equal(names.count, 15);
+    assert_int_equal(names.count, 20);
     IR_EACH (name, names) {
         const struct ir_doc *target = ir_target_load(&arena, *name, &error);
         const struct ir_doc *operators = ir_doc_get(target, "operators");

@@ -3,11 +3,12 @@ source: >-
   developer.memryx.com, specs/M.2_datasheet.html (DS); AlbertaBeef/mb-benchmark-gui at 543d632 (MB);
   memryx/mx3_driver_pub at 713d86a (DRV); grokipedia.com/page/MemryX_MX3_M2_AI_Accelerator (GK, a
   weak source)
-assumed: [cores, link_gb_s, chip_link_gb_s, call_us]
+assumed: [cores, chip_counts, link_gb_s, chip_link_gb_s, call_us]
 machine: dataflow
 clock_mhz: 600 # MB
 chips: 4 # DS: the M.2 module
 max_chips: 16 # DRV
+chip_counts: [1, 2, 3, 4, 8, 12, 16] # part of a module, or whole ones
 # MB's 14 TOPS a module is about 2,900 MACs a cycle on each chip. How they form cores is not public.
 cores: 364
 array:

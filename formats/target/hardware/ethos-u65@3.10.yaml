@@ -1,0 +1,1 @@
+like: ethos-u65
