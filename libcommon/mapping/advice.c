@@ -157,13 +157,15 @@ int64_t ir_mapping_weight_bytes(const struct ir_mapping *mapping)
 
 const char *ir_advise_fewer_bits(const struct ir_mapping *mapping, int64_t room)
 {
-    uint32_t widths = ir_target_of(mapping->graph)->quantization.weight_widths;
+    const struct ir_target *target = ir_target_of(mapping->graph);
     int64_t now = ir_mapping_weight_bytes(mapping);
 
     for (int bits = 8; bits >= 4; bits /= 2) {
         int64_t bytes = ir_weight_bytes_at(mapping, bits);
+        bool is_taken = ir_has_width(target->quantization.weight_widths, bits)
+            && (target->cpu_only || ir_target_hands_over_width(target, bits));
 
-        if (bytes < now && bytes <= room && (bits == 8 || ir_has_width(widths, bits)))
+        if (bytes < now && bytes <= room && is_taken)
             return ir_format(mapping->arena,
                 "put `irquant -c DATA%s` before irmap: %d-bit weights take about %s",
                 bits == 4 ? " --weight-bits 4" : "", bits, IR_SIZE_TEXT(bytes));

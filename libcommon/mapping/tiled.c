@@ -19,6 +19,7 @@ struct placer {
     struct ir_placed_value *homes; /* by buffer */
     int64_t tensors[IR_STORE_COUNT]; /* bytes for one core's frame */
     int64_t weights[IR_STORE_COUNT], tile_bytes, staged_bytes;
+    bool shares_weights; /* the cores would each have a copy, but there is room for only one */
 };
 
 static const char *advise_larger(
@@ -180,6 +181,8 @@ static void choose_resident(struct placer *p, enum ir_machine_store home, int64_
         room /= copies;
         passage = IR_MIN(largest, stays ? room / STAGING_SHARE : room);
     }
+    p->shares_weights = p->machine->copies_weights && stays && total <= room && copies == 1
+        && total * p->machine->cores > room;
     room = stays ? room - passage : 0;
 
     for (int i = 0; i < p->plan.layers.count; i++) {
@@ -263,6 +266,9 @@ static void report_resources(const struct placer *p)
                 ir_store_capacity(p->machine, store));
     ir_doc_put_int(ir_section_edit(p->mapping->graph, IR_STAGE_MAPPING), "on_chip_activation_bytes",
         p->tensors[IR_STORE_BUFFER] + p->tensors[IR_STORE_SRAM]);
+    if (p->shares_weights)
+        ir_doc_put_int(ir_section_edit(p->mapping->graph, IR_STAGE_MAPPING), "sharing_cores",
+            p->machine->cores);
 }
 
 /* False with no failure set when a layer, given in `untiled`, has no tile. */

@@ -134,6 +134,12 @@ bool ir_has_width(uint32_t widths, int bits)
     return (widths & width_as_set(bits)) != 0;
 }
 
+bool ir_target_hands_over_width(const struct ir_target *target, int bits)
+{
+    return bits == 8 || target->handover != IR_PARTS_QDQ || target->max_opset == 0
+        || target->max_opset >= IR_WIDTHS_OPSET;
+}
+
 bool ir_target_shares_scale(const struct ir_target *target, const struct ir_node *node)
 {
     return ir_names_get(&target->quantization.shared_scale, node->op_type) != NULL;

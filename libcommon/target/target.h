@@ -17,6 +17,8 @@ enum ir_part_form {
     IR_PARTS_TFLITE, /* TFLite with irpipe's scales; written as ONNX, such a part is QDQ */
 };
 
+enum { IR_WIDTHS_OPSET = 21 };
+
 /* NULL-terminated. The first is in the order of the enum. */
 extern const char *const ir_handover_names[];
 extern const char *const ir_activation_names[];
@@ -66,6 +68,9 @@ const struct ir_target *ir_target_read(struct ir_arena *arena, const struct ir_d
 ir_layer_list ir_target_layers(struct ir_arena *arena, const struct ir_graph *graph);
 
 bool ir_has_width(uint32_t widths, int bits);
+/* Whether its parts can hold codes of so many bits. ONNX has others than 8 from IR_WIDTHS_OPSET on.
+ */
+bool ir_target_hands_over_width(const struct ir_target *target, int bits);
 /* Whether the node's inputs and outputs must be on one grid. */
 bool ir_target_shares_scale(const struct ir_target *target, const struct ir_node *node);
 /* NULL when the node's result may be on any grid. */

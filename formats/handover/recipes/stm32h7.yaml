@@ -5,12 +5,10 @@ tool: ST Edge AI Core
 time_limit_s: 1800
 settings:
   series: stm32h7
-  neural_art: "" # "yes" where the chip has that NPU
 command: |
   part=${1%.onnx}
-  neural_art={{neural_art}}
   exec "${STEDGEAI:-stedgeai}" generate --model "$1" --target {{series}} --name "$(basename "$part")" \
-    --output "$part.st" --workspace "$part.workspace" ${neural_art:+--st-neural-art ${NEURAL_ART:+"$NEURAL_ART"}}
+    --output "$part.st" --workspace "$part.workspace"
 files:
   adapter.py: |
     """Talks to a board that runs ST's validation firmware with these parts. ST_RUNNER names the link."""

@@ -2,6 +2,11 @@ source: >-
   TexasInstruments/edgeai-tidl-tools: examples/osrt_python/README.md, and its pages on quantization
   and debugging
 tool: TI edgeai-tidl-tools
+settings:
+  # TIDL takes no 16-bit QDQ, but can widen float parts itself: all layers, or those that gain the
+  # most within a factor of time, such as 1.2.
+  tensor_bits: "8"
+  mixed_precision_factor: ""
 command: |
   export TIDL_RT_ONNX_VARDIM=1
   exec "${PYTHON:-python3}" "$(dirname "$0")/compile.py" "$@"
@@ -31,12 +36,16 @@ files:
     options = {
         "tidl_tools_path": os.environ["TIDL_TOOLS_PATH"],
         "artifacts_folder": str(artifacts),
-        "tensor_bits": 8,
+        "tensor_bits": int({{tensor_bits}}),
         "accuracy_level": 0 if prequantized else 1,
         "advanced_options:prequantized_model": int(prequantized),
         "advanced_options:quantization_scale_type": 4,  # asymmetric, with weight scales by channel
         "advanced_options:calibration_frames": len(samples),
     }
+    if factor := {{mixed_precision_factor}}:
+        options["advanced_options:mixed_precision_factor"] = float(factor)
+    if prequantized and (factor or options["tensor_bits"] != 8):
+        refuse("TIDL widens only layers that it quantizes itself: give ir2onnx --split --float -c DATA")
     compiler = session(model, ["TIDLCompilationProvider"], options)
     for sample in samples:  # the artifacts are written once it has seen that many frames
         compiler.run(None, sample)

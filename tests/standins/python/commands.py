@@ -13,7 +13,7 @@ import device
 def mx_nc(parser):
     parser.add_argument("-v", action="store_true")
     parser.add_argument("-m", "--models", nargs="+", type=Path, required=True)
-    parser.add_argument("-c", "--num_chips", type=int, choices=range(1, 17), default=4)
+    parser.add_argument("-c", "--num_chips", type=int, choices=[1, 2, 3, 4, 8, 12, 16], default=4)
     parser.add_argument("--dfp_fname", type=Path, default=Path("models.dfp"))
     given = parser.parse_args()
     for path in given.models:

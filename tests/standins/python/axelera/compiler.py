@@ -10,6 +10,8 @@ import onnx
 @dataclass
 class CompilerConfig:
     graph_cleaner_split_pre_post_processing: bool = True
+    aipu_cores_used: int = 1
+    resources_used: float = 1.0
 
 
 def quantize(model, calibration_dataset, config, transform_fn=None):
@@ -27,4 +29,5 @@ def compile(model, config, output_dir):
     assert isinstance(config, CompilerConfig) and isinstance(output_dir, Path)
     output_dir.mkdir()
     onnx.save(model[0], output_dir / "core.onnx")
-    (output_dir / "model.json").write_text(json.dumps(model[1]))
+    assert config.resources_used == config.aipu_cores_used / 4, "a core has a quarter of the L2 memory"
+    (output_dir / "model.json").write_text(json.dumps({"grids": model[1], "cores": config.aipu_cores_used}))
