@@ -152,6 +152,8 @@ static bool lay_out_host(struct checker *c)
                 return false;
             c->host[value->id] = storage_at(c, value,
                 (location.port != NULL ? ports[location.port->id] : arena) + location.offset);
+            if (plan->layers.count > 0) /* all layers share one table of layouts */
+                c->host[value->id].layout = ir_layout_in(&plan->layers.items[0], value);
         }
     }
     return arena != NULL;

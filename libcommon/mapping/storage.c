@@ -41,7 +41,7 @@ static uint8_t *element_at(
         step *= held;
         index /= length;
     }
-    return storage->base + (size_t)offset * storage->stride;
+    return storage->base + (size_t)ir_layout_place(storage->layout, offset) * storage->stride;
 }
 
 static void copy_box(
@@ -53,7 +53,7 @@ static void copy_box(
 
     /* Runs are as long as elements follow each other on both sides. */
     for (int axis = box->rank - 1; axis >= 0 && storage->stride == size; axis--) {
-        if (axis == IR_ROW_AXIS && storage->ring_rows > 0)
+        if (storage->layout.channels != 0 || (axis == IR_ROW_AXIS && storage->ring_rows > 0))
             break;
         run *= shape.dims[axis];
         if (shape.dims[axis] != storage->tensor.shape.dims[axis])

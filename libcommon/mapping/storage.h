@@ -10,12 +10,13 @@ struct ir_box {
     struct ir_index_range along[IR_MAX_RANK];
 };
 
-/* Elements in row-major order, wherever they lie. */
+/* A tensor's elements, wherever and in whatever order they lie. */
 struct ir_tensor_storage {
     uint8_t *base; /* NULL for a tensor that is not held */
     size_t stride; /* bytes from one element to the next */
     struct ir_tensor tensor; /* the stored type and the whole shape */
     int64_t ring_rows; /* row r lies at r % ring_rows; 0 when all rows are held */
+    struct ir_tensor_layout layout;
 };
 
 struct ir_box ir_whole_box(const struct ir_shape *shape);

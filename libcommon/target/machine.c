@@ -177,6 +177,7 @@ struct ir_machine ir_machine_read(const struct ir_doc *target)
     machine.core.kernels = ir_word_index(map, "kernels", ir_kernel_set_names, IR_KERNELS_PORTABLE);
     machine.core.unroll_bytes =
         (int64_t)number_of(map, "unroll_bytes", IR_DEFAULT_UNROLL_BYTES, 0, MAX_UNROLL_BYTES);
+    machine.core.is_device = ir_doc_bool(target, "cpu_only", false);
     machine.runtime = ir_doc_string(map, "runtime", NULL);
     machine.array = array_of(ir_doc_get(map, "array"));
     machine.array.activation_bits =
