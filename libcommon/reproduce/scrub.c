@@ -229,8 +229,8 @@ static bool scrub_attribute(
 /* A map with only those of its keys that an export needs; NULL if it has none of them. */
 static struct ir_doc *needed_keys(struct ir_arena *arena, const struct ir_doc *section)
 {
-    static const char *const keys[] = {
-        "format", "opset", "quantized", "version", "rank", "type", "chips"};
+    static const char *const keys[] = {"format", "opset", "quantized", "version", "rank", "type",
+        "chips", "sharing_cores", "trained", "own_grid"};
     struct ir_doc *kept = ir_doc_new(arena, IR_DOC_MAP);
 
     for (int i = 0; i < IR_COUNT(keys); i++)

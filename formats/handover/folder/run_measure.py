@@ -1,7 +1,7 @@
 # ruff: noqa: B905  (boards ship with Python 3.9, whose zip has no strict)
 """How well a tensor keeps to the one that was wanted, judged by its weakest part.
 
-It is the measure of irsim --compare, which irpipe(7) describes. Arrays have the samples on a leading axis.
+It is the measure of irsim --compare, which irsim(1) describes. Arrays have the samples on a leading axis.
 """
 
 from __future__ import annotations
