@@ -118,3 +118,8 @@ bool ir_apply_choices(struct ir_outcome *o, struct ir_error *error)
     }
     return ir_quantize_weights(o->graph, scheme, &jobs, error);
 }
+
+bool ir_complete_outcome(const struct ir_outcome *o, struct ir_error *error)
+{
+    return ir_add_conversions(o, error) && ir_narrow_ports(o, error);
+}

@@ -66,14 +66,17 @@ const char *ir_protection_of(const struct ir_node *node);
 /* Quantizes `outcome->graph`. The caller sets the first four fields. */
 bool ir_apply_choices(struct ir_outcome *outcome, struct ir_error *error);
 
-/* Its steps. */
+/* What is left once the codes are settled. It adds nodes, so the layers are stale after it. */
+bool ir_complete_outcome(const struct ir_outcome *outcome, struct ir_error *error);
+
+/* Their steps. */
 void ir_choose_integer_layers(struct ir_outcome *outcome);
 void ir_assign_grids(struct ir_outcome *outcome);
 /* For a value that has a wider grid. */
 struct ir_range ir_range_in_8_bits(const struct ir_outcome *outcome, const struct ir_value *value);
-/* Under --io, a port beside a 16-bit grid gets its own of 8 bits. The layers are stale after it. */
+/* Under --io, a port beside a 16-bit grid gets its own of 8 bits. */
 bool ir_narrow_ports(const struct ir_outcome *outcome, struct ir_error *error);
-/* Puts an Identity wherever the target wants a layer's grids to agree and they do not. Likewise. */
+/* Puts an Identity wherever the target wants a layer's grids to agree and they do not. */
 bool ir_add_conversions(const struct ir_outcome *outcome, struct ir_error *error);
 /* The type in which the layer computes: the widest on its edges. */
 enum ir_type ir_layer_code_type(const struct ir_scheme *scheme, const struct ir_quant_layer *layer);

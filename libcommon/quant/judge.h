@@ -57,6 +57,8 @@ bool ir_judge_is_finite(const struct ir_loss_judge *judge);
 
 /* Below this, a loss is large enough to be pointed out. */
 #define IR_POOR_DB 15.0
+/* Beyond this, nothing leaves an accelerator's 8 bits unasked. */
+#define IR_AMPLE_ON_A_TARGET_DB 24.0
 
 /* Stores the figures in the graph's quant section, and gives them in words. */
 const char *ir_record_loss(struct ir_graph *graph, const struct ir_loss *loss);

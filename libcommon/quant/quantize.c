@@ -11,7 +11,6 @@
 #include "libcommon/quant/calibrate.h"
 #include "libcommon/quant/convert.h"
 #include "libcommon/quant/figures.h"
-#include "libcommon/quant/judge.h"
 #include "libcommon/quant/prepare.h"
 #include "libcommon/quant/search.h"
 
@@ -131,60 +130,6 @@ struct ir_statistics *ir_quantize_collect(
     return ir_calibrate(graph->arena, graph, samples, IR_GATHER_HISTOGRAMS, error);
 }
 
-static bool apply_named_method(struct ir_outcome *o, struct ir_draft *draft, struct ir_error *error)
-{
-    const struct ir_quantize_options *options = draft->options;
-    struct ir_choices *choices = IR_NEW(o->arena, struct ir_choices, 1);
-    bool changed = false;
-
-    if (draft->scheme->activations != IR_UNDEFINED) {
-        draft->statistics = options->statistics != NULL
-            ? options->statistics
-            : ir_calibrate(o->arena, draft->graph, options->samples,
-                options->method == IR_METHOD_MINMAX ? IR_GATHER_RANGES : IR_GATHER_HISTOGRAMS,
-                error);
-        if (draft->statistics == NULL)
-            return false;
-        if (draft->statistics->samples == 0)
-            return ir_reject_unusable_samples(draft->statistics->skipped, error);
-    }
-    if (!ir_protect_by_default(draft, &changed, error))
-        return false;
-    choices->rule.method = options->method == IR_METHOD_AUTO ? IR_METHOD_MSE : options->method;
-    o->draft = draft;
-    o->choices = choices;
-    o->graph = draft->graph;
-    ir_doc_put_string(
-        ir_section_edit(o->graph, IR_STAGE_QUANT), "recipe", ir_method_names[choices->rule.method]);
-    return ir_apply_choices(o, error);
-}
-
-/* A named method searches nothing, so it is at least tried on a few samples, to tell of a ruin. */
-static bool try_named_method(const struct ir_outcome *o, struct ir_error *error)
-{
-    const struct ir_samples *samples = o->draft->options->samples;
-    struct ir_arena arena = {0};
-    struct ir_samples few;
-    struct ir_loss loss;
-
-    if (samples == NULL || samples->is_random)
-        return true;
-
-    bool ok = ir_pick_few(&arena, o->graph, samples, &few, error);
-    const struct ir_loss_judge *judge =
-        ok && few.count > 0 ? ir_judge_new(&arena, o->graph, &few, error) : NULL;
-
-    if (judge != NULL && ir_judge_graph(judge, o->graph, IR_ALL_SAMPLES, &loss, error)
-        && loss.weakest.db < IR_POOR_DB)
-        ir_quant_note(o->graph,
-            "the loss is large: --method %s leaves %s on %lld of the samples; --method auto "
-            "measures its choices",
-            ir_method_names[o->choices->rule.method], ir_record_loss(o->graph, &loss),
-            (long long)few.count);
-    ir_arena_clear(&arena);
-    return error->status == IR_EXIT_OK;
-}
-
 /* What the plan took for integer and cannot be: a chain on 16-bit codes, say, has no table. */
 static void settle_stray_floats(const struct ir_outcome *o)
 {
@@ -207,7 +152,7 @@ static struct ir_graph *calibrate_and_apply(struct ir_draft *draft, struct ir_er
     bool searches =
         options->samples != NULL && (options->method == IR_METHOD_AUTO || options->min_sqnr != 0);
 
-    if (!(searches ? ir_search_choices(&o, draft, error) : apply_named_method(&o, draft, error)))
+    if (!(searches ? ir_search_choices(&o, draft, error) : ir_apply_named_method(&o, draft, error)))
         return NULL;
     if (o.draft->statistics != NULL) {
         note_doubtful_data(o.graph, o.draft->statistics);
@@ -217,10 +162,8 @@ static struct ir_graph *calibrate_and_apply(struct ir_draft *draft, struct ir_er
             ir_section_edit(o.graph, IR_STAGE_QUANT), "samples", o.draft->statistics->samples);
     }
     settle_float_layers(&o, error);
-    if (!ir_add_conversions(&o, error) || !ir_narrow_ports(&o, error))
-        return NULL;
     settle_stray_floats(&o);
-    return searches || try_named_method(&o, error) ? o.graph : NULL;
+    return o.graph;
 }
 
 static bool has_quantized_weights(const struct ir_graph *graph)

@@ -20,7 +20,6 @@
 #define GAIN_WORTH_REPEATING 6.0
 /* Beyond these, no layer is given more bits unasked, and no rewrite is tried. */
 #define AMPLE_DB 36.0
-#define AMPLE_ON_A_TARGET_DB 24.0
 #define FLAWLESS_DB 48.0
 
 static const float cautions[] = {2, 0.5f, 16};
@@ -85,8 +84,7 @@ static bool measure(struct search *s, struct candidate *c)
     ir_progress(s->error, "trying recipes", s->trials, IR_MAX(s->trials + 2, USUAL_TRIALS));
     s->trials++;
 
-    bool ok = realize(s, c, &s->pool.learning, &o) && ir_add_conversions(&o, s->error)
-        && ir_narrow_ports(&o, s->error)
+    bool ok = realize(s, c, &s->pool.learning, &o) && ir_complete_outcome(&o, s->error)
         && ir_judge_graph(s->judge, o.graph, IR_ALL_SAMPLES, &c->loss, s->error);
 
     c->second_loss = c->loss;
@@ -347,7 +345,7 @@ static bool mix_precision(struct search *s)
 {
     const struct ir_draft *draft = s->best.draft;
     double asked = draft->options->min_sqnr;
-    double ample = draft->scheme->chip->is_given ? AMPLE_ON_A_TARGET_DB : AMPLE_DB;
+    double ample = draft->scheme->chip->is_given ? IR_AMPLE_ON_A_TARGET_DB : AMPLE_DB;
     struct candidate c = s->best;
     struct ir_outcome o = {.arena = &s->scratch};
 
@@ -539,7 +537,7 @@ static bool run_search(struct search *s, struct ir_draft *draft, struct ir_outco
     return (is_promised
                || (measures ? calibrate : calibrate_and_protect)(s, final, options->samples))
         && realize(s, winner, is_promised ? &s->pool.learning : &s->pool.all, outcome)
-        && report(s, outcome, &unmixed);
+        && ir_complete_outcome(outcome, s->error) && report(s, outcome, &unmixed);
 }
 
 bool ir_search_choices(

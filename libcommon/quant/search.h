@@ -11,4 +11,8 @@
 bool ir_search_choices(
     struct ir_outcome *outcome, const struct ir_draft *draft, struct ir_error *error);
 
+/* The same for a named method, or where there are no samples. */
+bool ir_apply_named_method(
+    struct ir_outcome *outcome, struct ir_draft *draft, struct ir_error *error);
+
 #endif

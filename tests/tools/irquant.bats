@@ -18,6 +18,10 @@ import_model() {
   "$PYTHON" "$ROOT/tests/oracle/quant_ranges.py"
 }
 
+@test "every part of an output lives, and discrete results stay exact" {
+  "$PYTHON" "$ROOT/tests/oracle/quant_tails.py"
+}
+
 @test "irsim finds the lossy layer, scores labels and judges a board" {
   "$PYTHON" "$ROOT/tests/oracle/quant_compare.py"
 }
