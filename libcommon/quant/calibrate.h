@@ -27,7 +27,6 @@ bool ir_run_samples(const struct ir_graph *graph, const struct ir_plan_options *
 
 /* Whether it is finite, but for gaps that the model fills in. */
 bool ir_sample_is_usable(const struct ir_graph *graph, const struct ir_tensor *inputs);
-#define ir_sample_is_finite ir_sample_is_usable /* going away */
 /* Status 2, for data in which no sample is finite. */
 bool ir_reject_unusable_samples(int64_t count, struct ir_error *error);
 

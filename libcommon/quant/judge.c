@@ -10,6 +10,8 @@
 
 /* A tensor this far below 1, and below the others, has no signal worth the name. */
 #define FAINTEST_POWER 1e-6
+/* A minimum over channels is noisy, so the whole may raise an output's score by up to this. */
+#define MOST_STEADYING_DB 6.0
 
 /* A tensor on which graphs are judged. Rewrites change ids, but not its name. */
 struct witness {
@@ -188,7 +190,8 @@ static struct ir_loss sum_up(const struct hearing *h, int64_t count)
             ? fmax(ir_whole_db(h->fidelities[i]), weakest.db)
             : IR_EXACT_DB;
 
-        loss.outputs += ratio_of(whole_db < IR_EXACT_DB ? (whole_db + weakest.db) / 2 : weakest.db);
+        loss.outputs += ratio_of(weakest.db
+            + (whole_db < IR_EXACT_DB ? fmin((whole_db - weakest.db) / 2, MOST_STEADYING_DB) : 0));
         loss.whole_db = fmin(loss.whole_db, whole_db);
         if (outputs++ == 0 || weakest.db < loss.weakest.db) {
             loss.weakest = weakest;

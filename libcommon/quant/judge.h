@@ -39,8 +39,7 @@ struct ir_effort ir_work_of(const struct ir_graph *graph);
  * that would show on others, so the results of the last products count beside the outputs.
  */
 struct ir_loss {
-    double outputs,
-        last_products; /* an output's is midway between its whole and its weakest part */
+    double outputs, last_products; /* an output's goes mostly by its weakest part */
     double whole_db; /* of the worst float output */
     struct ir_weakest weakest; /* among all outputs */
     const char *weakest_output; /* its name; NULL where no output can be judged */

@@ -50,11 +50,19 @@ static const float *evaluate_layer(struct ir_arena *arena, const struct ir_quant
     return results[layer->outputs.items[0]->id].data;
 }
 
-/* An exponential's peaks say nothing of its usual size, and its readers often divide them out. */
-static float unnoticed_change(const struct ir_draft *draft, const struct ir_quant_layer *layer)
+/*
+ * An offset is no part of the span. An exponential's peaks say nothing of its usual size, and its
+ * readers often divide them out.
+ */
+static float unnoticed_change(
+    const struct ir_draft *draft, const struct ir_quant_layer *layer, const float *f)
 {
     float span = ir_seen_span(ir_summary_of(draft, layer->outputs.items[0]));
+    struct ir_range probed = {INFINITY, -INFINITY};
 
+    for (int i = 0; i < PROBES; i++)
+        probed = ir_range_union(probed, (struct ir_range){f[i], f[i]});
+    span = fminf(span, probed.high - probed.low);
     IR_EACH (node, layer->nodes)
         if (ir_is(*node, "Exp"))
             span = fminf(span, 1);
@@ -65,7 +73,7 @@ static struct ir_range pointwise_range(
     const struct ir_draft *draft, const struct ir_quant_layer *layer, struct ir_tensor *results)
 {
     struct ir_range useful = IR_WHOLE_LINE;
-    float probes[PROBES], unnoticed = unnoticed_change(draft, layer);
+    float probes[PROBES];
     struct ir_arena scratch = {0};
 
     if (layer->nodes.count == 1 && ir_clamp_of(layer->head, &useful.low, &useful.high))
@@ -73,6 +81,8 @@ static struct ir_range pointwise_range(
     place_probes(ir_seen_range(ir_summary_of(draft, layer->inputs.items[0])), probes);
 
     const float *f = evaluate_layer(&scratch, layer, probes, results);
+    float unnoticed = f != NULL ? unnoticed_change(draft, layer, f) : 0;
+
     for (int i = 1; f != NULL && i <= PROBES_PER_SIDE && fabsf(f[i] - f[0]) <= unnoticed; i++)
         useful.low = probes[i];
     for (int i = PROBES - 2;

@@ -2,15 +2,6 @@
 
 #include <math.h>
 
-/* QuantizeLinear takes 4-bit and 16-bit codes from this opset on. */
-enum { WIDE_OPSET = 21 };
-
-static bool hands_over_other_widths(const struct ir_target *target)
-{
-    return target->handover != IR_PARTS_QDQ || target->max_opset == 0
-        || target->max_opset >= WIDE_OPSET;
-}
-
 static bool require_width(const struct ir_graph *graph, const char *what, uint32_t widths, int bits,
     struct ir_error *error)
 {
@@ -21,13 +12,13 @@ static bool require_width(const struct ir_graph *graph, const char *what, uint32
         return ir_fail_at(error, flag,
             "choose another width, or add this one to the target with ircrop --set",
             "%s does not list %d in quantization.%s_bits", target->name, bits, what);
-    if (bits == 8 || target->cpu_only || hands_over_other_widths(target))
+    if (target->cpu_only || ir_target_hands_over_width(target, bits))
         return true;
     return ir_fail_at(error, flag,
         "leave the flag out; or, for an estimate alone, crop with --set opsets.max=21",
         "the parts could not be handed over: ONNX has %d-bit codes from opset %d on, and %s reads "
         "up to %d",
-        bits, WIDE_OPSET, target->name, target->max_opset);
+        bits, IR_WIDTHS_OPSET, target->name, target->max_opset);
 }
 
 bool ir_scheme_of(const struct ir_graph *graph, const struct ir_quantize_options *options,
@@ -39,7 +30,6 @@ bool ir_scheme_of(const struct ir_graph *graph, const struct ir_quantize_options
 
     *scheme = (struct ir_scheme){
         .chip = target,
-        .target = target->document,
         .port_type = options->port_type,
         .weight_bits = options->weight_bits == 0 ? 8 : options->weight_bits,
         .has_8_bit_weights = !target->is_given || ir_has_width(rules->weight_widths, 8),
@@ -63,7 +53,7 @@ bool ir_scheme_of(const struct ir_graph *graph, const struct ir_quantize_options
             "leave the flag out", "%s keeps activations in floating point", target->name);
     }
     scheme->activations = activation_bits == 16 ? IR_I16 : rules->activations;
-    if (target->is_given && activation_bits == 8 && hands_over_other_widths(target)
+    if (target->is_given && activation_bits == 8 && ir_target_hands_over_width(target, 16)
         && ir_has_width(rules->activation_widths, 16))
         scheme->wide_activations = IR_I16;
     return require_width(graph, "activation", rules->activation_widths, activation_bits, error);

@@ -7,7 +7,6 @@
 
 struct ir_scheme {
     const struct ir_target *chip;
-    const struct ir_doc *target; /* going away */
     enum ir_type activations; /* IR_UNDEFINED when only weights are quantized */
     enum ir_type wide_activations; /* for the most sensitive tensors, or IR_UNDEFINED */
     enum ir_type port_type;
