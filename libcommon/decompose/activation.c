@@ -4,9 +4,8 @@
 #include "libcommon/decompose/definitions.h"
 
 /* Shifting by a bound, or scaling by a range, beyond these would cost the data its precision. */
-#define LARGEST_BOUND 256.0
+#define LARGEST_SHIFT 8.0
 #define LARGEST_RANGE 1e4
-#define LARGEST_16_BIT_SHIFT 8.0
 #define AS_GOOD_AS_INFINITE 1e30
 
 static struct ir_value *clip(struct ir_attempt *a, struct ir_value *x, double low, double high)
@@ -16,47 +15,75 @@ static struct ir_value *clip(struct ir_attempt *a, struct ir_value *x, double lo
     return IR_OP(a->b, "Clip", x, lowest, ir_number(a, high));
 }
 
-static struct ir_value *relu_above(struct ir_attempt *a, double bound)
+/*
+ * A shift rounds away what is far smaller, such as the bound that keeps a Log from zero. Once
+ * quantized it also takes up the grid, unless all the results are about as large.
+ */
+static bool bears_shift(double shift, double low, double high)
 {
-    return IR_OP(a->b, "Relu", ir_affine(a, a->x, 1, -bound));
+    double least = fabs(shift) / LARGEST_RANGE, nearest = fmax(low, -high);
+
+    return fabs(shift) <= fmax(LARGEST_SHIFT, 2 * nearest) && (low == 0 || fabs(low) >= least)
+        && (high == 0 || fabs(high) >= least);
 }
 
-/* A shift rounds away what is far smaller, such as the bound that keeps a Log from zero. */
-static bool bears_shift(const struct ir_attempt *a, double shift, double low, double high)
+/* The part of `x` from 0 to `bound`, of either sign, through Clip(0, 6). */
+static struct ir_value *one_side(struct ir_attempt *a, double bound)
 {
-    double least = fabs(shift) / LARGEST_RANGE;
+    return ir_affine(a, clip(a, ir_affine(a, a->x, 6 / bound, 0), 0, 6), bound / 6, 0);
+}
 
-    return (ir_type_size(a->y->type) > 2 || fabs(shift) <= LARGEST_16_BIT_SHIFT)
-        && (low == 0 || fabs(low) >= least) && (high == 0 || fabs(high) >= least);
+static struct ir_value *through_fixed_clip(struct ir_attempt *a, double low, double high)
+{
+    static const double fixed[][2] = {{0, 6}, {-1, 1}};
+    const double *bounds = fixed[a->variant];
+    double scale = (bounds[1] - bounds[0]) / (high - low), shift = low - bounds[0] / scale;
+
+    if (!(high - low <= LARGEST_RANGE))
+        return NULL;
+    if (bears_shift(shift, low, high)) {
+        struct ir_value *x = ir_affine(a, a->x, scale, bounds[0] - low * scale);
+
+        return ir_affine(a, clip(a, x, bounds[0], bounds[1]), 1 / scale, shift);
+    }
+    if (bounds[0] != 0 || low > -1 || high < 1)
+        return NULL;
+
+    struct ir_value *above = one_side(a, high);
+    return IR_OP(a->b, "Add", above, one_side(a, low));
+}
+
+/* `x` held to the low bound, or with a `sign` of -1 to the high one. */
+static struct ir_value *through_relu(
+    struct ir_attempt *a, struct ir_value *x, double sign, double low, double high)
+{
+    double bound = sign > 0 ? low : high;
+
+    if (x == NULL || isinf(bound))
+        return x;
+    if (bears_shift(bound, low, high))
+        return ir_affine(a, IR_OP(a->b, "Relu", ir_affine(a, x, sign, -sign * bound)), sign, bound);
+    /* Taking off what lies beyond a far bound leaves the rest as it is, but a mask would cancel. */
+    if (fabs(bound) <= LARGEST_SHIFT || ir_type_is_half(x->type) || ir_may_hold_mask(a->x))
+        return NULL;
+    return IR_OP(a->b, "Add", x,
+        ir_affine(a, IR_OP(a->b, "Relu", ir_affine(a, x, -sign, sign * bound)), sign, 0));
 }
 
 /* Variants: through Clip(0, 6), through Clip(-1, 1), or through Relus. */
 static struct ir_value *clip_through_fixed(struct ir_attempt *a)
 {
-    static const double fixed[][2] = {{0, 6}, {-1, 1}};
     float low, high;
 
     if (!ir_clamp_of(a->node, &low, &high) || !(low < high))
         return NULL;
-    bool has_low = low > -AS_GOOD_AS_INFINITE, has_high = high < AS_GOOD_AS_INFINITE;
-    if (fabs(has_low ? low : high) > LARGEST_BOUND
-        || (has_low && has_high && high - low > LARGEST_RANGE))
-        return NULL;
-    if (a->variant < IR_COUNT(fixed)) {
-        const double *bounds = fixed[a->variant];
-        double scale = (bounds[1] - bounds[0]) / ((double)high - low);
-        double shift = low - bounds[0] / scale;
-        if (!has_low || !has_high || !bears_shift(a, shift, low, high))
-            return NULL;
-        struct ir_value *x = ir_affine(a, a->x, scale, bounds[0] - low * scale);
-        return ir_affine(a, clip(a, x, bounds[0], bounds[1]), 1 / scale, shift);
-    }
-    if ((has_low && !bears_shift(a, low, low, high))
-        || (has_high && !bears_shift(a, high, low, high)))
-        return NULL;
-
-    struct ir_value *x = has_low ? ir_affine(a, relu_above(a, low), 1, low) : a->x;
-    return has_high ? ir_affine(a, IR_OP(a->b, "Relu", ir_affine(a, x, -1, high)), -1, high) : x;
+    low = low > -AS_GOOD_AS_INFINITE ? low : -INFINITY;
+    high = high < AS_GOOD_AS_INFINITE ? high : INFINITY;
+    if (a->variant < 2)
+        return through_fixed_clip(a, low, high);
+    return isinf(low) && isinf(high)
+        ? NULL
+        : through_relu(a, through_relu(a, a->x, 1, low, high), -1, low, high);
 }
 
 static struct ir_value *clip_as_relu(struct ir_attempt *a)

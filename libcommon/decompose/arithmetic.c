@@ -85,24 +85,59 @@ static struct ir_value *in_pairs(struct ir_attempt *a)
     return ir_affine(a, x, ir_is(a->node, "Mean") ? 1.0 / count : 1, 0);
 }
 
-/* Between two activations only: a constant may be a huge mask, in which the other would be lost. */
+/*
+ * One operand plus the other's excess over it. The first cancels where it loses, so it must hold no
+ * mask; the other may hold anything.
+ */
 static struct ir_value *extreme_by_relu(struct ir_attempt *a)
 {
-    bool is_max = ir_is(a->node, "Max");
+    bool is_max = ir_has_trait(a->node, IR_TAKES_LARGEST);
+    struct ir_value *const *inputs = a->node->inputs;
     double bound;
 
     if (a->node->input_count != 2)
         return NULL;
-    for (int i = 0; i < 2; i++) {
-        struct ir_value *other = a->node->inputs[1 - i];
-        if (ir_constant_scalar(a->node->inputs[i], &bound))
-            return is_max ? IR_OP(a->b, "Clip", other, ir_number(a, bound))
-                          : IR_OP(a->b, "Clip", other, NULL, ir_number(a, bound));
-    }
-    if (ir_is_constant(a->x) || ir_is_constant(second(a)))
+    for (int i = 0; i < 2; i++)
+        if (ir_constant_scalar(inputs[i], &bound))
+            return is_max ? IR_OP(a->b, "Clip", inputs[!i], ir_number(a, bound))
+                          : IR_OP(a->b, "Clip", inputs[!i], NULL, ir_number(a, bound));
+
+    int kept = ir_may_hold_mask(inputs[is_max]) ? !is_max : is_max;
+    struct ir_value *base = inputs[kept], *other = inputs[!kept];
+
+    /* A mask that is a constant would be quantized on its own, and lose its other elements. */
+    if (ir_may_hold_mask(base) || (ir_is_constant(other) && ir_may_hold_mask(other)))
         return NULL;
-    struct ir_value *excess = IR_OP(a->b, "Relu", IR_OP(a->b, "Sub", a->x, second(a)));
-    return is_max ? IR_OP(a->b, "Add", second(a), excess) : IR_OP(a->b, "Sub", a->x, excess);
+
+    struct ir_value *excess =
+        IR_OP(a->b, "Relu", IR_OP(a->b, "Sub", is_max ? other : base, is_max ? base : other));
+    return IR_OP(a->b, is_max ? "Add" : "Sub", base, excess);
+}
+
+/* Nothing is added, so nothing is lost. Variants: side by side in 2x2 blocks, or one below the
+ * other. */
+static struct ir_value *extreme_by_pool(struct ir_attempt *a)
+{
+    double sign = ir_has_trait(a->node, IR_TAKES_LARGEST) ? 1 : -1;
+    struct ir_window w = ir_unit_window();
+    struct ir_value *pieces[4], *x;
+
+    if (a->node->input_count != 2 || a->x->shape.rank != IR_IMAGE_RANK || ir_is_constant(a->x)
+        || ir_is_constant(second(a)) || !ir_shape_equal(&a->x->shape, &second(a)->shape))
+        return NULL;
+    for (int i = 0; i < 2; i++)
+        pieces[i] = pieces[2 + i] = ir_affine(a, a->node->inputs[i], sign, 0);
+    w.kernel[0] = 2;
+    if (a->variant == 0) {
+        w.kernel[1] = w.stride[0] = w.stride[1] = 2;
+        x = IR_BUILD(a->b, "DepthToSpace", IR_IN(ir_build_joined(a->b, 4, pieces, 1)),
+            IR_WITH(IR_INT("blocksize", 2)));
+    } else {
+        w.dilation[0] = a->x->shape.dims[2];
+        x = ir_build_joined(a->b, 2, pieces, 2);
+    }
+    x = ir_build_window(a, "MaxPool", (struct ir_value *[3]){x}, &w, true);
+    return ir_keep_if_legal(a, x) ? ir_affine(a, x, sign, 0) : NULL;
 }
 
 static struct ir_value *norm_as_affine(struct ir_attempt *a)
@@ -177,6 +212,8 @@ const struct ir_decomposition ir_arithmetic_forms[] = {
         in_pairs, IR_FITTING | IR_ON_REALS},
     {"extreme-by-relu", "Max and Min become a Clip, or y + Relu(x - y)", "Max Min", extreme_by_relu,
         IR_FITTING | IR_ON_REALS},
+    {"extreme-by-pool", "Max and Min of tensors that may both hold masks become a MaxPool",
+        "Max Min", extreme_by_pool, IR_FITTING | IR_ON_REALS, 2},
     {"norm-as-affine", "BatchNormalization becomes a Mul and an Add", "BatchNormalization",
         norm_as_affine, IR_FITTING | IR_ON_REALS},
     {"scale-as-layer", "a lone scale or shift becomes a BatchNormalization or a convolution",

@@ -1,4 +1,4 @@
-/* Operators that compare, choose or count, as plain arithmetic. */
+/* Curves, and operators that compare, choose or count, as plain arithmetic. */
 #include <math.h>
 #include <stdlib.h>
 
@@ -183,6 +183,59 @@ static struct ir_value *cumulate_by_doubling(struct ir_attempt *a)
     return x;
 }
 
+static struct ir_value *threshold_by_choice(struct ir_attempt *a)
+{
+    struct ir_value *above = ir_build_with(a->b, "Greater", a->x, ir_get_float(a->node, "alpha"));
+
+    return IR_OP(a->b, "Where", above, a->x, ir_number(a, 0));
+}
+
+static struct ir_value *elu_by_exp(struct ir_attempt *a)
+{
+    double alpha = ir_get_float(a->node, "alpha");
+    struct ir_value *below = IR_OP(a->b, "Exp", ir_build_with(a->b, "Min", a->x, 0));
+
+    below = ir_affine(a, below, alpha, -alpha);
+    return IR_OP(a->b, "Add", IR_OP(a->b, "Relu", a->x), below);
+}
+
+/* The exponential is of what is at most 0, so that it cannot overflow. */
+static struct ir_value *softplus_by_log(struct ir_attempt *a)
+{
+    struct ir_value *rest = IR_OP(a->b, "Exp", ir_affine(a, IR_OP(a->b, "Abs", a->x), -1, 0));
+
+    rest = IR_OP(a->b, "Log", ir_affine(a, rest, 1, 1));
+    return IR_OP(a->b, "Add", IR_OP(a->b, "Relu", a->x), rest);
+}
+
+/* Formula 7.1.26 of Abramowitz and Stegun, which is within 1.5e-7: the rounding of a float32. */
+static struct ir_value *erf_by_exp(struct ir_attempt *a)
+{
+    static const double terms[] = {
+        1.061405429, -1.453152027, 1.421413741, -0.284496736, 0.254829592};
+
+    if (a->y->type != IR_F32)
+        return NULL;
+
+    struct ir_value *t = ir_affine(a, IR_OP(a->b, "Abs", a->x), 0.3275911, 1);
+
+    t = IR_OP(a->b, "Div", ir_number(a, 1), t);
+
+    struct ir_value *rest = ir_affine(a, t, terms[0], 0);
+
+    for (int i = 1; i < IR_COUNT(terms); i++)
+        rest = IR_OP(a->b, "Mul", ir_affine(a, rest, 1, terms[i]), t);
+    rest = IR_OP(
+        a->b, "Mul", rest, IR_OP(a->b, "Exp", ir_affine(a, IR_OP(a->b, "Mul", a->x, a->x), -1, 0)));
+    rest = ir_affine(a, rest, -1, 1);
+    return IR_OP(a->b, "Mul", IR_OP(a->b, "Sign", a->x), rest);
+}
+
+static struct ir_value *tanh_by_sigmoid(struct ir_attempt *a)
+{
+    return ir_affine(a, IR_OP(a->b, "Sigmoid", ir_affine(a, a->x, 2, 0)), 2, -1);
+}
+
 const struct ir_decomposition ir_element_forms[] = {
     {"clip-as-extremes", "a Clip becomes a Max and a Min", "Clip", clip_as_extremes, IR_GENERAL},
     {"compare-with-infinities", "IsInf becomes two comparisons", "IsInf", compare_with_infinities,
@@ -201,5 +254,13 @@ const struct ir_decomposition ir_element_forms[] = {
         affine_grid_by_axis, IR_GENERAL | IR_NEEDS_FLOATS},
     {"cumulate-by-doubling", "CumProd becomes products of shifted copies", "CumProd",
         cumulate_by_doubling, IR_GENERAL | IR_NEEDS_FLOATS},
+    {"threshold-by-choice", "ThresholdedRelu becomes a comparison and a Where", "ThresholdedRelu",
+        threshold_by_choice, IR_GENERAL},
+    {"elu-by-exp", "Elu becomes a Relu and an Exp", "Elu", elu_by_exp, IR_GENERAL},
+    {"softplus-by-log", "Softplus becomes a Relu, an Exp and a Log", "Softplus", softplus_by_log,
+        IR_GENERAL},
+    {"erf-by-exp", "Erf becomes a polynomial times an Exp", "Erf", erf_by_exp,
+        IR_GENERAL | IR_NEEDS_FLOATS},
+    {"tanh-by-sigmoid", "Tanh becomes 2 * Sigmoid(2 x) - 1", "Tanh", tanh_by_sigmoid, IR_GENERAL},
     {0},
 };

@@ -17,10 +17,11 @@ enum ir_decomposition_trait {
     IR_ON_REALS = 1 << 3, /* only those that give a float type */
     IR_ON_CODES = 1 << 4, /* quantized ones too, of which it keeps every integer */
     IR_ANY_SHAPES = 1 << 5, /* those with unknown shapes, empty tensors or no first output too */
+    IR_ADDS_ZERO_WEIGHTS = 1 << 6, /* none that may read an infinity, which those would make NaN */
 
     /* It is tried only if the caller allows these. */
-    IR_APPROXIMATES = 1 << 6, /* changes results by more than rounding */
-    IR_UNQUANTIZES = 1 << 7, /* turns a quantization operator into plain arithmetic */
+    IR_APPROXIMATES = 1 << 7, /* changes results by more than rounding */
+    IR_UNQUANTIZES = 1 << 8, /* turns a quantization operator into plain arithmetic */
     IR_NEEDS_FLOATS =
         1 << 8, /* its steps would not bear quantizing; only an accelerator need allow it */
 };

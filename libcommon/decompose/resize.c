@@ -162,8 +162,8 @@ const struct ir_decomposition ir_resize_forms[] = {
     {"broadcast-as-add", "an Expand, or a Resize of one pixel, becomes an Add of zeros",
         "Expand Resize", broadcast_as_add, IR_FITTING | IR_ON_REALS},
     {"resize-as-matmul", "a small Resize becomes products with constant matrices", "Resize",
-        resize_small_image, IR_FITTING | IR_ON_REALS},
+        resize_small_image, IR_FITTING | IR_ADDS_ZERO_WEIGHTS | IR_ON_REALS},
     {"resize-by-matrices", "a Resize of any rank becomes products with constant matrices", "Resize",
-        resize_by_matrices, IR_COSTLY | IR_ON_REALS},
+        resize_by_matrices, IR_COSTLY | IR_ADDS_ZERO_WEIGHTS | IR_ON_REALS},
     {0},
 };

@@ -33,7 +33,8 @@ struct ir_attempt {
 extern const struct ir_decomposition *const ir_decomposition_families[];
 extern const struct ir_decomposition ir_product_forms[], ir_axis_forms[], ir_window_forms[],
     ir_kernel_forms[], ir_stride_forms[], ir_reduction_forms[], ir_movement_forms[],
-    ir_resize_forms[], ir_arithmetic_forms[], ir_activation_forms[], ir_view_forms[];
+    ir_resize_forms[], ir_arithmetic_forms[], ir_activation_forms[], ir_volume_forms[],
+    ir_view_forms[];
 extern const struct ir_decomposition ir_spelling_forms[], ir_all_axes_forms[], ir_pool_forms[],
     ir_picking_forms[], ir_type_forms[], ir_half_forms[], ir_element_forms[], ir_fourier_forms[],
     ir_sampling_forms[], ir_indexed_forms[], ir_tap_forms[], ir_recurrent_forms[], ir_model_forms[],
@@ -101,6 +102,13 @@ struct ir_value *ir_average_by_convolution(struct ir_attempt *a);
 /* The convolution that `node` describes, as a matrix product. It takes any type and rank. */
 struct ir_value *ir_build_gathered_convolution(
     struct ir_builder *b, const struct ir_node *node, struct ir_value *x, struct ir_value *weights);
+
+/* magnitude.c */
+
+/* False only if the tensor is seen to come from trained layers and modest constants. */
+bool ir_may_hold_mask(const struct ir_value *value);
+/* True only if an infinite constant is seen to reach the tensor. */
+bool ir_may_hold_infinity(const struct ir_value *value);
 
 /* builders.c */
 

@@ -7,21 +7,26 @@
 /* The attempts below one decomposition are bounded, with more for one that builds many nodes. */
 enum { MAX_DEPTH = 6, ATTEMPTS = 100, ATTEMPTS_FOR_A_NODE = 4 };
 
-/* One go through the table. Each takes in more of it, so that the plainer form is found first. */
-struct round {
+enum { USUAL = IR_GENERAL | IR_FITTING, ANY_PURPOSE = USUAL | IR_COSTLY };
+
+/* Each round of a search takes in more of the table, at every depth. */
+static const unsigned plain_rounds[] = {USUAL, ANY_PURPOSE, 0};
+static const unsigned accelerator_rounds[] = {IR_FITTING, USUAL, ANY_PURPOSE, 0};
+
+/* One go through the table for one node. */
+struct sweep {
     unsigned purposes;
     bool nests;
 };
 
-enum { USUAL = IR_GENERAL | IR_FITTING };
-static const struct round plain_rounds[] = {
-    {IR_GENERAL, true}, {USUAL, false}, {USUAL, true}, {USUAL | IR_COSTLY, true}, {0}};
-static const struct round accelerator_rounds[] = {
-    {IR_FITTING, true}, {USUAL, true}, {USUAL | IR_COSTLY, true}, {0}};
+/* A fitting applies to nearly anything, so it comes late unless it is enough by itself. */
+static const struct sweep plain_sweeps[] = {
+    {IR_GENERAL, true}, {IR_FITTING, false}, {IR_FITTING, true}, {IR_COSTLY, true}, {0}};
+static const struct sweep accelerator_sweeps[] = {{ANY_PURPOSE, true}, {0}};
 
 struct search {
     const struct ir_legalizer *legalizer;
-    struct round round;
+    unsigned purposes; /* of this round */
     struct ir_arena scratch;
     struct {
         const struct ir_decomposition *rule;
@@ -110,6 +115,18 @@ static bool views_are_legal(struct search *s, const struct trial *t, ir_node_lis
     return legal;
 }
 
+/* A nested decomposition may come upon the node itself, as a view that is there already. */
+static bool leans_on_node(const struct trial *t)
+{
+    for (int i = 0; i < t->node->output_count; i++)
+        for (const struct ir_use *use = t->node->outputs[i] != NULL ? t->node->outputs[i]->uses
+                                                                    : NULL;
+             use != NULL; use = use->next)
+            if (use->node->id >= t->first_id)
+                return true;
+    return false;
+}
+
 static bool is_acceptable(struct search *s, struct trial *t, unsigned demand)
 {
     struct ir_node *holder = hold(t->node, t->node->output_count, t->results);
@@ -127,6 +144,7 @@ static bool is_acceptable(struct search *s, struct trial *t, unsigned demand)
         ok = demand & MAY_NEST ? settle(s, node, legal) : legal;
         has_work = true;
     }
+    ok = ok && !leans_on_node(t);
     for (int i = 0; i < t->node->output_count; i++)
         t->results[i] = ir_input(holder, i);
     ir_node_remove(holder);
@@ -256,13 +274,14 @@ static bool may_try(
     unsigned barred =
         IR_APPROXIMATES | IR_UNQUANTIZES | (legalizer->for_accelerator ? IR_NEEDS_FLOATS : 0);
 
-    if (s->depth == MAX_DEPTH || !(traits & s->round.purposes)
-        || (traits & barred & ~legalizer->allowed) || !takes(rule, node))
+    if (s->depth == MAX_DEPTH || !(traits & s->purposes) || (traits & barred & ~legalizer->allowed)
+        || !takes(rule, node))
         return false;
     for (int i = 0; i < s->depth; i++)
         if (s->stack[i].rule == rule && (s->stack[i].op == node->op || !(traits & IR_GENERAL)))
             return false;
-    return (traits & IR_ON_CODES) || !legalizer->keeps_codes || !any_activation(node, NULL);
+    return ((traits & IR_ON_CODES) || !legalizer->keeps_codes || !any_activation(node, NULL))
+        && !((traits & IR_ADDS_ZERO_WEIGHTS) && ir_may_hold_infinity(node->inputs[0]));
 }
 
 static bool try_variants(
@@ -275,12 +294,13 @@ static bool try_variants(
 }
 
 /* Given a choice, a variant that is accepted as it is beats one that needs more decomposing. */
-static bool try_family(struct search *s, const struct ir_decomposition *rule, struct ir_node *node)
+static bool try_family(
+    struct search *s, const struct ir_decomposition *rule, struct ir_node *node, struct sweep sweep)
 {
     for (; rule != NULL && rule->name != NULL; rule++)
-        if (may_try(s, rule, node)
-            && (((rule->variants > 1 || !s->round.nests) && try_variants(s, rule, node, 0))
-                || (s->round.nests && try_variants(s, rule, node, MAY_NEST | VIEWS_EXCUSED))))
+        if ((rule->traits & sweep.purposes) && may_try(s, rule, node)
+            && (((rule->variants > 1 || !sweep.nests) && try_variants(s, rule, node, 0))
+                || (sweep.nests && try_variants(s, rule, node, MAY_NEST | VIEWS_EXCUSED))))
             return true;
     return false;
 }
@@ -293,20 +313,26 @@ static bool follow_layout(struct search *s, struct ir_node *node, bool legal)
 
 static bool settle(struct search *s, struct ir_node *node, bool legal)
 {
-    const struct ir_decomposition *const *family = ir_decomposition_families;
+    bool for_accelerator = s->legalizer->for_accelerator;
 
-    if ((s->legalizer->for_accelerator && follow_layout(s, node, legal)) || legal
-        || try_family(s, s->legalizer->own, node))
+    if ((for_accelerator && follow_layout(s, node, legal)) || legal)
         return true;
-    for (; *family != NULL; family++)
-        if ((*family != ir_view_forms || ir_is_view(node)) && try_family(s, *family, node))
+    for (const struct sweep *sweep = for_accelerator ? accelerator_sweeps : plain_sweeps;
+         sweep->purposes != 0; sweep++) {
+        if (try_family(s, s->legalizer->own, node, *sweep))
             return true;
+        for (const struct ir_decomposition *const *family = ir_decomposition_families;
+             *family != NULL; family++)
+            if ((*family != ir_view_forms || ir_is_view(node))
+                && try_family(s, *family, node, *sweep))
+                return true;
+    }
     return false;
 }
 
 static struct search search_for(const struct ir_legalizer *legalizer)
 {
-    return (struct search){legalizer, {USUAL, true}};
+    return (struct search){legalizer, USUAL};
 }
 
 static bool finish(struct search *s, const struct ir_node *node, bool replaced)
@@ -320,14 +346,12 @@ static bool finish(struct search *s, const struct ir_node *node, bool replaced)
 
 bool ir_legalize_node(struct ir_node *node, const struct ir_legalizer *legalizer)
 {
-    const struct round *round = legalizer->for_accelerator ? accelerator_rounds : plain_rounds;
+    const unsigned *round = legalizer->for_accelerator ? accelerator_rounds : plain_rounds;
     struct search s = search_for(legalizer);
     bool replaced = false;
 
-    for (; round->purposes != 0 && !replaced; round++) {
-        if (round->purposes & IR_COSTLY & ~legalizer->allowed)
-            break;
-        s.round = *round;
+    for (; *round != 0 && !(*round & IR_COSTLY & ~legalizer->allowed) && !replaced; round++) {
+        s.purposes = *round;
         replaced = settle(&s, node, false);
     }
     return finish(&s, node, replaced);
@@ -370,7 +394,7 @@ bool ir_legalize_views(struct ir_node *view, const struct ir_legalizer *legalize
 {
     struct search s = search_for(legalizer);
 
-    s.round.purposes = IR_FITTING;
+    s.purposes = IR_FITTING;
     return finish(&s, view, ir_is_view(view) && settle_views(&s, view));
 }
 

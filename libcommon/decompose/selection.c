@@ -4,8 +4,8 @@
  */
 #include "libcommon/decompose/rules.h"
 
-/* float32 counts exactly up to MAX_INDEX. */
-enum { MAX_INDEX = 1 << 24, MAX_KERNEL = 8 };
+/* float32 counts exactly up to MAX_INDEX. A narrow strip costs little with a kernel of any size. */
+enum { MAX_INDEX = 1 << 24, MAX_KERNEL = 8, MAX_STRIP = 3 };
 
 struct pick {
     int64_t channel; /* negative for zeros */
@@ -102,7 +102,7 @@ static bool guess(struct probe *p)
         if (out[2 + i] == 1)
             w->stride[i] = w->stride[1 - i];
         w->kernel[i] = IR_MAX(w->kernel[i], in[2 + i] - out[2 + i] * w->stride[i] + 1);
-        if (w->stride[i] < 1 || w->kernel[i] > MAX_KERNEL
+        if (w->stride[i] < 1 || (w->kernel[i] > MAX_KERNEL && out[2 + i] > MAX_STRIP)
             || (out[2 + i] - 1) * w->stride[i] + w->kernel[i] > in[2 + i])
             return false;
     }

@@ -18,6 +18,7 @@ const struct ir_decomposition *const ir_decomposition_families[] = {
     ir_model_forms,
     ir_quantized_forms,
     ir_product_forms,
+    ir_volume_forms,
     ir_window_forms,
     ir_kernel_forms,
     ir_stride_forms,

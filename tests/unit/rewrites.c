@@ -17,6 +17,7 @@ struct example {
 #define VIEWS "Reshape Transpose: , "
 #define IMAGE "x = input float32 $nx$cx$hx$w; "
 #define EVEN "x = input float32 $nx$cx16x24; "
+#define VIDEO "x = input float32 $nx$cx7x5x$w; "
 #define ROWS "x = input float32 $nx$hx$w; "
 #define TABLE "x = input float32 $nx$w; "
 #define OTHER "z = input float32 $nx$cx$hx$w; "
@@ -148,8 +149,48 @@ static const struct example examples[] = {
     {"power-as-products", AFFINE, IMAGE NUMBER("e", 3) "y = Pow(x, e)"},
     {"separate-operands", "Mul: [not same_operand]", IMAGE "y = Mul(x, x)"},
     {"combine-in-pairs", AFFINE, IMAGE OTHER "y = Mean(x, z, x)"},
-    {"extreme-by-relu",
-        AFFINE "Relu: ", IMAGE OTHER NUMBER("c", -0.5) "m = Min(x, z); y = Max(m, c)"},
+    {"extreme-by-relu", AFFINE "Relu Tanh: ",
+        IMAGE OTHER NUMBER("c", -0.5) "t = Tanh(z); m = Min(x, t); y = Max(m, c)"},
+    {"extreme-by-pool", "Concat DepthToSpace MaxPool: ", IMAGE OTHER "y = Max(x, z)"},
+    {"extreme-by-pool", AFFINE "Concat MaxPool: ", IMAGE OTHER "y = Min(x, z)"},
+    {"merge-idle-axes", VIEWS CONV,
+        VIDEO KERNEL("3x1x1") "y = Conv(x, k, b) strides=[2,1,1] pads=[1,0,0,2,0,0]"},
+    {"merge-idle-axes", VIEWS "ConvTranspose: [rank == 4]",
+        VIDEO "k = random float32 $cx2x1x1x3; y = ConvTranspose(x, k) strides=[1,1,2]"},
+    {"depth-as-channels", VIEWS CONV,
+        VIDEO KERNEL("4x3x2") "y = Conv(x, k, b) strides=[2,1,2] pads=[2,1,0,1,1,1]"},
+    {"depth-as-channels", VIEWS CONV,
+        VIDEO "k = random float32 $cx1x4x3x3; y = Conv(x, k) group=$c dilations=[2,1,2] "
+              "pads=[3,1,1,3,1,1]"},
+    {"depth-as-channels", VIEWS "ConvTranspose: [rank == 4]",
+        "x = input float32 $nx4x2x3x$w; k = random float32 4x3x3x2x2; b = random float32 6; y = "
+        "ConvTranspose(x, k, b) group=2 strides=[2,2,1] pads=[1,0,0,0,0,1] output_padding=[1,0,0]"},
+    {"conv-by-frames", VIEWS CONV "Slice Concat: ",
+        VIDEO KERNEL("3x3x3") "y = Conv(x, k, b) dilations=[2,1,1] pads=[2,1,1,1,1,1]"},
+    {"conv-by-frames", VIEWS CONV "Slice Concat Add: ",
+        VIDEO "k = random float32 $cx1x2x3x3; b = random float32 $c; y = Conv(x, k, b) group=$c "
+              "strides=[2,2,1]"},
+    {"conv-by-frames", VIEWS "Slice Concat: , ConvTranspose: [rank == 4]",
+        VIDEO "k = random float32 $cx2x3x2x2; y = ConvTranspose(x, k) strides=[2,2,2] "
+              "pads=[1,0,0,0,0,0]"},
+    {"deep-as-channels", VIEWS CONV, VIDEO KERNEL("1x3x3") "y = Conv(x, k, b)"},
+    {"pool-in-two-steps", VIEWS "MaxPool: [rank == 4]",
+        VIDEO "y = MaxPool(x) kernel_shape=[3,2,2] strides=[2,2,2] pads=[1,0,0,1,0,0] ceil_mode=1"},
+    {"pool-in-two-steps", VIEWS "AveragePool: [rank == 4]",
+        VIDEO "y = AveragePool(x) kernel_shape=[3,3,3] pads=[1,1,1,1,1,1]"},
+    {"pool-in-two-steps", "Reshape: [first or last], Max Gather: , MaxPool: [rank == 4]",
+        VIDEO "y = MaxPool(x) kernel_shape=[3,2,2] strides=[2,2,2] pads=[1,0,0,1,0,0]"},
+    {"pool-in-two-steps", CONV "Reshape: [first or last], AveragePool: [rank == 4]",
+        VIDEO "y = AveragePool(x) kernel_shape=[3,3,3] pads=[1,1,1,1,1,1]"},
+    {"clip-through-fixed", AFFINE "Clip: ['bounds == [0, 6]']",
+        IMAGE NUMBER("s", 30) NUMBER("l", -40) NUMBER("u", 20) "m = Mul(x, s); y = Clip(m, l, u)"},
+    {"clip-through-fixed", AFFINE "Relu Tanh: ",
+        IMAGE NUMBER("s", 60) NUMBER("l", -40)
+            NUMBER("u", 20) "t = Tanh(x); m = Mul(t, s); y = Clip(m, l, u)"},
+    {"fill-dilation", "ConvTranspose: [dilation == 1]",
+        IMAGE "k = random float32 $cx2x3x2; y = ConvTranspose(x, k) dilations=[2,3] strides=[2,1]"},
+    {"select-by-conv", CONV,
+        IMAGE INTS("s", 1, -2) INTS("e", 1, -1) INTS("a", 1, 2) "y = Slice(x, s, e, a)"},
     {"norm-as-affine", AFFINE,
         IMAGE "s = random float32 $c; v = const float32 $c 0.5; y = BatchNormalization(x, s, s, s, "
               "v) epsilon=0.1"},
@@ -385,7 +426,8 @@ static void a_clip_is_not_shifted_out_of_its_precision(void **state)
     static const struct {
         const char *type, *low, *high, *operators;
     } clips[] = {
-        {"float16", "-100", "100", "Clip: ['bounds == [0, 6]']"},
+        {"float16", "-20", "100", "Clip: ['bounds == [-1, 1]']"},
+        {"float32", "-100", "100", "Relu: "},
         {"float16", "0", "100", "Relu: "},
         {"float32", "1e-9", "0.5", "Clip: ['bounds == [-1, 1]']"},
         {"float32", "1e-9", "0.5", "Relu: "},
@@ -407,15 +449,51 @@ static void a_clip_is_not_shifted_out_of_its_precision(void **state)
     }
 }
 
+/* `rest` makes y from `plain`, which is small, and `masked`, half of whose channels are `mask`. */
+static struct ir_graph *beside_a_mask(const char *mask, const char *rest)
+{
+    return graph_from_text(
+        "x = input float32 1x2x6x6; k = random float32 2x2x1x1; m = const float32 2x1x1 [0,%s]; "
+        "plain = Conv(x, k); other = Conv(plain, k); masked = Add(other, m); %s; output y",
+        mask, rest);
+}
+
+static void data_beside_a_mask_is_kept(void **state)
+{
+    static const char *const cases[][2] = {
+        {"-1e9", "y = Max(plain, masked)"},
+        {"-1e9", "y = Max(masked, plain)"},
+        {"1e9", "y = Min(plain, masked)"},
+        {"inf", "y = Min(masked, plain)"},
+        {"-inf", "y = Max(plain, masked)"},
+        {"-1e9", "n = const float32 2x1x1 [-1e9,0]; also = Add(plain, n); y = Max(also, masked)"},
+        {"-1e9", "a = const int64 1 [1]; y = ReduceMax(masked, a)"},
+        {"-inf", "a = const int64 1 [1]; y = ReduceMax(masked, a)"},
+        {"-inf", "i = const int64 1 [0]; y = Gather(masked, i) axis=1"},
+        {"-1e9", "l = const float32 scalar -50; y = Clip(masked, l)"},
+    };
+
+    (void)state;
+    for (int i = 0; i < IR_COUNT(cases); i++) {
+        struct ir_graph *graph = beside_a_mask(cases[i][0], cases[i][1]);
+
+        assert_same_results(graph,
+            cropped(graph, "{operators: {Conv Add Mul Relu Concat MaxPool: }}",
+                (struct ir_crop_options){.no_split = i < 7}),
+            1e-6);
+    }
+}
+
 int main(void)
 {
-    struct CMUnitTest tests[4 + IR_COUNT(examples) + IR_COUNT(quantized_examples)] = {
+    struct CMUnitTest tests[5 + IR_COUNT(examples) + IR_COUNT(quantized_examples)] = {
         cmocka_unit_test(every_rewrite_has_an_example),
         cmocka_unit_test(any_chain_of_views_is_respelt_alike),
         cmocka_unit_test(inexact_rewrites_need_their_flag_and_spare_quantized_nodes),
+        cmocka_unit_test(data_beside_a_mask_is_kept),
         cmocka_unit_test(a_clip_is_not_shifted_out_of_its_precision),
     };
-    int count = 4;
+    int count = 5;
 
     for (int i = 0; i < IR_COUNT(examples); i++)
         tests[count++] = (struct CMUnitTest){
