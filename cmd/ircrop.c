@@ -3,12 +3,13 @@
 
 #include "cmd/shared/cli.h"
 #include "formats/target/target.h"
+#include "libcommon/partition/extract.h"
 #include "libcommon/partition/partition.h"
 
 struct request {
     const char *target;
     ir_string_list settings;
-    bool list, show;
+    bool list, show, extract;
     struct ir_crop_options crop;
 };
 
@@ -30,10 +31,31 @@ static void note_unused_flags(struct cli *cli, const struct request *request)
         cli_note_unused(cli, "target show-target set", "with --list-targets");
     if (request->list || request->show)
         cli_note_unused(cli,
-            "inputs outputs deny deny-node max-segments no-split no-rewrite keep-small approximate",
+            "extract inputs outputs deny deny-node max-segments no-split no-rewrite keep-small "
+            "approximate",
             request->list ? "with --list-targets" : "with --show-target");
+    else if (request->extract && request->target == NULL)
+        cli_note_unused(cli,
+            "set deny deny-node max-segments no-split no-rewrite keep-small approximate",
+            "without --target");
     else if (request->crop.no_rewrite)
         cli_note_unused(cli, "approximate", "with --no-rewrite");
+}
+
+/* `target` may be NULL. */
+static bool extract(struct cli *cli, const struct ir_doc *target, struct ir_crop_options crop)
+{
+    if (crop.inputs.count + crop.outputs.count == 0)
+        return ir_reject_at(&cli->error, "--extract", "give --inputs, --outputs or both",
+            "no cut points are given");
+
+    struct ir_graph *graph = cli_read_graph(cli);
+    if (graph == NULL || !ir_extract(graph, crop.inputs, crop.outputs, &cli->error))
+        return false;
+    crop.inputs.count = crop.outputs.count = 0;
+    return (target != NULL ? ir_crop(graph, target, &crop, &cli->error)
+                           : ir_crop_remainder(graph, &cli->error))
+        && cli_write_graph(cli, graph);
 }
 
 static bool run(struct cli *cli, const struct request *request)
@@ -41,6 +63,8 @@ static bool run(struct cli *cli, const struct request *request)
     note_unused_flags(cli, request);
     if (request->list)
         return describe(cli, NULL);
+    if (request->target == NULL && request->extract && !request->show)
+        return extract(cli, NULL, request->crop);
     if (request->target == NULL)
         return ir_reject_at(&cli->error, "--target",
             "give -t NAME or -t FILE; --list-targets shows the names", "no target is given");
@@ -50,6 +74,8 @@ static bool run(struct cli *cli, const struct request *request)
         return false;
     if (request->show)
         return describe(cli, target);
+    if (request->extract)
+        return extract(cli, target, request->crop);
 
     struct ir_graph *graph = cli_read_graph(cli);
     return graph != NULL && ir_crop(graph, target, &request->crop, &cli->error)
@@ -69,6 +95,8 @@ int main(int argc, char **argv)
         {"inputs", 0, "A,B", "start the accelerator's part at these tensors or nodes",
             .commas = &crop->inputs},
         {"outputs", 0, "A,B", "end it at these", .commas = &crop->outputs},
+        {"extract", .help = "drop what lies outside --inputs and --outputs from the model",
+            .flag = &request.extract},
         {"deny", 0, "OP,OP", "keep these operators on the host", .commas = &crop->denied_ops},
         {"deny-node", 0, "GLOB", "keep nodes of this name on the host",
             .repeated = &crop->denied_nodes},

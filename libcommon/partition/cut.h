@@ -76,6 +76,9 @@ bool ir_cut_drop_surplus(struct ir_cut *cut);
 
 /* manual.c */
 
+/* The tensors that --inputs or --outputs names. A node stands for its inputs, or its outputs. */
+bool ir_find_cut_points(const struct ir_graph *graph, ir_string_list names, bool is_end,
+    ir_value_list *points, struct ir_error *error);
 /* Sends what lies outside --inputs and --outputs to the host. */
 bool ir_cut_by_hand(struct ir_cut *cut);
 

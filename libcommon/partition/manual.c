@@ -1,6 +1,7 @@
 /* --inputs and --outputs: the user's own cut, which no branch may bypass. */
 #include <string.h>
 
+#include "libcommon/graph/alias.h"
 #include "libcommon/ops/parameters.h"
 #include "libcommon/partition/cut.h"
 
@@ -26,41 +27,52 @@ static struct ir_node *node_standing_for(const struct ir_graph *graph, const cha
     return found != NULL ? found : ir_node_named(graph, name);
 }
 
-static bool reject_name(struct ir_cut *cut, const char *flag, const char *name)
+static bool reject_name(
+    const struct ir_graph *graph, const char *flag, const char *name, struct ir_error *error)
 {
     struct ir_suggestion suggestion = {.typed = name};
 
-    IR_EACH (input, cut->graph->inputs)
+    IR_EACH (input, graph->inputs)
         ir_suggest(&suggestion, (*input)->name);
-    IR_EACH_NODE (node, cut->graph) {
+    IR_EACH_NODE (node, graph) {
         ir_suggest(&suggestion, ir_user_name(node));
         for (int i = 0; i < node->output_count; i++)
             if (node->outputs[i] != NULL)
                 ir_suggest(&suggestion, node->outputs[i]->name);
     }
     const char *fix = "irreport -f ir lists the names; onnx2ir --keep NAME saves one from folding";
-    return ir_reject_at(cut->error, flag,
+    return ir_reject_at(error, flag,
         suggestion.best != NULL
-            ? ir_format(cut->arena, "did you mean \"%s\"? %s", suggestion.best, fix)
+            ? ir_format(graph->arena, "did you mean \"%s\"? %s", suggestion.best, fix)
             : fix,
         "the model has no computed tensor or node \"%s\"", name);
 }
 
-/* A node stands for its inputs in --inputs, and for its outputs in --outputs. */
-static bool mark_name(struct ir_cut *cut, struct line *line, const char *name, bool is_end)
+static void add_point(ir_value_list *points, struct ir_value *value)
 {
-    const struct ir_value *value = ir_value_named(cut->graph, name);
+    IR_EACH (point, *points)
+        if (*point == value)
+            return;
+    IR_PUSH(value->graph->arena, *points, value);
+}
 
-    if (value != NULL && (value->is_input || value->producer != NULL))
-        return line->on[value->id] = true;
+bool ir_find_cut_points(const struct ir_graph *graph, ir_string_list names, bool is_end,
+    ir_value_list *points, struct ir_error *error)
+{
+    IR_EACH (name, names) {
+        struct ir_value *value = ir_value_known_as(graph, *name);
+        const struct ir_node *node = value == NULL ? node_standing_for(graph, *name, is_end) : NULL;
 
-    const struct ir_node *node = node_standing_for(cut->graph, name, is_end);
-    if (node == NULL)
-        return reject_name(cut, line->flag, name);
-    for (int i = 0; i < (is_end ? node->output_count : node->input_count); i++) {
-        value = is_end ? node->outputs[i] : node->inputs[i];
-        if (ir_is_variable(value))
-            line->on[value->id] = true;
+        if (value != NULL)
+            add_point(points, value);
+        else if (node == NULL)
+            return reject_name(graph, is_end ? "--outputs" : "--inputs", *name, error);
+        for (int i = 0; node != NULL && i < (is_end ? node->output_count : node->input_count);
+             i++) {
+            value = is_end ? node->outputs[i] : node->inputs[i];
+            if (ir_is_variable(value))
+                add_point(points, value);
+        }
     }
     return true;
 }
@@ -95,11 +107,12 @@ static bool trace(struct ir_cut *cut, struct line *line, bool is_end)
 {
     const struct ir_graph *graph = cut->graph;
     size_t size = (size_t)graph->value_limit;
+    ir_value_list points = {0};
 
+    if (!ir_find_cut_points(graph, line->names, is_end, &points, cut->error))
+        return false;
     line->on = IR_NEW(cut->arena, bool, size);
-    IR_EACH (name, line->names)
-        if (!mark_name(cut, line, *name, is_end))
-            return false;
+    mark_all(points.items, points.count, line->on, NULL);
     line->before = ir_arena_copy(cut->arena, line->on, size);
     line->after = ir_arena_copy(cut->arena, line->on, size);
     line->around = IR_NEW(cut->arena, bool, size);

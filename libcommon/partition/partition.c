@@ -3,6 +3,7 @@
 
 #include "libcommon/ops/op.h"
 #include "libcommon/partition/cut.h"
+#include "libcommon/partition/tail.h"
 #include "libcommon/rewrite/rewrite.h"
 #include "libcommon/simplify/simplify.h"
 
@@ -209,7 +210,7 @@ static bool crop(struct ir_cut *cut)
 {
     const struct ir_crop_options *options = cut->options;
 
-    if (!check_denials(cut) || !ir_cut_by_hand(cut))
+    if (!check_denials(cut) || !ir_cut_by_hand(cut) || !ir_cut_ahead_of_tail(cut))
         return false;
     IR_EACH_NODE (node, cut->graph)
         if (node->place != IR_HOST && ir_judge_denies(&cut->judge, node))
@@ -256,6 +257,34 @@ bool ir_crop_again(struct ir_graph *graph, struct ir_error *error)
 
     ir_arena_clear(&arena);
     return ok;
+}
+
+static void keep_inner_points(const struct ir_graph *graph, ir_string_list *names, bool is_end)
+{
+    int kept = 0;
+
+    IR_EACH (name, *names) {
+        ir_value_list points = {0};
+
+        if (ir_find_cut_points(
+                graph, (ir_string_list){name, 1}, is_end, &points, &(struct ir_error){0}))
+            names->items[kept++] = *name;
+    }
+    names->count = kept;
+}
+
+bool ir_crop_remainder(struct ir_graph *graph, struct ir_error *error)
+{
+    const struct ir_doc *target = ir_target_of(graph)->document;
+    struct ir_crop_options options = stored_options(graph->arena, graph);
+
+    if (target == NULL) {
+        ir_sections_drop(graph, IR_STAGE_MAPPING, IR_STAGE_RESULTS);
+        return true;
+    }
+    keep_inner_points(graph, &options.inputs, false);
+    keep_inner_points(graph, &options.outputs, true);
+    return ir_crop(graph, target, &options, error);
 }
 
 bool ir_partition_again(struct ir_graph *graph, struct ir_error *error)

@@ -20,6 +20,12 @@ bool ir_crop(struct ir_graph *graph, const struct ir_doc *target,
 bool ir_crop_again(struct ir_graph *graph, struct ir_error *error);
 
 /*
+ * After ir_extract: forgets the cut and the later stages, and cuts again if the graph has a target,
+ * without the cut points that are gone.
+ */
+bool ir_crop_remainder(struct ir_graph *graph, struct ir_error *error);
+
+/*
  * For a stage that has changed a cropped graph. Nodes on the host stay there, with their reasons;
  * all others, unplaced ones too, are judged again as they now are, and go to the host if the target
  * cannot run them. The graph is then cut again under ircrop's own flags, which renumbers segments

@@ -66,7 +66,7 @@ static void every_violation_is_reported_and_repeats_are_grouped(void **state)
         "demo needs kernel == 1; here kernel is [3, 3]. "
         "demo needs stride == 1; here stride is [2, 2] (assumed)");
     assert_int_equal(obstacles->count, 3);
-    assert_int_equal(ir_doc_int(obstacles->items[2], "count", 0), 2);
+    assert_int_equal(ir_doc_int(obstacles->items[0], "count", 0), 2);
 
     struct ir_error error = refusal(text, target, OPTIONS(.no_split = true), IR_EXIT_UNMET);
     assert_contains(error.cause, "kernel is [3, 3]");

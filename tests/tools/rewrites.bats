@@ -1,0 +1,88 @@
+# What ircrop's rewrites and --extract make of whole models.
+load common
+
+# Writes m.onnx from a graph in ONNX's text syntax, at opset $1.
+model() {
+  "$PYTHON" -c 'import sys, onnx, onnx_support
+onnx.save(onnx_support.model(sys.argv[1], sys.argv[2], ", \"ai.onnx.ml\": 3"), "m.onnx")' "$@"
+}
+
+# The names of the IR's inputs, then those of its outputs.
+ports() {
+  ir2onnx | "$PYTHON" -c 'import sys, onnx
+graph = onnx.load_from_string(sys.stdin.buffer.read()).graph
+print(*(port.name for port in graph.input), "->", *(port.name for port in graph.output))'
+}
+
+CHAIN='(float[1,4] x, float[1,2] z) => (float[1,2] y) {
+  a = Relu(x) l, r = Split<axis = 1, num_outputs = 2>(a) s = Sin(l) m = Mul(s, r) y = Add(m, z) }'
+
+@test "random graphs with masks and offsets keep every channel through each target's rewrites" {
+  "$PYTHON" "$ROOT/tests/oracle/rewrites_random.py"
+}
+
+@test "no export has an AveragePool whose pads onnxruntime miscounts" {
+  "$PYTHON" - << 'END'
+import itertools
+import numpy as np
+from onnx_support import exported, imported, model, normal, reference
+
+for axes, ceil in (2, 0), (2, 1), (3, 0):
+    x, cases = normal(1, 2, *[6] * axes), list(itertools.product((0, 1), repeat=2 * axes))[:: 5 if axes == 3 else 1]
+    body = "".join(
+        f"y{i} = AveragePool<kernel_shape = {[3] * axes}, strides = {[1 + ceil] * axes}, pads = {list(pads)},"
+        f" ceil_mode = {ceil}, count_include_pad = 1>(x) " for i, pads in enumerate(cases))
+    outputs = ", ".join(f"float[{','.join('?' * x.ndim)}] y{i}" for i in range(len(cases)))
+    source = model(18, f"(float{list(x.shape)} x) => ({outputs}) {{ {body} }}")
+    for opset in 19, 22:
+        got = reference(exported(imported(source), f"--opset={opset}"), {"x": x})
+        for i, pads in enumerate(cases):
+            # The sum over zeros, divided by the taps that lie within the pads.
+            widths = [(0, 0)] * 2 + list(zip(pads[:axes], pads[axes:]))
+            padded = np.pad(x, widths)
+            want = np.zeros(got[f"y{i}"].shape, np.float32)
+            for at in np.ndindex(want.shape[2:]):
+                window = padded[(..., *(slice(k * (1 + ceil), k * (1 + ceil) + 3) for k in at))]
+                want[(..., *at)] = window.mean(tuple(range(2, x.ndim)))
+            np.testing.assert_allclose(got[f"y{i}"], want, atol=1e-5, err_msg=f"{pads} at {opset}")
+END
+}
+
+@test "--extract makes the cut points the model's ports, and without it they stay inside" {
+  model 18 "$CHAIN"
+  onnx2ir m.onnx > m.ir
+  [ "$(ircrop --extract --outputs s,r m.ir | ports)" = "x -> s r" ]
+  [ "$(ircrop -q --extract --inputs l m.ir | ports)" = "l x z -> y" ]
+  [ "$(ircrop -t stm32h7 --extract --inputs a --outputs m m.ir | ports)" = "a -> m" ]
+  [ "$(ircrop -t stm32h7 --inputs a --outputs m m.ir | ports)" = "x z -> y" ]
+}
+
+@test "--extract cuts a cropped model again, for its own target" {
+  model 18 "$CHAIN"
+  onnx2ir m.onnx | ircrop -t stm32h7 --inputs a --deny Add > m.ir
+  ircrop --extract --inputs s,r --outputs m m.ir | irmap | ir2c --dir c --main
+  cc -o run c/*.c -lm
+  "$PYTHON" -c 'import numpy as np, subprocess
+result = subprocess.run("./run", input=np.float32([2, 3, 5, 7]).tobytes(), stdout=subprocess.PIPE).stdout
+assert list(np.frombuffer(result, np.float32)) == [10, 21]'
+}
+
+@test "--extract refuses cut points that leave nothing, or that nothing needs" {
+  model 18 "$CHAIN"
+  onnx2ir m.onnx > m.ir
+  run -2 ircrop --extract m.ir -o out.ir
+  run -2 ircrop --extract --outputs nowhere m.ir -o out.ir
+  run -1 ircrop --extract --inputs s --outputs s m.ir -o out.ir
+  run -1 ircrop --extract --inputs m --outputs s m.ir -o out.ir
+  [[ $output == *'no output is computed from "m"'* && ! -e out.ir ]]
+}
+
+@test "a dropped input takes its column names with it" {
+  model 18 '(float[1,2] x) => (float[1,2] y) <float[2,2] w = {1, 2, 3, 4}> { a = Tanh(x) y = MatMul(a, w) }'
+  printf 'pressure,flow\n1,2\n3,5\n' > table.csv
+  onnx2ir m.onnx | irsim -q -i table.csv > m.ir
+  grep -q pressure m.ir
+  ircrop --extract --outputs a m.ir | grep -c pressure
+  ircrop --extract --inputs a m.ir > rest.ir
+  run -1 grep pressure rest.ir
+}
