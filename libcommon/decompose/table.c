@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "libcommon/decompose/rules.h"
+#include "libcommon/decompose/saturation.h"
 
 const struct ir_decomposition *const ir_decomposition_families[] = {
     ir_spelling_forms,
@@ -27,6 +28,7 @@ const struct ir_decomposition *const ir_decomposition_families[] = {
     ir_resize_forms,
     ir_arithmetic_forms,
     ir_axis_forms,
+    ir_saturation_forms,
     ir_activation_forms,
     ir_view_forms,
     ir_half_forms,

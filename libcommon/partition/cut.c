@@ -47,8 +47,9 @@ static void keep_layer_whole(struct ir_cut *cut, const struct ir_layer *layer)
         if (output != NULL && output != layer->outputs.items[0])
             cut->tied[output->id] = true;
     }
+    /* A vendor that takes float parts forms layers of its own. */
     IR_EACH (node, layer->nodes)
-        if (on_host && (*node)->place != IR_HOST)
+        if (on_host && cut->target->handover != IR_PARTS_FLOAT && (*node)->place != IR_HOST)
             ir_cut_demote(cut, *node, &why);
 }
 

@@ -60,9 +60,7 @@ static bool guard(struct ir_cut *cut, const struct ir_part *part, struct ir_valu
         ir_cut_note(cut,
             "\"%s\" forks before its first convolution, so %s's compiler may cut there%s",
             input->name, cut->judge.name,
-            ir_fact_is_assumed(ir_doc_get(cut->target->document, "graph"), "cuts_at_input_fork")
-                ? " (assumed)"
-                : "");
+            cut->target->rules.input_fork.assumed ? " (assumed)" : "");
         return cut->error->status == IR_EXIT_OK;
     }
     IR_EACH_USE (use, input)
@@ -71,8 +69,7 @@ static bool guard(struct ir_cut *cut, const struct ir_part *part, struct ir_valu
     ir_mark_stand_in(copy->producer, 0);
 
     struct ir_doc *entry = ir_rewrite_record(cut->graph, &identity_conv, input->name);
-    ir_doc_put_bool(entry, "assumed",
-        ir_fact_is_assumed(ir_doc_get(cut->target->document, "graph"), "cuts_at_input_fork"));
+    ir_doc_put_bool(entry, "assumed", cut->target->rules.input_fork.assumed);
     return true;
 }
 
