@@ -213,6 +213,59 @@ static struct ir_value *fold_stride(struct ir_attempt *a)
     return NULL;
 }
 
+/* Blocks of one stride's size become channels. */
+static struct ir_value *blocks_as_channels(
+    struct ir_attempt *a, struct ir_value *x, const int64_t *block)
+{
+    if (x == NULL)
+        return NULL;
+
+    const int64_t *dims = x->shape.dims, rows = dims[2] / block[0], columns = dims[3] / block[1];
+    struct ir_layout layout = {x->shape,
+        IR_SHAPE(dims[0], dims[1], rows, block[0], columns, block[1]),
+        IR_SHAPE(dims[0], dims[1] * block[0] * block[1], rows, columns), {0, 1, 3, 5, 2, 4}};
+
+    if (!ir_is_constant(x))
+        return ir_build_layout(a->b, x, &layout);
+    /* Weights keep their scales only while the filters have an axis to themselves. */
+    x = ir_build_transpose(a->b, ir_build_reshape(a->b, x, layout.split), layout.order);
+    return ir_build_reshape(a->b, x, layout.to);
+}
+
+/* The same for any stride, with the data and the kernel padded to whole blocks. */
+static struct ir_value *fold_any_stride(struct ir_attempt *a)
+{
+    struct ir_window w, dense = ir_unit_window();
+    struct placement p;
+    struct ir_value *x = a->x;
+    int64_t pads[2 * IR_IMAGE_RANK] = {0}, total = 0;
+
+    if (!read_window(a, &w, &p) || w.stride[0] * w.stride[1] == 1
+        || w.dilation[0] * w.dilation[1] > 1)
+        return NULL;
+    for (int i = 0; i < 2; i++) {
+        w.stride[i] = w.output[i] == 1 && w.kernel[i] == 1 ? 1 : w.stride[i];
+        dense.kernel[i] = IR_CEIL_DIV(w.kernel[i], w.stride[i]);
+        p.size[i] = dense.kernel[i] * w.stride[i];
+
+        int64_t used = (w.output[i] + dense.kernel[i] - 1) * w.stride[i] - w.pad_begin[i];
+
+        if (used <= 0)
+            return NULL;
+        x = ir_build_slice(a->b, x, 2 + i, 0, used);
+        total += pads[2 + i] = w.pad_begin[i];
+        total += pads[IR_IMAGE_RANK + 2 + i] = IR_MAX(used - w.input[i], 0);
+    }
+    if (total > 0)
+        x = ir_on_grid_of(a->x, IR_OP(a->b, "Pad", x, ir_build_ints(a->b, IR_COUNT(pads), pads)));
+    dense.group = w.group;
+
+    struct ir_value *inputs[] = {blocks_as_channels(a, x, w.stride), NULL, ir_input(a->node, 2)};
+
+    inputs[1] = blocks_as_channels(a, place_weights(a, &p), w.stride);
+    return inputs[1] != NULL ? ir_build_window(a, "Conv", inputs, &dense, true) : NULL;
+}
+
 /* With a stride of 1, it is a convolution by the mirrored kernel. */
 static struct ir_value *untranspose(struct ir_attempt *a)
 {
@@ -312,6 +365,8 @@ const struct ir_decomposition ir_kernel_forms[] = {
         fill_dilation, IR_FITTING | IR_ADDS_ZERO_WEIGHTS | IR_ON_CODES},
     {"fold-stride", "SpaceToDepth takes over a part of a large stride", "Conv", fold_stride,
         IR_FITTING | IR_ON_CODES},
+    {"stride-as-channels", "Reshapes and a Transpose move each stride's block into the channels",
+        "Conv", fold_any_stride, IR_FITTING | IR_IN_RESERVE | IR_ON_CODES | IR_ADDS_ZERO_WEIGHTS},
     {"split-kernel", "an oversized kernel becomes a sum of smaller ones", "Conv", split_kernel,
         IR_FITTING | IR_ADDS_ZERO_WEIGHTS, IR_COUNT(piece_sizes)},
     {"merge-groups", "a grouped convolution becomes a dense one", "Conv ConvTranspose",

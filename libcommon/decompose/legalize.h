@@ -8,20 +8,21 @@
 #include "libcommon/ops/op.h"
 
 enum ir_decomposition_trait {
-    /* What it is for, which decides when it is tried. Each has at least one of these. */
+    /* What it is for, which decides when it is tried. Each has at least one of the first three. */
     IR_GENERAL = 1 << 0, /* says the same without an operator, an attribute or a type */
     IR_FITTING = 1 << 1, /* meets a chip's limits on ranks, axes, windows and modes */
     IR_COSTLY = 1 << 2, /* a last resort, with far more work or weights: the caller must allow it */
+    IR_IN_RESERVE = 1 << 3, /* with IR_FITTING: an accelerator tries it only when the others fail */
 
     /* The nodes that it takes. */
-    IR_ON_REALS = 1 << 3, /* only those that give a float type */
-    IR_ON_CODES = 1 << 4, /* quantized ones too, of which it keeps every integer */
-    IR_ANY_SHAPES = 1 << 5, /* those with unknown shapes, empty tensors or no first output too */
-    IR_ADDS_ZERO_WEIGHTS = 1 << 6, /* none that may read an infinity, which those would make NaN */
+    IR_ON_REALS = 1 << 4, /* only those that give a float type */
+    IR_ON_CODES = 1 << 5, /* quantized ones too, of which it keeps every integer */
+    IR_ANY_SHAPES = 1 << 6, /* those with unknown shapes, empty tensors or no first output too */
+    IR_ADDS_ZERO_WEIGHTS = 1 << 7, /* none that may read an infinity, which those would make NaN */
 
     /* It is tried only if the caller allows these. */
-    IR_APPROXIMATES = 1 << 7, /* changes results by more than rounding */
-    IR_UNQUANTIZES = 1 << 8, /* turns a quantization operator into plain arithmetic */
+    IR_APPROXIMATES = 1 << 8, /* changes results by more than rounding */
+    IR_UNQUANTIZES = 1 << 9, /* turns a quantization operator into plain arithmetic */
     IR_NEEDS_FLOATS =
         1 << 8, /* its steps would not bear quantizing; only an accelerator need allow it */
 };

@@ -229,6 +229,7 @@ static struct ir_value *as_convolution(struct ir_attempt *a)
     if (weights == NULL
         || (a->on_codes
             && (c.alpha != 1 || c.beta != 1 || c.bias != NULL || !ends_integer_layer(a->y)
+                || (weights->quant == NULL) != (c.values[RIGHT]->quant == NULL)
                 || (weights->quant != NULL && weights->quant->count > 1
                     && weights->quant->axis != 0))))
         return NULL;

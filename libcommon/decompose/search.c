@@ -277,6 +277,8 @@ static bool may_try(
     if (s->depth == MAX_DEPTH || !(traits & s->purposes) || (traits & barred & ~legalizer->allowed)
         || !takes(rule, node))
         return false;
+    if ((traits & IR_IN_RESERVE) && s->purposes == IR_FITTING)
+        return false;
     for (int i = 0; i < s->depth; i++)
         if (s->stack[i].rule == rule && (s->stack[i].op == node->op || !(traits & IR_GENERAL)))
             return false;

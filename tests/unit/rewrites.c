@@ -95,6 +95,8 @@ static const struct example examples[] = {
     {"fill-dilation", "Conv: [dilation == 1]",
         IMAGE KERNEL("3x3") "y = Conv(x, k, b) dilations=[2,3] pads=[1,1,1,1]"},
     {"fold-stride", "Conv: [stride <= 2]", EVEN KERNEL("8x8") "y = Conv(x, k, b) strides=[8,8]"},
+    {"stride-as-channels", VIEWS "Pad Slice: , Conv: [stride == 1, kernel <= 2]",
+        IMAGE KERNEL("9x4") "y = Conv(x, k, b) strides=[5,6] pads=[2,0,1,1]"},
     {"split-kernel", AFFINE "Slice: , Conv: [kernel <= 3]",
         IMAGE KERNEL("7x8") "y = Conv(x, k, b) strides=[2,1] pads=[3,3,3,3]"},
     {"merge-groups", "Conv: [group == 1]",
@@ -275,10 +277,14 @@ static const struct example quantized_examples[] = {
     {"merge-groups", "Conv: [group == 1]",
         "x = input float32 $nx4x$hx$w; k = random float32 4x1x3x3; y = Conv(x, k) group=4" GRIDS
             CODES},
+    {"stride-as-channels", VIEWS "Pad Slice: , Conv: [stride == 1, kernel <= 5]",
+        IMAGE KERNEL("10x4") "y = Conv(x, k, b) strides=[2,2] pads=[4,1,5,1]" GRIDS CODES},
     {"separate-pad", "Pad: , Conv: [pads == 0]",
         IMAGE KERNEL("3x3") "y = Conv(x, k, b) pads=[1,1,1,1]" GRIDS CODES},
     {"subsample-after", "Relu MaxPool: , Conv: [stride == 1]",
         IMAGE KERNEL("3x3") "c = Conv(x, k, b) strides=[2,2]; y = Relu(c)" GRIDS CODES},
+    {"scaled-clip", AFFINE "Clip: ['bounds == [0, 6]']",
+        IMAGE NUMBER("l", -0.24) NUMBER("u", 0.21) "y = Clip(x, l, u)" ONE_GRID},
     {"lift-window", VIEWS CONV, ROWS "k = random float32 4x$hx3; y = Conv(x, k)" GRIDS CODES},
     {"lift-elementwise", VIEWS "Add: [rank == 4]",
         ROWS "z = input float32 $nx$hx$w; y = Add(x, z); quant z int8 0.02 0" GRIDS},
@@ -355,10 +361,13 @@ static void every_rewrite_has_an_example(void **state)
 
     (void)state;
     for (int index = 0; (rule = ir_decomposition_at(index)) != NULL; index++) {
-        int i = 0;
-        while (i < IR_COUNT(examples) && strcmp(examples[i].rule, rule->name) != 0)
-            i++;
-        if (i == IR_COUNT(examples) && (rule->traits & IR_FITTING))
+        bool found = !(rule->traits & IR_FITTING); /* the others have theirs in decompositions.c */
+
+        for (int i = 0; i < IR_COUNT(examples); i++)
+            found |= strcmp(examples[i].rule, rule->name) == 0;
+        for (int i = 0; i < IR_COUNT(quantized_examples); i++)
+            found |= strcmp(quantized_examples[i].rule, rule->name) == 0;
+        if (!found)
             fail_msg("%s has no example", rule->name);
     }
 }
