@@ -25,6 +25,10 @@ void ir_merge_doubled_grids(struct ir_graph *graph);
 bool ir_commutes_with_rounding(const struct ir_node *node);
 /* Passes grids both ways through such nodes to the edges of layers. No result changes. */
 void ir_spread_grids(struct ir_graph *graph, const struct ir_scheme *scheme);
+/* Given samples, gives grids to the layers that the model leaves in float and should not. */
+bool ir_calibrate_the_rest(const struct ir_conversion *c);
+/* Sends what is still in float to the host, where the target needs that, and says so. */
+void ir_settle_unconverted(const struct ir_conversion *c);
 bool ir_convert_products(const struct ir_conversion *c);
 bool ir_obeys_scheme(const struct ir_scheme *scheme, const struct ir_quant *grid, bool symmetric);
 /* Onto a grid of the same steps, a constant's codes move without changing what they mean. */
