@@ -6,6 +6,7 @@
 #include <math.h>
 
 #include "formats/onnx/versions.h"
+#include "libcommon/graph/alias.h"
 #include "libcommon/graph/stage.h"
 
 static bool are_parameters_sound(const struct ir_node *node, const struct ir_value *codes)
@@ -158,6 +159,8 @@ static void bypass(struct ir_node *dequantizer, struct ir_value *reals)
     if (reals->producer == NULL && output->is_output)
         output->quant = reals->quant;
     ir_replace_value(output, reals);
+    if (!output->is_output) /* it now has whichever of the two names the reals do not */
+        ir_value_add_alias(reals, output->name);
     if (!dequantizer->removed && !ir_is_needed(dequantizer->outputs[0]))
         ir_node_remove(dequantizer);
 }

@@ -135,7 +135,7 @@ bool ir_make_integer_port(struct ir_value *port, enum ir_type type, struct ir_er
     const struct ir_value *inner = nearest_with_grid(port);
     if (inner == NULL)
         return ir_fail_at(error, ir_format(port->graph->arena, "tensor \"%s\"", port->name),
-            "leave --io out, or cut the float part off with ircrop --inputs or --outputs",
+            "leave --io out, or cut the float part off with ircrop --extract --inputs or --outputs",
             "it is not quantized, so it cannot cross the model's boundary as %s",
             ir_type_name(type));
 
