@@ -184,16 +184,21 @@ static struct ir_weakest weakest_channel(
         if (!c.is_constant)
             sorted[count++] = c;
     }
-    /* The rows of a picture share their units, however little one of them varies. */
-    if (axis->count >= SHORTEST_SMOOTH_AXIS && axis->steps < SMOOTH * all.noise.signal)
-        count = 0;
+
+    /*
+     * The rows of a picture share their units, however little one of them varies. Coordinates can
+     * move together as rows do, so probabilities beside far larger numbers count even then.
+     */
+    bool is_smooth = axis->count >= SHORTEST_SMOOTH_AXIS && axis->steps < SMOOTH * all.noise.signal;
+    bool has_large_numbers = ABSENT * all.peak > 1;
+
     if (count > 0) {
         qsort(sorted, (size_t)count, sizeof *sorted, by_variation);
         pool_like_scales(&arena, sorted, count, (double)f->samples);
         pool_quiet_channels(sorted, count, &classes, &rectified);
     }
     for (const struct channel *c = sorted; c < sorted + count; c++)
-        if (c->db < weakest.db)
+        if (c->db < weakest.db && (!is_smooth || (c->is_probability && has_large_numbers)))
             weakest = (struct ir_weakest){c->db, .index = c->sums - axis->channels};
     ir_arena_clear(&arena);
     return weakest;

@@ -76,6 +76,31 @@ static void scores_show_on_any_axis(void **state)
     }
 }
 
+static void corners_of_one_place(int64_t c, float *want, float *got)
+{
+    static float place;
+
+    place = c == 0 ? normal(320, 150) : place;
+    *want = c < 40 ? place + normal(0, 5) : sigmoid(normal(0, 1));
+    *got = on_grid(*want, 2.5f);
+}
+
+static void flat_sky(int64_t row, float *want, float *got)
+{
+    static float brightness;
+
+    brightness = row == 0 ? normal(0, 1) : brightness;
+    *want = 0.5f + brightness * (row < 10 ? 0.001f : 0.1f);
+    *got = on_grid(*want, 1.0f / 256);
+}
+
+static void rows_are_not_channels_but_scores_are(void **state)
+{
+    (void)state;
+    assert_true(weakest(reals(IR_SHAPE(1, 41), 1, 100, corners_of_one_place)).db < 0);
+    assert_true(weakest(reals(IR_SHAPE(1, 41), 1, 100, flat_sky)).db > 35);
+}
+
 static void four_units(int64_t c, float *want, float *got)
 {
     *want = normal((double[]){101300, 2020, 0.5, 50}[c], (double[]){900, 12, 0.1, 15}[c]);
@@ -251,6 +276,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(scores_show_on_any_axis),
+        cmocka_unit_test(rows_are_not_channels_but_scores_are),
         cmocka_unit_test(a_column_is_held_against_its_own_spread),
         cmocka_unit_test(an_offset_hides_nothing_once_it_is_known),
         cmocka_unit_test(luck_in_a_few_samples_is_no_weakness),

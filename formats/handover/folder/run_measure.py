@@ -58,7 +58,7 @@ def channel_figures(c: Channels, highest: float, samples: int, slack: float) -> 
     figures = np.full(len(c.count), EXACT_DB)
     varies = (c.count >= FEWEST_VALUES) & (c.peak >= NEGLIGIBLE * min(highest, 1))
     live = np.flatnonzero(varies & (c.variation > LEAST_VARIATION**2 * c.squares))
-    if not live.size or (len(figures) >= SHORTEST_SMOOTH_AXIS and c.steps < SMOOTH * c.variation.sum()):
+    if not live.size:
         return figures
     live = live[np.argsort(c.variation[live], kind="stable")]
     rounding = np.maximum(FLOAT_ERROR**2 * c.count * c.is_probability, slack**2 * c.squares)
@@ -94,6 +94,8 @@ def channel_figures(c: Channels, highest: float, samples: int, slack: float) -> 
     if live.size >= FEWEST_FEATURES:
         signal, error = own[:, live[live.size // 4]]
         pool(~classes & (c.squares < signal), signal, error, 1)
+    if len(figures) >= SHORTEST_SMOOTH_AXIS and c.steps < SMOOTH * c.variation.sum():  # the rows of a picture
+        figures[~(classes & (ABSENT * c.peak.max() > 1))] = EXACT_DB
     return figures
 
 
