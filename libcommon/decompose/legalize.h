@@ -23,8 +23,7 @@ enum ir_decomposition_trait {
     /* It is tried only if the caller allows these. */
     IR_APPROXIMATES = 1 << 8, /* changes results by more than rounding */
     IR_UNQUANTIZES = 1 << 9, /* turns a quantization operator into plain arithmetic */
-    IR_NEEDS_FLOATS =
-        1 << 8, /* its steps would not bear quantizing; only an accelerator need allow it */
+    IR_NEEDS_FLOATS = 1 << 10, /* would not bear quantizing; this binds only an accelerator */
 };
 
 struct ir_attempt;

@@ -458,6 +458,24 @@ static void a_clip_is_not_shifted_out_of_its_precision(void **state)
     }
 }
 
+static void float_activations_allow_a_fourier_transform_but_no_approximation(void **state)
+{
+    static const char operators[] = "operators: {Mul Sigmoid MatMul Reshape: }";
+    struct ir_crop_options whole = {.no_split = true};
+    char in_float[200], in_bytes[200];
+
+    (void)state;
+    snprintf(in_float, sizeof in_float, "{%s, quantization: {activations: float}}", operators);
+    snprintf(in_bytes, sizeof in_bytes, "{%s}", operators);
+    for (int i = 0; i < 3; i++) {
+        struct ir_graph *graph =
+            graph_from_text("x = input float32 1x8x1; y = %s(x); output y", i < 2 ? "DFT" : "Gelu");
+
+        assert_int_equal(
+            try_crop(graph, i == 1 ? in_bytes : in_float, whole, &(struct ir_error){0}), i == 0);
+    }
+}
+
 /* `rest` makes y from `plain`, which is small, and `masked`, half of whose channels are `mask`. */
 static struct ir_graph *beside_a_mask(const char *mask, const char *rest)
 {
@@ -495,14 +513,15 @@ static void data_beside_a_mask_is_kept(void **state)
 
 int main(void)
 {
-    struct CMUnitTest tests[5 + IR_COUNT(examples) + IR_COUNT(quantized_examples)] = {
+    struct CMUnitTest tests[6 + IR_COUNT(examples) + IR_COUNT(quantized_examples)] = {
         cmocka_unit_test(every_rewrite_has_an_example),
         cmocka_unit_test(any_chain_of_views_is_respelt_alike),
         cmocka_unit_test(inexact_rewrites_need_their_flag_and_spare_quantized_nodes),
         cmocka_unit_test(data_beside_a_mask_is_kept),
+        cmocka_unit_test(float_activations_allow_a_fourier_transform_but_no_approximation),
         cmocka_unit_test(a_clip_is_not_shifted_out_of_its_precision),
     };
-    int count = 5;
+    int count = 6;
 
     for (int i = 0; i < IR_COUNT(examples); i++)
         tests[count++] = (struct CMUnitTest){
