@@ -4,6 +4,7 @@
 #include "formats/handover/bundle.h"
 #include "formats/ir/ir.h"
 #include "libcommon/ops/op.h"
+#include "libcommon/quant/figures.h"
 
 enum { MAX_NAME = 96 };
 
@@ -146,6 +147,19 @@ static bool write_ir(struct ir_bundle *bundle)
     return ir_output_close(&output, true, bundle->error);
 }
 
+/* irquant sends such nodes to the host, but a stored IR may have been cut before it did. */
+static void warn_of_kept_floats(const struct ir_bundle *bundle)
+{
+    ir_layer_list kept = ir_float_layers(bundle->arena, bundle->original);
+
+    if (kept.count > 0
+        && ir_doc_get(ir_section(bundle->original, IR_STAGE_QUANT), "kept_float") != NULL)
+        ir_note(bundle->error, IR_WARNING,
+            "\"%s\" was kept in float, but lies in a part that the compiler for %s quantizes "
+            "whole; irquant -c DATA, run again, moves it to the host",
+            ir_user_name(kept.items[0].head), bundle->target->name);
+}
+
 static void explain(const struct ir_bundle *bundle)
 {
     const struct ir_target *target = bundle->target;
@@ -168,6 +182,9 @@ static void explain(const struct ir_bundle *bundle)
     if (opset != 0 && (opset < oldest || opset > newest))
         ir_note(bundle->error, IR_WARNING, "%s takes opsets %d to %d, and --opset asks for %d",
             name, oldest, newest, opset);
+    if (bundle->in_float && target->handover == IR_PARTS_FLOAT
+        && target->quantization.activations != IR_F32)
+        warn_of_kept_floats(bundle);
     if (bundle->in_float && is_quantized)
         ir_note(bundle->error, IR_NOTE,
             "the parts are in float, and the compiler for %s will quantize them again in its own "

@@ -7,8 +7,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+import msgpack
 import numpy as np
 import onnx
+import xxhash
 from onnx_support import imported, model, normal, refusal, run_tests, tool
 
 sys.path.insert(0, os.environ["ROOT"] + "/formats/handover/folder")
@@ -73,6 +75,38 @@ def test_a_float_part_whose_scores_change_fails():
     spoil("out/part0_host.onnx", lambda weights: weights[4].fill(0), onnx.TensorProto.FLOAT)
     passes, said = check()
     assert not passes and "index 4 of axis 1" in said, said
+
+
+def test_a_float_layer_that_the_vendor_would_quantize_is_named():
+    """Only a stored IR has one, so its target is changed after the fact."""
+    source = deep_network(3)
+    source.graph.node[4].name = "last"
+    np.save("samples.npy", normal(2, 1, 16, 48, 48))
+    flags = "-csamples.npy", "--method=minmax", "--keep-float=last"
+    cut = tool("ircrop", "-trk3588", "--set=handover=qdq", data=imported(source))
+    stored = msgpack.unpackb(tool("irquant", *flags, data=cut)[:-9], strict_map_key=False)
+    stored["target"]["handover"] = "float"
+    body = msgpack.packb(stored)
+    ir = body + b"\xcf" + xxhash.xxh3_64_digest(body)
+
+    def said(ir):
+        return subprocess.run(["ir2onnx", "--split=out"], input=ir, capture_output=True, check=True).stderr
+
+    assert b'"last" was kept in float' in said(ir)
+    assert b"kept in float" not in said(tool("irquant", *flags, data=ir))
+    assert "last" in json.loads(Path("out/manifest.json").read_text())["segments"][-1]["nodes"]
+
+
+def test_the_manifest_has_what_the_stages_were_told():
+    source = model(17, "(float[1,2] x) => (float[1,3] y) { y = MatMul(x, w) }", w=normal(2, 3))
+    Path("rows.csv").write_text("height,it's \\ wide\n1,2\n3,5\n")
+    tool("ir2onnx", "--split=out", data=tool("irsim", "-irows.csv", data=imported(source)))
+    told = json.loads(Path("out/manifest.json").read_text())["tensors"]["x"]["preprocessing"]
+    assert told == {"columns": ["height", "it's \\ wide"]}
+    stored = Path("out/model.ir").read_bytes()
+    assert b"height" not in tool("irreport", "-fjson", "--anonymize", data=stored)
+    tool("ir2onnx", "--split=out", "--scrub", data=stored)
+    assert not [path for path in Path("out").glob("m*") if b"height" in path.read_bytes()]
 
 
 def channels(kinds, shape):
