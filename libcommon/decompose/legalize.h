@@ -104,7 +104,7 @@ bool ir_was_rewritten(const struct ir_node *node);
  * as in squeeze-and-excitation. As a convolution it needs no such view.
  */
 bool ir_must_give_image(const struct ir_legalizer *legalizer, const struct ir_node *node);
-/* Whether onnxruntime 1.24 would compute this AveragePool wrongly, as it does from opset 19. */
+/* Whether onnxruntime 1.24 would compute this AveragePool wrongly at that opset. */
 bool ir_pads_are_miscounted(const struct ir_node *node, int opset);
 /* A 1x1 convolution that gives `x` itself, code for code. NULL unless `x` is real and of rank 4. */
 struct ir_value *ir_build_identity_conv(struct ir_builder *b, struct ir_value *x);

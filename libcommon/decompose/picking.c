@@ -40,6 +40,9 @@ static struct ir_value *pad_by_picking(struct ir_attempt *a)
     int64_t begins[IR_MAX_RANK], ends[IR_MAX_RANK];
     struct ir_value *x = a->x;
 
+    /* A chip slices images best, so move-to-planes goes first. */
+    if (a->legalizer->for_accelerator && x->shape.rank > 1 && x->shape.rank < IR_IMAGE_RANK)
+        return NULL;
     if (ir_word_is(a->node, "mode", "constant") || !ir_pads_by_axis(a->node, begins, ends))
         return NULL;
     for (int axis = 0; axis < a->x->shape.rank; axis++) {
@@ -156,7 +159,7 @@ const struct ir_decomposition ir_picking_forms[] = {
     {"crop-by-slices", "a Pad's negative amounts become Slices", "Pad", crop_by_slices,
         IR_GENERAL | IR_ON_CODES},
     {"pad-by-picking", "reflect, edge and wrap padding become Slices and a Concat, or a Gather",
-        "Pad", pad_by_picking, IR_GENERAL | IR_ON_CODES, 2},
+        "Pad", pad_by_picking, IR_GENERAL | IR_FITTING | IR_ON_CODES, 2},
     {"fill-by-choice", "a Pad's filler is put in by a Where", "Pad", fill_by_choice, IR_COSTLY},
     {"scatter-by-picking",
         "a ScatterND at constant places becomes Slices and a Concat, or a Gather", "ScatterND",

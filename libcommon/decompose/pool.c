@@ -1,19 +1,21 @@
 /* Pools without their newer attributes, and as other pools or convolutions. */
 #include "libcommon/decompose/rules.h"
 
-/* It takes the end of axis `i` from item `2 * i + 1` of `pads`, as if they were listed in pairs. */
+/*
+ * Before opset 19 it counts what ceil_mode adds as padding. From then on it takes the end of axis
+ * `i` from item `2 * i + 1` of `pads`, as if they were listed in pairs.
+ */
 bool ir_pads_are_miscounted(const struct ir_node *node, int opset)
 {
-    enum { FIRST_WRONG_OPSET = 19 };
+    enum { NEW_CODE = 19 };
     struct ir_window w;
     int count;
     const int64_t *pads = ir_attr_ints(node, "pads", &count);
 
-    if (opset < FIRST_WRONG_OPSET || !ir_is(node, "AveragePool")
-        || !ir_get_flag(node, "count_include_pad"))
+    if (!ir_is(node, "AveragePool") || !ir_get_flag(node, "count_include_pad"))
         return false;
     if (!ir_window_of(node, &w)) {
-        for (int i = 0; i < count / 2 && !ir_get_flag(node, "ceil_mode"); i++)
+        for (int i = 0; i < count / 2 && opset >= NEW_CODE && !ir_get_flag(node, "ceil_mode"); i++)
             if (pads[2 * i + 1] < pads[count / 2 + i])
                 return true;
         return false;
@@ -23,7 +25,7 @@ bool ir_pads_are_miscounted(const struct ir_node *node, int opset)
         int64_t taken = item < w.axes ? w.pad_begin[item] : w.pad_end[item - w.axes];
         int64_t reach = ir_window_overhang(&w, i);
 
-        if (IR_MIN(reach, taken) != IR_MIN(reach, w.pad_end[i]))
+        if ((opset < NEW_CODE ? reach : IR_MIN(reach, taken)) != IR_MIN(reach, w.pad_end[i]))
             return true;
     }
     return false;
@@ -35,15 +37,18 @@ static struct ir_value *pad_before_average(struct ir_attempt *a)
     int count;
     const int64_t *pads = ir_attr_ints(a->node, "pads", &count);
     int axes = count / 2;
+    bool rounds_up = ir_get_flag(a->node, "ceil_mode");
 
     for (int i = 0; i < count && axes <= IR_MAX_RANK - 2; i++)
         total += all[i + (i < axes ? 2 : 4)] = pads[i];
-    if (total == 0 || !ir_get_flag(a->node, "count_include_pad")
-        || (ir_get_flag(a->node, "ceil_mode") && !ir_has_fixed_shapes(a->node)))
+    if (!ir_get_flag(a->node, "count_include_pad")
+        || (rounds_up ? !ir_has_fixed_shapes(a->node) : total == 0)
+        || !ir_word_is(a->node, "auto_pad", "NOTSET"))
         return NULL;
 
-    struct ir_value *x = IR_OP(a->b, "Pad", a->x, ir_build_ints(a->b, count + 4, all));
-    return ir_rebuild_without(a, 1, &x, IR_WORDS("pads"));
+    struct ir_value *x =
+        total > 0 ? IR_OP(a->b, "Pad", a->x, ir_build_ints(a->b, count + 4, all)) : a->x;
+    return ir_rebuild_without(a, 1, &x, IR_WORDS("pads", "count_include_pad"));
 }
 
 /* Pads with which no window is dropped, and with which ceil_mode is needless if they can be. */

@@ -80,7 +80,7 @@ static struct ir_value *as_output(struct ir_attempt *a, struct ir_value *y)
 }
 
 /* Whether the caller takes a Reshape between two images, as the layouts of neighbours may need. */
-static bool can_reshape(const struct volume *v, struct ir_value *image)
+static bool can_reshape(struct ir_attempt *a, struct ir_value *image)
 {
     if (image == NULL)
         return false;
@@ -90,7 +90,7 @@ static bool can_reshape(const struct volume *v, struct ir_value *image)
                                         : IR_SHAPE(dims[0], 1, dims[1], dims[3]);
 
     return ir_shape_equal(&other, &image->shape)
-        || ir_keep_if_legal(v->a, ir_build_reshape(v->a->b, image, other));
+        || ir_keep_if_legal(a, ir_build_reshape(a->b, image, other));
 }
 
 /* Two neighbouring axes along which the window does nothing become one. */
@@ -108,7 +108,7 @@ static struct ir_value *merge_idle_axes(struct ir_attempt *a)
         weights != NULL ? ir_build_reshape(a->b, weights, merged(weights->shape, 2 + first)) : NULL,
         ir_input(a->node, 2)};
 
-    if (!can_reshape(&v, inputs[0]))
+    if (!can_reshape(a, inputs[0]))
         return NULL;
     copy_axis(&v.plane, first, &v.whole, 1);
     copy_axis(&v.plane, !first, &v.whole, first == 0 ? 2 : 0);
@@ -155,7 +155,7 @@ static struct ir_value *convolve_banded(struct ir_attempt *a, bool only_narrow)
     struct ir_value *inputs[3] = {viewed_as(a, a->x, merged(a->x->shape, 1))};
     int64_t frames_read = ir_has_trait(a->node, IR_TRANSPOSED) ? v.to : v.from;
 
-    if ((only_narrow && frames_read > BAND_GROWTH * v.whole.kernel[0] && can_reshape(&v, inputs[0]))
+    if ((only_narrow && frames_read > BAND_GROWTH * v.whole.kernel[0] && can_reshape(a, inputs[0]))
         || (inputs[1] = banded(&v, a->node->inputs[1])) == NULL)
         return NULL;
     if (bias != NULL) {
@@ -308,7 +308,11 @@ static struct ir_value *pool_in_two_steps(struct ir_attempt *a)
 
     struct ir_value *x = viewed_as(a, a->x, merged(a->x->shape, 1));
 
-    if (!is_idle(&v.plane, 0) || !is_idle(&v.plane, 1))
+    if (ir_has_trait(a->node, IR_GLOBAL) && can_reshape(a, x))
+        return NULL; /* one pool then does it */
+    if (ir_has_trait(a->node, IR_GLOBAL))
+        x = IR_OP(a->b, a->node->op_type, x);
+    else if (!is_idle(&v.plane, 0) || !is_idle(&v.plane, 1))
         x = ir_build_window(
             a, a->node->op_type, (struct ir_value *[3]){x}, &v.plane, v.counts_pads);
     if (x == NULL || is_idle(&v.whole, 0))
@@ -316,13 +320,28 @@ static struct ir_value *pool_in_two_steps(struct ir_attempt *a)
     if (a->variant == 1)
         return as_output(
             a, (ir_has_trait(a->node, IR_AVERAGES) ? mean_of_frames : largest_of_frames)(&v, x));
-    if (!can_reshape(&v, x))
+    if (!can_reshape(a, x))
         return NULL;
     copy_axis(&depth, 0, &v.whole, 0);
     x = viewed_as(a, x,
         IR_SHAPE(v.batch, a->x->shape.dims[1], v.from, v.plane.output[0] * v.plane.output[1]));
     return as_output(
         a, ir_build_window(a, a->node->op_type, (struct ir_value *[3]){x}, &depth, v.counts_pads));
+}
+
+/* For a chip that cannot reshape, on which the layers around it have the frames as channels. */
+static struct ir_value *join_as_channels(struct ir_attempt *a)
+{
+    int count = a->node->input_count;
+
+    if (a->x->shape.rank != IR_IMAGE_RANK + 1 || ir_get_axis(a->node) != 1)
+        return NULL;
+
+    struct ir_value **pieces = IR_NEW(a->b->graph->arena, struct ir_value *, count);
+
+    for (int i = 0; i < count; i++)
+        pieces[i] = viewed_as(a, a->node->inputs[i], merged(a->node->inputs[i]->shape, 1));
+    return can_reshape(a, pieces[0]) ? NULL : as_output(a, ir_build_joined(a->b, count, pieces, 1));
 }
 
 const struct ir_decomposition ir_volume_forms[] = {
@@ -336,6 +355,8 @@ const struct ir_decomposition ir_volume_forms[] = {
     {"deep-as-channels", "the frames of a 3-D convolution become channels, however many they are",
         "Conv ConvTranspose", convolve_wide_band, IR_FITTING | IR_ADDS_ZERO_WEIGHTS},
     {"pool-in-two-steps", "a 3-D pool becomes one over the planes and one over the depth",
-        "AveragePool MaxPool", pool_in_two_steps, IR_FITTING, 2},
+        "AveragePool MaxPool GlobalAveragePool GlobalMaxPool", pool_in_two_steps, IR_FITTING, 2},
+    {"join-as-channels", "a Concat of 3-D channels is done with the frames as channels", "Concat",
+        join_as_channels, IR_FITTING},
     {0},
 };

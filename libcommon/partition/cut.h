@@ -82,6 +82,11 @@ bool ir_find_cut_points(const struct ir_graph *graph, ir_string_list names, bool
 /* Sends what lies outside --inputs and --outputs to the host. */
 bool ir_cut_by_hand(struct ir_cut *cut);
 
+/* masks.c */
+
+/* Sends the nodes from a mask's constant to the Max or Min that takes it off to the host. */
+bool ir_cut_around_masks(struct ir_cut *cut);
+
 /* fork.c */
 
 /* Gives a segment's input that forks before its first convolution an identity one as its reader. */

@@ -210,7 +210,8 @@ static bool crop(struct ir_cut *cut)
 {
     const struct ir_crop_options *options = cut->options;
 
-    if (!check_denials(cut) || !ir_cut_by_hand(cut) || !ir_cut_ahead_of_tail(cut))
+    if (!check_denials(cut) || !ir_cut_by_hand(cut) || !ir_cut_ahead_of_tail(cut)
+        || !ir_cut_around_masks(cut))
         return false;
     IR_EACH_NODE (node, cut->graph)
         if (node->place != IR_HOST && ir_judge_denies(&cut->judge, node))

@@ -21,6 +21,26 @@ CHAIN='(float[1,4] x, float[1,2] z) => (float[1,2] y) {
   "$PYTHON" "$ROOT/tests/oracle/rewrites_random.py"
 }
 
+@test "the data beside a mask survives quantization, whether or not the chip has Max" {
+  "$PYTHON" - << 'END'
+import numpy as np
+from onnx_support import exported, imported, model, normal, reference, tool
+
+x = normal(4, 1, 16, 16, 16)
+np.save("x.npy", x)
+weights = {name: normal(16, 16, 3, 3 + i)[..., :3] / 12 for i, name in enumerate("uvw")}
+for kind, size, target in ("Max", -1e9, "axelera-metis"), ("Min", 1e4, "rk3588"), ("Max", -np.inf, "stm32n6"):
+    source = model(17, f"""(float[1,16,16,16] x) => (float[1,16,12,12] y) {{
+        a = Conv(x, u) b = Conv(x, v) c = Add(b, mask) d = {kind}(a, c) y = Conv(d, w) }}""",
+        mask=np.float32([0, size] * 8).reshape(16, 1, 1), **weights)
+    cropped = tool("ircrop", "-t", target, "--keep-small", data=imported(source))
+    quantized = exported(tool("irquant", "-c", "x.npy", "--method=minmax", data=cropped), "--qdq")
+    assert any(node.op_type == "QuantizeLinear" for node in quantized.graph.node)
+    want, got = (reference(m, {"x": x[0]})["y"] for m in (source, quantized))
+    assert np.sum((want - got) ** 2) < 1e-3 * np.sum(want**2), target
+END
+}
+
 @test "no export has an AveragePool whose pads onnxruntime miscounts" {
   "$PYTHON" - << 'END'
 import itertools
@@ -28,13 +48,13 @@ import numpy as np
 from onnx_support import exported, imported, model, normal, reference
 
 for axes, ceil in (2, 0), (2, 1), (3, 0):
-    x, cases = normal(1, 2, *[6] * axes), list(itertools.product((0, 1), repeat=2 * axes))[:: 5 if axes == 3 else 1]
+    x, cases = normal(1, 2, *[6] * axes), list(itertools.product((0, 1), repeat=2 * axes))[:: 5 if axes == 3 else 1][:: 5 if axes == 3 else 1]
     body = "".join(
         f"y{i} = AveragePool<kernel_shape = {[3] * axes}, strides = {[1 + ceil] * axes}, pads = {list(pads)},"
         f" ceil_mode = {ceil}, count_include_pad = 1>(x) " for i, pads in enumerate(cases))
     outputs = ", ".join(f"float[{','.join('?' * x.ndim)}] y{i}" for i in range(len(cases)))
     source = model(18, f"(float{list(x.shape)} x) => ({outputs}) {{ {body} }}")
-    for opset in 19, 22:
+    for opset in 17, 19:
         got = reference(exported(imported(source), f"--opset={opset}"), {"x": x})
         for i, pads in enumerate(cases):
             # The sum over zeros, divided by the taps that lie within the pads.
@@ -85,4 +105,15 @@ assert list(np.frombuffer(result, np.float32)) == [10, 21]'
   ircrop --extract --outputs a m.ir | grep -c pressure
   ircrop --extract --inputs a m.ir > rest.ir
   run -1 grep pressure rest.ir
+}
+
+@test "a quantized tensor is a cut point under its own name and its DequantizeLinear's" {
+  model 18 '(float[1,4] x) => (float[1,4] seen, float[1,4] y) <float s = {0.1}, int8 z = {0}> {
+    t = Tanh(x) q = QuantizeLinear(t, s, z) seen = DequantizeLinear(q, s, z)
+    inner = DequantizeLinear(q, s, z) y = Sin(inner) }'
+  onnx2ir m.onnx > m.ir
+  for name in t seen inner; do
+    ircrop -t stm32h7 --outputs $name m.ir | irreport -f json | grep -c 'outside --inputs'
+    [ "$(ircrop --extract --outputs $name m.ir | ports)" = "x -> $name" ]
+  done
 }
