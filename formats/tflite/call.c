@@ -38,7 +38,7 @@ struct ir_value *tflite_decline(struct tflite_call *call, const char *why)
 void tflite_warn_inexact(const struct tflite_call *call, const char *why)
 {
     ir_note(call->b.error, IR_WARNING, "the codes of %s \"%s\" may differ from LiteRT's: %s",
-        call->row->name, call->b.source->name, why);
+        call->b.source->op_type, call->b.source->name, why);
 }
 
 struct ir_value *tflite_table(struct tflite_call *call, enum ir_type type, struct ir_shape shape)
@@ -114,14 +114,9 @@ int tflite_axis_input(struct tflite_call *call, int index, int rank)
     return tflite_exact_ints(call, index, &axis, 1) ? tflite_axis(call, axis, rank) : 0;
 }
 
-int64_t tflite_option(const struct tflite_call *call, int field, int64_t fallback)
+int tflite_option(const struct tflite_call *call, int field)
 {
-    return ir_flat_int(call->options, field, 4, fallback);
-}
-
-int tflite_byte_option(const struct tflite_call *call, int field)
-{
-    return (int)ir_flat_int(call->options, field, 1, 0);
+    return (int)ir_flat_int(call->options, field);
 }
 
 struct ir_value *tflite_on_grid(

@@ -202,19 +202,15 @@ struct ir_value *tflite_rescale(struct tflite_call *call, struct ir_value *x,
 struct ir_value *tflite_finish_steps(
     struct tflite_call *call, struct ir_value *steps, int activation)
 {
-    static const float bounds[][2] = {[TFLITE_NO_ACTIVATION] = {-INFINITY, INFINITY},
-        [TFLITE_RELU] = {0, INFINITY},
-        [TFLITE_RELU_N1_TO_1] = {-1, 1},
-        [TFLITE_RELU6] = {0, 6}};
     const struct ir_quant *grid = tflite_grid_of(call->output_tensors[0]);
     const struct ir_type_info *info = ir_type_info(grid->type);
     double zero = grid->zero_points[0];
 
-    if (activation < 0 || activation >= IR_COUNT(bounds))
+    if (activation < 0 || activation >= IR_COUNT(tflite_activation_bounds))
         return tflite_unsupported(call, "it has fused activation number %d", activation);
 
-    double low = zero + roundf(bounds[activation][0] / grid->scales[0]),
-           high = zero + roundf(bounds[activation][1] / grid->scales[0]);
+    double low = zero + roundf(tflite_activation_bounds[activation][0] / grid->scales[0]),
+           high = zero + roundf(tflite_activation_bounds[activation][1] / grid->scales[0]);
 
     return tflite_clip(call, ir_build_with(&call->b, "Add", steps, zero),
         fmax(low, fmax(info->lowest, INT32_MIN)), fmin(high, fmin(info->highest, INT32_MAX)));

@@ -1,15 +1,14 @@
 /* Loops, branches and variables, all turned into straight code. */
 #include "formats/tflite/reader.h"
 
-enum { CONDITION, BODY };
-enum { CODE_ADD = 0, CODE_LESS = 58, LEAST_OPERATORS_A_TRIP = 4 };
+enum { LEAST_OPERATORS_A_TRIP = 4 };
 
 static struct tflite_slot *call_subgraph(
     struct tflite_call *call, int field, const struct tflite_slot *inputs, int count, int wanted)
 {
     int found = 0;
     struct tflite_slot *outputs =
-        tflite_inline(call->reader, tflite_option(call, field, 0), inputs, count, &found);
+        tflite_inline(call->reader, tflite_option(call, field), inputs, count, &found);
 
     if (outputs != NULL && found != wanted)
         tflite_invalid(call, "its subgraph has %d outputs, and needs %d", found, wanted);
@@ -29,16 +28,16 @@ static struct ir_value *take_outputs(struct tflite_call *call, const struct tfli
 static bool applies_constant(struct tflite_call *call, int field, int64_t code, double *constant)
 {
     struct tflite_reader *reader = call->reader;
-    int64_t subgraph = tflite_option(call, field, 0);
+    int64_t subgraph = tflite_option(call, field);
     struct ir_flat_table table = tflite_subgraph(reader, subgraph);
-    struct ir_flat_vector formals = ir_flat_vector(table, SUBGRAPH_INPUTS, 4),
-                          results = ir_flat_vector(table, SUBGRAPH_OUTPUTS, 4),
-                          operators = ir_flat_vector(table, SUBGRAPH_OPERATORS, 4);
+    struct ir_flat_vector formals = ir_flat_vector(table, SUBGRAPH_INPUTS),
+                          results = ir_flat_vector(table, SUBGRAPH_OUTPUTS),
+                          operators = ir_flat_vector(table, SUBGRAPH_OPERATORS);
 
     for (int i = 0; formals.count > 0 && results.count > 0 && i < operators.count; i++) {
         struct ir_flat_table step = ir_flat_table_at(operators, i);
-        struct ir_flat_vector inputs = ir_flat_vector(step, OPERATOR_INPUTS, 4),
-                              outputs = ir_flat_vector(step, OPERATOR_OUTPUTS, 4);
+        struct ir_flat_vector inputs = ir_flat_vector(step, OPERATOR_INPUTS),
+                              outputs = ir_flat_vector(step, OPERATOR_OUTPUTS);
 
         if (inputs.count != 2 || outputs.count != 1 || tflite_builtin_code(reader, step) != code
             || ir_flat_int_at(outputs, 0) != ir_flat_int_at(results, 0)
@@ -59,8 +58,8 @@ static double evident_trips(struct tflite_call *call)
     double first, limit, step;
 
     return ir_constant_scalar(tflite_input(call, 0), &first)
-            && applies_constant(call, CONDITION, CODE_LESS, &limit)
-            && applies_constant(call, BODY, CODE_ADD, &step) && step > 0
+            && applies_constant(call, WHILE_CONDITION, BUILTIN_LESS, &limit)
+            && applies_constant(call, WHILE_BODY, BUILTIN_ADD, &step) && step > 0
         ? (limit - first) / step
         : 0;
 }
@@ -81,7 +80,7 @@ struct ir_value *tflite_while(struct tflite_call *call)
             "it repeats %.0f times, and loops may unroll to only %d operators", trips,
             MOST_UNROLLED_OPERATORS);
     while (state != NULL) {
-        const struct tflite_slot *verdict = call_subgraph(call, CONDITION, state, count, 1);
+        const struct tflite_slot *verdict = call_subgraph(call, WHILE_CONDITION, state, count, 1);
         double goes_on;
 
         if (verdict == NULL)
@@ -90,7 +89,7 @@ struct ir_value *tflite_while(struct tflite_call *call)
             return tflite_unsupported(call, "how often it repeats is known only at run time");
         if (goes_on == 0)
             break;
-        state = call_subgraph(call, BODY, state, count, count);
+        state = call_subgraph(call, WHILE_BODY, state, count, count);
     }
     return take_outputs(call, state);
 }
@@ -106,11 +105,11 @@ struct ir_value *tflite_if(struct tflite_call *call)
 
     if (ir_constant_scalar(condition, &holds))
         return take_outputs(call,
-            call_subgraph(call, holds != 0 ? THEN : ELSE, call->inputs + 1, call->input_count - 1,
-                call->output_count));
+            call_subgraph(call, holds != 0 ? IF_THEN : IF_ELSE, call->inputs + 1,
+                call->input_count - 1, call->output_count));
     for (int side = THEN; side <= ELSE; side++)
-        branches[side] =
-            call_subgraph(call, side, call->inputs + 1, call->input_count - 1, call->output_count);
+        branches[side] = call_subgraph(call, side == THEN ? IF_THEN : IF_ELSE, call->inputs + 1,
+            call->input_count - 1, call->output_count);
     if (call->reader->assignments != assignments)
         return tflite_unsupported(call, "its branches assign to a variable");
     condition = ir_build_reshape(&call->b, condition, IR_SCALAR);
@@ -126,8 +125,9 @@ struct ir_value *tflite_if(struct tflite_call *call)
 
 struct ir_value *tflite_composite(struct tflite_call *call)
 {
-    return take_outputs(
-        call, call_subgraph(call, 1, call->inputs, call->input_count, call->output_count));
+    return take_outputs(call,
+        call_subgraph(
+            call, COMPOSITE_SUBGRAPH, call->inputs, call->input_count, call->output_count));
 }
 
 /* It only gives variables their first values, which is now the caller's part. */
@@ -154,8 +154,8 @@ struct tflite_variable *tflite_variable_named(struct tflite_reader *reader, cons
 struct ir_value *tflite_variable_handle(struct tflite_call *call)
 {
     struct tflite_reader *reader = call->reader;
-    const char *container = ir_flat_string(reader->arena, call->options, 0),
-               *name = ir_flat_string(reader->arena, call->options, 1);
+    const char *container = ir_flat_string(reader->arena, call->options, VARIABLE_CONTAINER),
+               *name = ir_flat_string(reader->arena, call->options, VARIABLE_NAME);
     const char *key = ir_format(reader->arena, "%s%s%s", container, *container != '\0' ? "/" : "",
         *name != '\0' ? name : "variable");
 

@@ -98,7 +98,7 @@ struct ir_value *tflite_suppression(struct tflite_call *call)
 static double setting(struct tflite_call *call, const char *key, double fallback)
 {
     double value =
-        ir_flex_number(ir_flat_vector(call->table, OPERATOR_CUSTOM_OPTIONS, 1), key, fallback);
+        ir_flex_number(ir_flat_vector(call->table, OPERATOR_CUSTOM_OPTIONS), key, fallback);
 
     if (isnan(value))
         tflite_invalid(call, "its options lack the number \"%s\"", key);

@@ -1,15 +1,9 @@
 /* Operators that work element by element, or along one axis. */
 #include <math.h>
-#include <string.h>
 
 #include "formats/tflite/reader.h"
 #include "libcommon/graph/stage.h"
 #include "libcommon/ops/expand.h"
-
-static bool is(const struct tflite_call *call, const char *name)
-{
-    return strcmp(call->row->name, name) == 0;
-}
 
 struct ir_value *tflite_direct(struct tflite_call *call)
 {
@@ -30,9 +24,10 @@ static bool has_binary_point(const struct tflite_tensor *tensor)
 /* Whether an int16 ADD or SUB shifts its operands to the output's grid before they meet. */
 static bool shifts_operands(const struct tflite_call *call)
 {
-    return (is(call, "ADD") || is(call, "SUB")) && call->options.start != 0
-        && ir_flat_int(call->options, 1, 1, 1) != 0 && has_binary_point(call->input_tensors[0])
-        && has_binary_point(call->input_tensors[1]) && has_binary_point(call->output_tensors[0]);
+    return (call->code == BUILTIN_ADD || call->code == BUILTIN_SUB) && call->options.start != 0
+        && ir_flat_int(call->options, ARITHMETIC_SHIFTS_INT16) != 0
+        && has_binary_point(call->input_tensors[0]) && has_binary_point(call->input_tensors[1])
+        && has_binary_point(call->output_tensors[0]);
 }
 
 static bool narrows_product(const struct tflite_call *call)
@@ -41,7 +36,7 @@ static bool narrows_product(const struct tflite_call *call)
                           *right = tflite_input(call, 1)->quant,
                           *output = call->output_tensors[0]->quant;
 
-    return is(call, "MUL") && left != NULL && left->type == IR_I16 && right != NULL
+    return call->code == BUILTIN_MUL && left != NULL && left->type == IR_I16 && right != NULL
         && right->type == IR_I16 && output != NULL && ir_type_size(output->type) == 1
         && left->scales[0] * right->scales[0] != 0x1p-23f * output->scales[0];
 }
@@ -53,8 +48,8 @@ static struct ir_value *product_of_fractions(struct tflite_call *call)
     struct ir_value *x = tflite_steps(call, tflite_input(call, 0), 0, IR_I64);
 
     x = IR_OP(b, "Mul", x, tflite_steps(call, tflite_input(call, 1), 0, IR_I64));
-    return tflite_finish_steps(
-        call, tflite_shift_away(b, tflite_shift_up(b, x, 15), 8), tflite_byte_option(call, 0));
+    return tflite_finish_steps(call, tflite_shift_away(b, tflite_shift_up(b, x, 15), 8),
+        tflite_option(call, ARITHMETIC_ACTIVATION));
 }
 
 struct ir_value *tflite_arithmetic(struct tflite_call *call)
@@ -67,25 +62,25 @@ struct ir_value *tflite_arithmetic(struct tflite_call *call)
     if (y != NULL && y->producer != NULL && shifts_operands(call))
         ir_doc_put_bool(
             ir_node_section_edit(y->producer, IR_STAGE_SOURCE), "shifts_operands", true);
-    return tflite_finish(call, y, tflite_byte_option(call, 0));
+    return tflite_finish(call, y, tflite_option(call, ARITHMETIC_ACTIVATION));
 }
 
 struct ir_value *tflite_bounded_relu(struct tflite_call *call)
 {
-    return tflite_clip(
-        call, tflite_input(call, 0), is(call, "RELU_N1_TO_1") ? -1 : 0, is(call, "RELU6") ? 6 : 1);
+    return tflite_clip(call, tflite_input(call, 0), call->code == BUILTIN_RELU_N1_TO_1 ? -1 : 0,
+        call->code == BUILTIN_RELU6 ? 6 : 1);
 }
 
 struct ir_value *tflite_leaky_relu(struct tflite_call *call)
 {
     return IR_BUILD(&call->b, "LeakyRelu", IR_IN(tflite_input(call, 0)),
-        IR_WITH(IR_FLOAT("alpha", ir_flat_float(call->options, 0))));
+        IR_WITH(IR_FLOAT("alpha", ir_flat_float(call->options, LEAKY_RELU_ALPHA))));
 }
 
 struct ir_value *tflite_gelu(struct tflite_call *call)
 {
     return IR_BUILD(&call->b, "Gelu", IR_IN(tflite_input(call, 0)),
-        IR_WITH(IR_TEXT("approximate", tflite_byte_option(call, 0) ? "tanh" : "none")));
+        IR_WITH(IR_TEXT("approximate", tflite_option(call, GELU_APPROXIMATES) ? "tanh" : "none")));
 }
 
 /* On codes, LiteRT rounds a root down. */
@@ -181,13 +176,14 @@ struct ir_value *tflite_floor_divide(struct tflite_call *call)
     if (!ir_type_is_float(x->type)) {
         struct ir_value *remainder = IR_OP(b, "Mod", x, y);
 
-        return is(call, "FLOOR_MOD") ? remainder
-                                     : IR_OP(b, "Div", IR_OP(b, "Sub", x, remainder), y);
+        return call->code == BUILTIN_FLOOR_MOD ? remainder
+                                               : IR_OP(b, "Div", IR_OP(b, "Sub", x, remainder), y);
     }
 
     struct ir_value *quotient = IR_OP(b, "Floor", IR_OP(b, "Div", x, y));
 
-    return is(call, "FLOOR_MOD") ? IR_OP(b, "Sub", x, IR_OP(b, "Mul", quotient, y)) : quotient;
+    return call->code == BUILTIN_FLOOR_MOD ? IR_OP(b, "Sub", x, IR_OP(b, "Mul", quotient, y))
+                                           : quotient;
 }
 
 struct ir_value *tflite_atan2(struct tflite_call *call)
@@ -231,13 +227,14 @@ struct ir_value *tflite_cast(struct tflite_call *call)
 struct ir_value *tflite_fake_quant(struct tflite_call *call)
 {
     struct ir_builder *b = &call->b;
-    float low = ir_flat_float(call->options, 0), high = ir_flat_float(call->options, 1);
-    int64_t bits = tflite_option(call, 2, 0);
+    float low = ir_flat_float(call->options, FAKE_QUANT_LOW),
+          high = ir_flat_float(call->options, FAKE_QUANT_HIGH);
+    int64_t bits = tflite_option(call, FAKE_QUANT_BITS);
 
     if (bits < 2 || bits > 16 || !(low < high))
         return tflite_invalid(call, "it spans %g to %g with %d bits", low, high, (int)bits);
 
-    float steps = (float)((1 << bits) - 1 - (tflite_byte_option(call, 3) != 0)),
+    float steps = (float)((1 << bits) - 1 - (tflite_option(call, FAKE_QUANT_NARROW) != 0)),
           scale = (high - low) / steps;
     float zero = fminf(fmaxf(roundf(-low / scale), 0), steps);
     struct ir_value *step = ir_build_scalar(b, IR_F32, scale);
@@ -252,7 +249,7 @@ struct ir_value *tflite_softmax(struct tflite_call *call)
     struct ir_builder *b = &call->b;
     struct ir_value *x = tflite_input(call, 0);
     const struct ir_quant *grid = x->quant;
-    float beta = ir_flat_float(call->options, 0);
+    float beta = ir_flat_float(call->options, SOFTMAX_BETA);
 
     if (beta != 1) {
         x = IR_OP(b, "Mul", x, ir_build_scalar(b, x->type, beta));
@@ -312,7 +309,7 @@ struct ir_value *tflite_reduce(struct tflite_call *call)
     if (x->type == IR_BOOL)
         x = ir_build_cast(b, x, IR_I32);
     return IR_BUILD(b, call->row->op_type, IR_IN(x, ir_build_ints(b, count, axes)),
-        IR_WITH(IR_INT("keepdims", tflite_byte_option(call, 0) != 0)));
+        IR_WITH(IR_INT("keepdims", tflite_option(call, REDUCER_KEEPS_AXES) != 0)));
 }
 
 struct ir_value *tflite_arg_extreme(struct tflite_call *call)
@@ -338,8 +335,8 @@ struct ir_value *tflite_top_k(struct tflite_call *call)
 struct ir_value *tflite_cumulative_sum(struct tflite_call *call)
 {
     return IR_BUILD(&call->b, "CumSum", IR_IN(tflite_input(call, 0), tflite_input(call, 1)),
-        IR_WITH(IR_INT("exclusive", tflite_byte_option(call, 0) != 0),
-            IR_INT("reverse", tflite_byte_option(call, 1) != 0)));
+        IR_WITH(IR_INT("exclusive", tflite_option(call, CUMSUM_EXCLUSIVE) != 0),
+            IR_INT("reverse", tflite_option(call, CUMSUM_REVERSE) != 0)));
 }
 
 /* REAL, IMAG and COMPLEX_ABS. */
@@ -350,8 +347,8 @@ struct ir_value *tflite_complex_part(struct tflite_call *call)
 
     if (imaginary == NULL)
         return tflite_invalid(call, "its input is not complex");
-    if (!is(call, "COMPLEX_ABS"))
-        return is(call, "REAL") ? real : imaginary;
+    if (call->code != BUILTIN_COMPLEX_ABS)
+        return call->code == BUILTIN_REAL ? real : imaginary;
 
     struct ir_value *square = IR_OP(b, "Mul", real, real);
 

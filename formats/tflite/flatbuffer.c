@@ -59,8 +59,8 @@ static struct ir_flat_table follow(struct ir_flatbuffer *buffer, uint64_t at)
 /* 0 when absent. */
 static uint64_t field_at(struct ir_flat_table table, int field)
 {
-    uint64_t offset = field < table.fields
-        ? unsigned_at(table.buffer, table.vtable + 4 + 2 * (uint64_t)field, 2)
+    uint64_t offset = IR_FLAT_SLOT(field) < table.fields
+        ? unsigned_at(table.buffer, table.vtable + 4 + 2 * (uint64_t)IR_FLAT_SLOT(field), 2)
         : 0;
 
     return offset != 0 ? table.start + offset : 0;
@@ -76,10 +76,11 @@ bool ir_flat_has(struct ir_flat_table table, int field)
     return field_at(table, field) != 0;
 }
 
-int64_t ir_flat_int(struct ir_flat_table table, int field, int width, int64_t fallback)
+int64_t ir_flat_int(struct ir_flat_table table, int field)
 {
-    return ir_flat_has(table, field) ? signed_at(table.buffer, field_at(table, field), width)
-                                     : fallback;
+    return ir_flat_has(table, field)
+        ? signed_at(table.buffer, field_at(table, field), IR_FLAT_WIDTH(field))
+        : (field & IR_FLAT_ONE_IF_ABSENT) != 0;
 }
 
 float ir_flat_float(struct ir_flat_table table, int field)
@@ -93,8 +94,9 @@ struct ir_flat_table ir_flat_child(struct ir_flat_table table, int field)
                                      : (struct ir_flat_table){table.buffer};
 }
 
-struct ir_flat_vector ir_flat_vector(struct ir_flat_table table, int field, int width)
+struct ir_flat_vector ir_flat_vector(struct ir_flat_table table, int field)
 {
+    int width = IR_FLAT_WIDTH(field);
     struct ir_flat_vector vector = {table.buffer, .width = width};
     uint64_t at = field_at(table, field);
 
@@ -114,7 +116,7 @@ struct ir_flat_vector ir_flat_vector(struct ir_flat_table table, int field, int 
 
 const char *ir_flat_string(struct ir_arena *arena, struct ir_flat_table table, int field)
 {
-    struct ir_flat_vector text = ir_flat_vector(table, field, 1);
+    struct ir_flat_vector text = ir_flat_vector(table, field);
 
     return ir_substring(arena, (const char *)table.buffer->data + text.start, (size_t)text.count);
 }

@@ -7,6 +7,22 @@
 
 #include "libcommon/base/arena.h"
 
+/*
+ * A field is one number, which holds its slot in the table and the width of its value or, for a
+ * list, of each element. Tables in a list take 4 bytes, and strings are lists of bytes.
+ */
+#define IR_FLAT_FIELD(slot, width) ((slot) | (width) << 8)
+#define IR_FLAT_SLOT(field) ((field) % 256)
+#define IR_FLAT_WIDTH(field) ((field) / 256 % 16)
+#define IR_FLAT_BYTE(slot) IR_FLAT_FIELD(slot, 1)
+#define IR_FLAT_INT(slot) IR_FLAT_FIELD(slot, 4)
+#define IR_FLAT_LONG(slot) IR_FLAT_FIELD(slot, 8)
+#define IR_FLAT_FLOAT(slot) IR_FLAT_FIELD(slot, 4)
+#define IR_FLAT_TABLE(slot) IR_FLAT_FIELD(slot, 4)
+#define IR_FLAT_LIST(slot, width) IR_FLAT_FIELD(slot, width)
+/* Any other integer is 0 when it is absent. */
+enum { IR_FLAT_ONE_IF_ABSENT = 1 << 12 };
+
 struct ir_flatbuffer {
     const uint8_t *data;
     size_t size;
@@ -32,12 +48,10 @@ bool ir_flat_holds(struct ir_flatbuffer *buffer, uint64_t start, uint64_t length
 
 struct ir_flat_table ir_flat_root(struct ir_flatbuffer *buffer);
 bool ir_flat_has(struct ir_flat_table table, int field);
-/* A signed integer of `width` bytes. */
-int64_t ir_flat_int(struct ir_flat_table table, int field, int width, int64_t fallback);
+int64_t ir_flat_int(struct ir_flat_table table, int field);
 float ir_flat_float(struct ir_flat_table table, int field);
 struct ir_flat_table ir_flat_child(struct ir_flat_table table, int field);
-/* Of elements of `width` bytes. Tables take 4, and strings are vectors of bytes. */
-struct ir_flat_vector ir_flat_vector(struct ir_flat_table table, int field, int width);
+struct ir_flat_vector ir_flat_vector(struct ir_flat_table table, int field);
 /* Up to any NUL; "" when absent. */
 const char *ir_flat_string(struct ir_arena *arena, struct ir_flat_table table, int field);
 

@@ -46,8 +46,6 @@ struct ir_value *tflite_slice(struct tflite_call *call)
     return x;
 }
 
-enum { BEGIN_MASK, END_MASK, ELLIPSIS_MASK, NEW_AXIS_MASK, SHRINK_MASK, END_IS_OFFSET };
-
 /* A strided slice in ONNX's terms, and the shape that it then takes. */
 struct cut {
     int count, rank;
@@ -57,7 +55,7 @@ struct cut {
 
 static bool masked(const struct tflite_call *call, int mask, int position)
 {
-    return tflite_option(call, mask, 0) >> position & 1;
+    return tflite_option(call, mask) >> position & 1;
 }
 
 /* `bounds` are the begin, the end and the stride at one position of the operator's lists. */
@@ -65,13 +63,13 @@ static void cut_axis(
     struct tflite_call *call, struct cut *cut, int position, int axis, const int64_t *bounds)
 {
     int64_t step = bounds[2], start = bounds[0],
-            end = bounds[1] + (tflite_byte_option(call, END_IS_OFFSET) ? start : 0);
+            end = bounds[1] + (tflite_option(call, SLICE_END_IS_OFFSET) ? start : 0);
 
-    if (masked(call, BEGIN_MASK, position))
+    if (masked(call, SLICE_BEGIN_MASK, position))
         start = step > 0 ? 0 : -1;
-    if (masked(call, END_MASK, position))
+    if (masked(call, SLICE_END_MASK, position))
         end = step > 0 ? INT32_MAX : INT32_MIN;
-    if (masked(call, SHRINK_MASK, position)) {
+    if (masked(call, SLICE_SHRINK_MASK, position)) {
         end = start == -1 ? INT32_MAX : start + 1;
         step = 1;
     } else {
@@ -94,12 +92,12 @@ static bool plan_cut(struct tflite_call *call, struct cut *cut)
     if (!tflite_exact_ints(call, 2, ends, count) || !tflite_exact_ints(call, 3, strides, count))
         return false;
     for (int i = 0; i < count; i++)
-        named += !masked(call, ELLIPSIS_MASK, i) && !masked(call, NEW_AXIS_MASK, i);
+        named += !masked(call, SLICE_ELLIPSIS_MASK, i) && !masked(call, SLICE_NEW_AXIS_MASK, i);
     for (int i = 0; i < count && named <= rank - axis; i++) {
-        if (masked(call, ELLIPSIS_MASK, i)) {
+        if (masked(call, SLICE_ELLIPSIS_MASK, i)) {
             while (axis < rank - named)
                 cut->sources[cut->rank++] = axis++;
-        } else if (masked(call, NEW_AXIS_MASK, i)) {
+        } else if (masked(call, SLICE_NEW_AXIS_MASK, i)) {
             cut->sources[cut->rank++] = -1;
         } else {
             cut_axis(call, cut, i, axis++, (int64_t[]){begins[i], ends[i], strides[i]});
@@ -221,7 +219,8 @@ static struct ir_value *gather_past_batches(struct tflite_call *call, int batche
 struct ir_value *tflite_gather(struct tflite_call *call)
 {
     struct ir_value *x = tflite_input(call, 0), *indices = tflite_input(call, 1);
-    int64_t axis = tflite_option(call, 0, 0), batches = tflite_option(call, 1, 0);
+    int64_t axis = tflite_option(call, GATHER_AXIS),
+            batches = tflite_option(call, GATHER_BATCH_AXES);
 
     if (indices->type != IR_I32)
         indices = ir_build_cast(&call->b, indices, IR_I64);
@@ -268,7 +267,8 @@ struct ir_value *tflite_one_hot(struct tflite_call *call)
 {
     struct ir_builder *b = &call->b;
     struct ir_value *indices = tflite_input(call, 0);
-    int rank = indices->shape.rank + 1, axis = tflite_axis(call, tflite_option(call, 0, 0), rank);
+    int rank = indices->shape.rank + 1,
+        axis = tflite_axis(call, tflite_option(call, ONE_HOT_AXIS), rank);
     struct ir_shape spread = {rank}, classes = {rank};
     int64_t depth = 0;
 
@@ -303,8 +303,9 @@ struct ir_value *tflite_reverse_sequence(struct tflite_call *call)
 {
     struct ir_builder *b = &call->b;
     struct ir_value *x = tflite_input(call, 0);
-    int rank = x->shape.rank, time = tflite_axis(call, tflite_option(call, 0, 0), rank),
-        batch = tflite_axis(call, tflite_option(call, 1, 0), rank);
+    int rank = x->shape.rank,
+        time = tflite_axis(call, tflite_option(call, REVERSE_SEQUENCE_TIME_AXIS), rank),
+        batch = tflite_axis(call, tflite_option(call, REVERSE_SEQUENCE_BATCH_AXIS), rank);
     int64_t there[IR_MAX_RANK] = {batch, time}, back[IR_MAX_RANK];
 
     if (time == batch)

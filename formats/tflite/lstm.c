@@ -10,7 +10,6 @@
 #include "formats/tflite/reader.h"
 #include "libcommon/graph/stage.h"
 
-enum { ACTIVATION, CELL_CLIP, PROJECTION_CLIP };
 enum {
     FIRST_NORM = 20,
     INPUTS_WITH_NORMS = 24,
@@ -29,7 +28,7 @@ struct direction {
 
 static struct ir_value *activate(void *call, struct ir_value *x)
 {
-    return tflite_activate(call, x, tflite_byte_option(call, ACTIVATION));
+    return tflite_activate(call, x, tflite_option(call, LSTM_ACTIVATION));
 }
 
 /* Recurrent weights may be only the diagonal of their matrix. */
@@ -52,11 +51,11 @@ static void widen_diagonal(struct tflite_call *call, int index)
 static struct direction read_direction(
     struct tflite_call *call, struct ir_value *x, int first, int states)
 {
-    float bound = ir_flat_float(call->options, PROJECTION_CLIP);
+    float bound = ir_flat_float(call->options, LSTM_PROJECTION_CLIP);
     struct direction d = {call,
         {x, .projection = tflite_input(call, first + 15),
             .projection_bias = tflite_input(call, first + 16),
-            .cell_clip = ir_flat_float(call->options, CELL_CLIP),
+            .cell_clip = ir_flat_float(call->options, LSTM_CELL_CLIP),
             .low = bound > 0 ? -bound : -INFINITY, .high = bound > 0 ? bound : INFINITY},
         {tflite_input(call, states), tflite_input(call, states + 1), activate, call,
             call->output_tensors[0]->quant}};
@@ -138,7 +137,7 @@ static void adopt_integer_meaning(struct direction *d)
 static bool read_integer_form(struct direction *d)
 {
     struct tflite_call *call = d->call;
-    struct ir_flat_vector indices = ir_flat_vector(call->table, OPERATOR_INTERMEDIATES, 4);
+    struct ir_flat_vector indices = ir_flat_vector(call->table, OPERATOR_INTERMEDIATES);
     struct ir_lstm lstm = d->lstm;
 
     if (d->cell_grid == NULL || indices.count != INTERMEDIATES
@@ -236,7 +235,7 @@ static bool is_standard(const struct direction *d)
         return lstm->hidden_zero_point == d->start.grid->zero_points[0]
             && fabsf(lstm->hidden_scale / d->start.grid->scales[0] - 1) < 1 / 256.0f;
     /* A cell grows by at most 1 a step, so a clip above their number never acts. */
-    return tflite_byte_option(d->call, ACTIVATION) == TFLITE_TANH
+    return tflite_option(d->call, LSTM_ACTIVATION) == TFLITE_TANH
         && tflite_is_zeros(d->call, d->start.output) && tflite_is_zeros(d->call, d->start.cell)
         && (!(lstm->cell_clip > 0) || lstm->cell_clip >= (float)lstm->x->shape.dims[0]);
 }
@@ -302,17 +301,18 @@ static struct ir_value *one_way_lstm(struct tflite_call *call, bool time_major)
 
 struct ir_value *tflite_lstm(struct tflite_call *call)
 {
-    return tflite_byte_option(call, 3) == 0 ? one_way_lstm(call, true) : tflite_basic_lstm(call);
+    return tflite_option(call, LSTM_IS_BASIC) == 0 ? one_way_lstm(call, true)
+                                                   : tflite_basic_lstm(call);
 }
 
 struct ir_value *tflite_sequence_lstm(struct tflite_call *call)
 {
-    return one_way_lstm(call, tflite_byte_option(call, 3));
+    return one_way_lstm(call, tflite_option(call, SEQUENCE_LSTM_TIME_MAJOR));
 }
 
 struct ir_value *tflite_bidirectional_lstm(struct tflite_call *call)
 {
-    bool time_major = ir_flat_int(call->options, 4, 1, 1) != 0;
+    bool time_major = ir_flat_int(call->options, TWO_WAY_LSTM_TIME_MAJOR) != 0;
 
     if (tflite_input(call, 39) != NULL)
         return tflite_unsupported(call, "it has an auxiliary input");
@@ -321,5 +321,6 @@ struct ir_value *tflite_bidirectional_lstm(struct tflite_call *call)
     struct ir_value *onward = run_direction(call, x, 1, 35, time_major);
     struct ir_value *back = run_direction(call, tflite_reverse(call, x, 0), 18, 37, time_major);
 
-    return tflite_both_directions(call, onward, back, time_major, tflite_byte_option(call, 3));
+    return tflite_both_directions(
+        call, onward, back, time_major, tflite_option(call, TWO_WAY_LSTM_MERGES));
 }

@@ -6,8 +6,6 @@
 #include "libcommon/graph/part.h"
 #include "libcommon/graph/stage.h"
 
-enum { TENSOR_SHAPE_SIGNATURE = 7, SCHEMA_VERSION = 3 };
-
 bool tflite_damaged(struct tflite_reader *reader, const char *format, ...)
 {
     va_list arguments;
@@ -30,30 +28,30 @@ bool tflite_sound(struct tflite_reader *reader)
 
 struct ir_flat_table tflite_subgraph(struct tflite_reader *reader, int64_t subgraph)
 {
-    return ir_flat_table_at(ir_flat_vector(reader->model, MODEL_SUBGRAPHS, 4), subgraph);
+    return ir_flat_table_at(ir_flat_vector(reader->model, MODEL_SUBGRAPHS), subgraph);
 }
 
 static bool open_model(struct tflite_reader *reader)
 {
     reader->model = ir_flat_root(&reader->file);
 
-    int64_t version = ir_flat_int(reader->model, MODEL_VERSION, 4, 0);
-    struct ir_flat_vector buffers = ir_flat_vector(reader->model, MODEL_BUFFERS, 4);
-    int subgraphs = ir_flat_vector(reader->model, MODEL_SUBGRAPHS, 4).count;
+    int64_t version = ir_flat_int(reader->model, MODEL_VERSION);
+    struct ir_flat_vector buffers = ir_flat_vector(reader->model, MODEL_BUFFERS);
+    int subgraphs = ir_flat_vector(reader->model, MODEL_SUBGRAPHS).count;
 
     for (int i = 0; i < buffers.count; i++)
-        ir_flat_vector(ir_flat_table_at(buffers, i), 0, 1);
+        ir_flat_vector(ir_flat_table_at(buffers, i), BUFFER_DATA);
     reader->tensors = IR_NEW(reader->arena, struct tflite_tensor *, subgraphs);
     reader->operators_left = MOST_UNROLLED_OPERATORS;
-    if (tflite_sound(reader) && version != SCHEMA_VERSION)
+    if (tflite_sound(reader) && version != TFLITE_SCHEMA_VERSION)
         return tflite_damaged(reader, "its schema version is %" PRId64 ", and only %d is in use",
-            version, SCHEMA_VERSION);
+            version, TFLITE_SCHEMA_VERSION);
     return tflite_sound(reader) && (subgraphs > 0 || tflite_damaged(reader, "it has no subgraph"));
 }
 
 static bool add_input(struct tflite_reader *reader, const struct tflite_tensor *tensor)
 {
-    struct ir_flat_vector signature = ir_flat_vector(tensor->table, TENSOR_SHAPE_SIGNATURE, 4);
+    struct ir_flat_vector signature = ir_flat_vector(tensor->table, TENSOR_SHAPE_SIGNATURE);
     struct ir_value *input = ir_value_new(reader->graph, tensor->name);
 
     if (tensor->type == IR_UNDEFINED || tensor->is_complex)
@@ -74,13 +72,12 @@ static bool add_input(struct tflite_reader *reader, const struct tflite_tensor *
 /* Each signature is a subgraph, and LiteRT runs the first subgraph unless told otherwise. */
 static void note_signatures(struct tflite_reader *reader)
 {
-    enum { MODEL_SIGNATURES = 7, SIGNATURE_KEY = 2, SIGNATURE_SUBGRAPH = 4 };
-    struct ir_flat_vector signatures = ir_flat_vector(reader->model, MODEL_SIGNATURES, 4);
+    struct ir_flat_vector signatures = ir_flat_vector(reader->model, MODEL_SIGNATURES);
 
     for (int i = 0; i < signatures.count && tflite_sound(reader); i++) {
         struct ir_flat_table signature = ir_flat_table_at(signatures, i);
 
-        if (ir_flat_int(signature, SIGNATURE_SUBGRAPH, 4, 0) != 0)
+        if (ir_flat_int(signature, SIGNATURE_SUBGRAPH) != 0)
             ir_note(reader->error, IR_NOTE,
                 "signature \"%s\" is left out; convert it by itself to import it",
                 ir_flat_string(reader->arena, signature, SIGNATURE_KEY));
@@ -90,7 +87,7 @@ static void note_signatures(struct tflite_reader *reader)
 static bool parse(struct tflite_reader *reader)
 {
     struct ir_flat_table main = tflite_subgraph(reader, 0);
-    struct ir_flat_vector inputs = ir_flat_vector(main, SUBGRAPH_INPUTS, 4);
+    struct ir_flat_vector inputs = ir_flat_vector(main, SUBGRAPH_INPUTS);
     struct ir_doc *source = ir_section_edit(reader->graph, IR_STAGE_SOURCE);
     const char *slash = strrchr(reader->path, '/'),
                *name = ir_flat_string(reader->graph->arena, main, SUBGRAPH_NAME);
@@ -100,7 +97,7 @@ static bool parse(struct tflite_reader *reader)
     ir_doc_put_string(source, "file", slash != NULL ? slash + 1 : reader->path);
     ir_doc_put_string(
         source, "producer", ir_flat_string(reader->arena, reader->model, MODEL_DESCRIPTION));
-    ir_doc_put_int(source, "nodes", ir_flat_vector(main, SUBGRAPH_OPERATORS, 4).count);
+    ir_doc_put_int(source, "nodes", ir_flat_vector(main, SUBGRAPH_OPERATORS).count);
     for (int i = 0; i < inputs.count; i++) {
         const struct tflite_tensor *tensor = tflite_tensor_at(reader, 0, ir_flat_int_at(inputs, i));
 
@@ -146,7 +143,7 @@ static bool add_output(struct tflite_reader *reader, struct ir_value *value, con
 
 static bool add_outputs(struct tflite_reader *reader, const struct tflite_slot *outputs, int count)
 {
-    struct ir_flat_vector indices = ir_flat_vector(tflite_subgraph(reader, 0), SUBGRAPH_OUTPUTS, 4);
+    struct ir_flat_vector indices = ir_flat_vector(tflite_subgraph(reader, 0), SUBGRAPH_OUTPUTS);
     bool ok = count > 0 || tflite_damaged(reader, "it has no output");
 
     for (int i = 0; ok && i < count; i++) {
@@ -175,7 +172,7 @@ static bool add_outputs(struct tflite_reader *reader, const struct tflite_slot *
 static bool translate_model(struct tflite_reader *reader)
 {
     struct ir_graph *graph = reader->graph;
-    struct ir_flat_vector indices = ir_flat_vector(tflite_subgraph(reader, 0), SUBGRAPH_INPUTS, 4);
+    struct ir_flat_vector indices = ir_flat_vector(tflite_subgraph(reader, 0), SUBGRAPH_INPUTS);
     struct tflite_slot *inputs = IR_NEW(reader->arena, struct tflite_slot, indices.count);
     int output_count = 0;
 

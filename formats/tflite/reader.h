@@ -1,27 +1,14 @@
-/* What the parts of the TFLite reader share. Field numbers are those of the format's schema. */
+/* What the parts of the TFLite reader share. */
 #ifndef IR_FORMATS_TFLITE_READER_H
 #define IR_FORMATS_TFLITE_READER_H
 
-#include "formats/tflite/flatbuffer.h"
+#include "formats/tflite/schema.h"
 #include "formats/tflite/tflite.h"
 #include "libcommon/kernels/device/arithmetic.h"
 #include "libcommon/ops/op.h"
 
-enum { MODEL_VERSION, MODEL_CODES, MODEL_SUBGRAPHS, MODEL_DESCRIPTION, MODEL_BUFFERS };
-enum { SUBGRAPH_TENSORS, SUBGRAPH_INPUTS, SUBGRAPH_OUTPUTS, SUBGRAPH_OPERATORS, SUBGRAPH_NAME };
-enum {
-    OPERATOR_CODE,
-    OPERATOR_INPUTS,
-    OPERATOR_OUTPUTS,
-    OPERATOR_OPTIONS = 4,
-    OPERATOR_CUSTOM_OPTIONS,
-    OPERATOR_INTERMEDIATES = 8,
-    OPERATOR_MORE_OPTIONS = 12
-};
-
-enum { TFLITE_NO_ACTIVATION, TFLITE_RELU, TFLITE_RELU_N1_TO_1, TFLITE_RELU6, TFLITE_TANH };
 enum { MOST_UNROLLED_OPERATORS = 200000, MOST_FOLDING_WORK = 1 << 28 };
-enum { MOST_TABLE_ELEMENTS = 1 << 27, MOST_AXES = 3 };
+enum { MOST_TABLE_ELEMENTS = 1 << 27 };
 
 #define TFLITE_ARITHMETIC \
     ((struct ir_arithmetic){ \
@@ -72,7 +59,8 @@ struct tflite_slot {
 /* One operator while it is translated. Its inputs are those of `b.source`. */
 struct tflite_call {
     struct tflite_reader *reader;
-    const struct tflite_operator *row;
+    int64_t code;
+    const struct tflite_operator *row; /* NULL for one that is only carried */
     struct ir_builder b;
     int64_t subgraph;
     struct ir_flat_table table, options;
@@ -99,8 +87,7 @@ struct tflite_window {
 };
 
 struct tflite_operator {
-    const char *name;
-    tflite_translator *translate; /* NULL for one that is only carried */
+    tflite_translator *translate;
     int inputs; /* how many of the first must be present */
     const char *op_type; /* for translators that several rows share */
     unsigned traits;
@@ -108,9 +95,8 @@ struct tflite_operator {
 
 /* Of an operator's table. */
 int64_t tflite_builtin_code(struct tflite_reader *reader, struct ir_flat_table table);
-/* NULL for a code that has no name here. */
+/* These give NULL for one that is only carried. */
 const struct tflite_operator *tflite_operator_of(int64_t code);
-/* NULL for one that is only carried. */
 const struct tflite_operator *tflite_custom_operator(const char *name);
 
 /* Status 2, naming the file. */
@@ -159,9 +145,7 @@ bool tflite_exact_ints(struct tflite_call *call, int index, int64_t *values, int
 /* An axis, which may count from the end, as one from 0. */
 int tflite_axis(struct tflite_call *call, int64_t axis, int rank);
 int tflite_axis_input(struct tflite_call *call, int index, int rank);
-int64_t tflite_option(const struct tflite_call *call, int field, int64_t fallback);
-/* A bool or an enum. */
-int tflite_byte_option(const struct tflite_call *call, int field);
+int tflite_option(const struct tflite_call *call, int field);
 struct ir_value *tflite_on_grid(
     struct tflite_call *call, struct ir_value *value, const struct ir_quant *grid);
 /* Applies the fused activation with this number. */

@@ -90,18 +90,19 @@ static struct ir_value *run_rnn(
 struct ir_value *tflite_rnn(struct tflite_call *call)
 {
     bool sequence = tflite_input(call, 0)->shape.rank == 3,
-         time_major = tflite_byte_option(call, 0);
+         time_major = tflite_option(call, SEQUENCE_RNN_TIME_MAJOR);
     struct ir_value *x = tflite_sequence_input(call, time_major);
 
-    return tflite_sequence_output(
-        call, run_rnn(call, x, 1, tflite_byte_option(call, sequence ? 1 : 0)), time_major);
+    return tflite_sequence_output(call,
+        run_rnn(
+            call, x, 1, tflite_option(call, sequence ? SEQUENCE_RNN_ACTIVATION : RNN_ACTIVATION)),
+        time_major);
 }
 
 struct ir_value *tflite_bidirectional_rnn(struct tflite_call *call)
 {
-    enum { TIME_MAJOR, ACTIVATION, MERGES };
-    bool time_major = tflite_byte_option(call, TIME_MAJOR);
-    int activation = tflite_byte_option(call, ACTIVATION);
+    bool time_major = tflite_option(call, SEQUENCE_RNN_TIME_MAJOR);
+    int activation = tflite_option(call, SEQUENCE_RNN_ACTIVATION);
 
     if (tflite_input(call, 9) != NULL)
         return tflite_decline(call, "it has an auxiliary input");
@@ -110,7 +111,8 @@ struct ir_value *tflite_bidirectional_rnn(struct tflite_call *call)
     struct ir_value *onward = run_rnn(call, x, 1, activation);
     struct ir_value *back = run_rnn(call, tflite_reverse(call, x, 0), 5, activation);
 
-    return tflite_both_directions(call, onward, back, time_major, tflite_byte_option(call, MERGES));
+    return tflite_both_directions(
+        call, onward, back, time_major, tflite_option(call, TWO_WAY_RNN_MERGES));
 }
 
 /* Each filter's memory, moved on by one step, with the input's new feature at its end. */
@@ -146,7 +148,7 @@ struct ir_value *tflite_svdf(struct tflite_call *call)
 
     struct ir_builder *b = &call->b;
     struct ir_value *weights = tflite_input(call, 2), *bias = tflite_input(call, 3);
-    int64_t rank = tflite_option(call, 0, 0);
+    int64_t rank = tflite_option(call, SVDF_RANK);
 
     if (!tflite_expect_rank(call, 0, 2) || !tflite_expect_rank(call, 1, 2)
         || !tflite_expect_rank(call, 2, 2) || !tflite_expect_rank(call, 4, 2))
@@ -173,6 +175,7 @@ struct ir_value *tflite_svdf(struct tflite_call *call)
         IR_BUILD(b, "Conv", IR_IN(memory, weights, bias), IR_WITH(IR_INT("group", units)));
 
     /* LiteRT's integer kernel leaves the activation to the output's range. */
-    return ir_build_reshape(b, tflite_finish(call, y, integer ? 0 : tflite_byte_option(call, 1)),
+    return ir_build_reshape(b,
+        tflite_finish(call, y, integer ? 0 : tflite_option(call, SVDF_ACTIVATION)),
         IR_SHAPE(batch, units));
 }

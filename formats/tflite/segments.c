@@ -72,7 +72,7 @@ struct ir_value *tflite_segments(struct tflite_call *call)
 struct ir_value *tflite_bucketize(struct tflite_call *call)
 {
     struct ir_builder *b = &call->b;
-    struct ir_flat_vector stored = ir_flat_vector(call->options, 0, 4);
+    struct ir_flat_vector stored = ir_flat_vector(call->options, BUCKETIZE_BOUNDS);
     struct ir_value *x = tflite_input(call, 0);
     struct ir_value *bounds = tflite_table(call, IR_F32, IR_SHAPE(stored.count));
     enum ir_type type = x->type == IR_F64 ? IR_F64 : IR_F32;

@@ -7,7 +7,7 @@
 struct ir_value *tflite_reshape(struct tflite_call *call)
 {
     struct ir_value *x = tflite_input(call, 0), *given = tflite_input(call, 1);
-    struct ir_flat_vector stored = ir_flat_vector(call->options, 0, 4);
+    struct ir_flat_vector stored = ir_flat_vector(call->options, RESHAPE_SHAPE);
     struct ir_shape shape = {0};
     int open = -1;
 
@@ -45,7 +45,7 @@ static struct ir_shape without_axes(const struct ir_shape *shape, const bool *dr
 struct ir_value *tflite_squeeze(struct tflite_call *call)
 {
     struct ir_value *x = tflite_input(call, 0);
-    struct ir_flat_vector axes = ir_flat_vector(call->options, 0, 4);
+    struct ir_flat_vector axes = ir_flat_vector(call->options, SQUEEZE_AXES);
     bool dropped[IR_MAX_RANK] = {false};
 
     for (int axis = 0; axes.count == 0 && axis < x->shape.rank; axis++)
@@ -100,20 +100,22 @@ static struct ir_value *join(struct tflite_call *call, int64_t axis, bool stacks
 
 struct ir_value *tflite_concatenation(struct tflite_call *call)
 {
-    return tflite_finish(call, tflite_finish(call, join(call, tflite_option(call, 0, 0), false), 0),
-        tflite_byte_option(call, 1));
+    return tflite_finish(call,
+        tflite_finish(call, join(call, tflite_option(call, CONCATENATION_AXIS), false), 0),
+        tflite_option(call, CONCATENATION_ACTIVATION));
 }
 
 struct ir_value *tflite_pack(struct tflite_call *call)
 {
     return join(call,
-        tflite_axis(call, tflite_option(call, 1, 0), tflite_input(call, 0)->shape.rank + 1), true);
+        tflite_axis(call, tflite_option(call, PACK_AXIS), tflite_input(call, 0)->shape.rank + 1),
+        true);
 }
 
 struct ir_value *tflite_unpack(struct tflite_call *call)
 {
     struct ir_value *x = tflite_input(call, 0);
-    int axis = tflite_axis(call, tflite_option(call, 1, 0), x->shape.rank);
+    int axis = tflite_axis(call, tflite_option(call, PACK_AXIS), x->shape.rank);
     bool dropped[IR_MAX_RANK] = {false};
 
     dropped[axis] = true;
@@ -191,7 +193,7 @@ struct ir_value *tflite_mirror_pad(struct tflite_call *call)
 
     if (!tflite_exact_ints(call, 1, pairs, 2 * x->shape.rank))
         return NULL;
-    if (tflite_byte_option(call, 0) == 0)
+    if (tflite_option(call, MIRROR_REPEATS_EDGE) == 0)
         return padded(call, pairs, "reflect", NULL);
     for (ptrdiff_t axis = 0; x != NULL && axis < x->shape.rank; axis++) {
         int64_t size = x->shape.dims[axis], before = pairs[2 * axis], after = pairs[2 * axis + 1];

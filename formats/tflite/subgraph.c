@@ -4,8 +4,6 @@
 
 #include "formats/tflite/reader.h"
 
-enum { CODE_OLD_BUILTIN, CODE_CUSTOM_NAME, CODE_BUILTIN = 3, CUSTOM_CODE = 32 };
-
 /* One run of a subgraph. */
 struct scope {
     struct tflite_reader *reader;
@@ -66,8 +64,8 @@ static struct tflite_tensor *read_slot(struct scope *scope, int64_t index, struc
 static bool open_call(struct scope *scope, struct tflite_call *call)
 {
     struct tflite_reader *reader = scope->reader;
-    struct ir_flat_vector inputs = ir_flat_vector(call->table, OPERATOR_INPUTS, 4),
-                          outputs = ir_flat_vector(call->table, OPERATOR_OUTPUTS, 4);
+    struct ir_flat_vector inputs = ir_flat_vector(call->table, OPERATOR_INPUTS),
+                          outputs = ir_flat_vector(call->table, OPERATOR_OUTPUTS);
 
     reader->operators_left -= (inputs.count + outputs.count) / 64;
     call->options = ir_flat_child(call->table,
@@ -90,15 +88,14 @@ static bool open_call(struct scope *scope, struct tflite_call *call)
 static struct ir_flat_table code_of(struct tflite_reader *reader, struct ir_flat_table table)
 {
     return ir_flat_table_at(
-        ir_flat_vector(reader->model, MODEL_CODES, 4), ir_flat_int(table, OPERATOR_CODE, 4, 0));
+        ir_flat_vector(reader->model, MODEL_CODES), ir_flat_int(table, OPERATOR_CODE));
 }
 
-/* Codes above 127 came with a wider field, and old models have only the narrow one. */
 int64_t tflite_builtin_code(struct tflite_reader *reader, struct ir_flat_table table)
 {
     struct ir_flat_table code = code_of(reader, table);
 
-    return IR_MAX(ir_flat_int(code, CODE_OLD_BUILTIN, 1, 0), ir_flat_int(code, CODE_BUILTIN, 4, 0));
+    return IR_MAX(ir_flat_int(code, CODE_OLD_BUILTIN), ir_flat_int(code, CODE_BUILTIN));
 }
 
 /* The user's operator as a node, which lends the new ones its name and stays only if it is carried.
@@ -109,15 +106,17 @@ static void add_source_node(struct tflite_call *call)
     struct ir_flat_table code = code_of(reader, call->table);
     int64_t number = tflite_builtin_code(reader, call->table);
     const char *op_type =
-        number == CUSTOM_CODE ? ir_flat_string(reader->arena, code, CODE_CUSTOM_NAME) : "";
+        number == BUILTIN_CUSTOM ? ir_flat_string(reader->arena, code, CODE_CUSTOM_NAME) : "";
 
+    call->code = number;
     call->row = tflite_operator_of(number);
     if (tflite_custom_operator(op_type) != NULL
-        && ir_flat_vector(call->table, OPERATOR_CUSTOM_OPTIONS, 1).count > 0)
+        && ir_flat_vector(call->table, OPERATOR_CUSTOM_OPTIONS).count > 0)
         call->row = tflite_custom_operator(op_type);
     if (*op_type == '\0')
-        op_type = call->row != NULL ? call->row->name
-                                    : ir_format(reader->arena, "BUILTIN_%" PRId64, number);
+        op_type = number >= 0 && number < TFLITE_BUILTIN_COUNT
+            ? tflite_builtins[number].name
+            : ir_format(reader->arena, "BUILTIN_%" PRId64, number);
 
     struct ir_node *node = ir_node_new(reader->graph, NULL, "tflite", op_type,
         call->output_count > 0 ? call->output_tensors[0]->name : op_type);
@@ -131,7 +130,7 @@ static void add_source_node(struct tflite_call *call)
 static bool carry(struct tflite_call *call)
 {
     struct ir_node *node = call->b.source;
-    struct ir_flat_vector options = ir_flat_vector(call->table, OPERATOR_CUSTOM_OPTIONS, 1);
+    struct ir_flat_vector options = ir_flat_vector(call->table, OPERATOR_CUSTOM_OPTIONS);
     struct ir_tensor bytes = {
         IR_U8, IR_SHAPE(options.count), (void *)(call->reader->file.data + options.start)};
 
@@ -336,13 +335,12 @@ static bool run_operator(struct scope *scope, struct ir_flat_table table)
 {
     struct tflite_reader *reader = scope->reader;
     struct tflite_call call = {reader, .subgraph = scope->subgraph, .table = table};
-    struct ir_flat_vector outputs = ir_flat_vector(table, OPERATOR_OUTPUTS, 4);
+    struct ir_flat_vector outputs = ir_flat_vector(table, OPERATOR_OUTPUTS);
 
     if (!open_call(scope, &call))
         return false;
     add_source_node(&call);
-    if (!tflite_sound(reader)
-        || !(call.row != NULL && call.row->translate != NULL ? translate(&call) : carry(&call)))
+    if (!tflite_sound(reader) || !(call.row != NULL ? translate(&call) : carry(&call)))
         return false;
     for (int i = 0; i < outputs.count; i++)
         scope->slots[ir_flat_int_at(outputs, i)] = call.outputs[i];
@@ -353,10 +351,10 @@ struct tflite_slot *tflite_inline(struct tflite_reader *reader, int64_t subgraph
     const struct tflite_slot *inputs, int input_count, int *output_count)
 {
     struct ir_flat_table table = tflite_subgraph(reader, subgraph);
-    struct ir_flat_vector formals = ir_flat_vector(table, SUBGRAPH_INPUTS, 4),
-                          results = ir_flat_vector(table, SUBGRAPH_OUTPUTS, 4);
-    struct ir_flat_vector operators = ir_flat_vector(table, SUBGRAPH_OPERATORS, 4);
-    int tensor_count = ir_flat_vector(table, SUBGRAPH_TENSORS, 4).count;
+    struct ir_flat_vector formals = ir_flat_vector(table, SUBGRAPH_INPUTS),
+                          results = ir_flat_vector(table, SUBGRAPH_OUTPUTS);
+    struct ir_flat_vector operators = ir_flat_vector(table, SUBGRAPH_OPERATORS);
+    int tensor_count = ir_flat_vector(table, SUBGRAPH_TENSORS).count;
     struct scope scope = {
         reader, subgraph, IR_NEW(reader->arena, struct tflite_slot, tensor_count)};
     struct tflite_slot *outputs = IR_NEW(reader->arena, struct tflite_slot, results.count + 1);

@@ -5,34 +5,9 @@
 
 #include "formats/tflite/reader.h"
 
-enum {
-    TENSOR_SHAPE,
-    TENSOR_TYPE,
-    TENSOR_BUFFER,
-    TENSOR_NAME,
-    TENSOR_GRID,
-    TENSOR_IS_VARIABLE,
-    TENSOR_SPARSITY,
-    TENSOR_EXTERNAL_BUFFER = 10
-};
-enum { GRID_SCALES = 2, GRID_ZERO_POINTS, GRID_DETAILS_TYPE, GRID_AXIS = 6 };
-enum { BUFFER_DATA, BUFFER_OFFSET, BUFFER_SIZE };
-enum { SPARSITY_ORDER, SPARSITY_BLOCKS, SPARSITY_LEVELS };
-enum { LEVEL_IS_SPARSE, LEVEL_SIZE, LEVEL_SEGMENTS, LEVEL_INDICES = 4 };
-enum { TYPE_COMPLEX64 = 8, TYPE_INT2 = 19 };
-
-static enum ir_type type_of(int64_t number)
-{
-    static const enum ir_type types[] = {IR_F32, IR_F16, IR_I32, IR_U8, IR_I64, IR_STRING, IR_BOOL,
-        IR_I16, [TYPE_COMPLEX64] = IR_F32, IR_I8, IR_F64, [12] = IR_U64, [15] = IR_U32, IR_U16,
-        IR_I4, IR_BF16, [TYPE_INT2] = IR_I4, IR_U4};
-
-    return number >= 0 && number < IR_COUNT(types) ? types[number] : IR_UNDEFINED;
-}
-
 static bool read_shape(struct tflite_reader *reader, struct tflite_tensor *tensor)
 {
-    struct ir_flat_vector dims = ir_flat_vector(tensor->table, TENSOR_SHAPE, 4);
+    struct ir_flat_vector dims = ir_flat_vector(tensor->table, TENSOR_SHAPE);
 
     if (dims.count > IR_MAX_RANK / 2 + 2)
         return tflite_damaged(reader, "tensor \"%s\" has %d axes", tensor->name, dims.count);
@@ -48,16 +23,16 @@ static bool read_shape(struct tflite_reader *reader, struct tflite_tensor *tenso
 static struct ir_bytes stored_bytes(
     struct tflite_reader *reader, const struct tflite_tensor *tensor)
 {
-    int64_t index = ir_flat_int(tensor->table, TENSOR_BUFFER, 4, 0);
+    int64_t index = ir_flat_int(tensor->table, TENSOR_BUFFER);
 
     if (index == 0)
         return (struct ir_bytes){0};
 
     struct ir_flat_table buffer =
-        ir_flat_table_at(ir_flat_vector(reader->model, MODEL_BUFFERS, 4), index);
-    struct ir_flat_vector data = ir_flat_vector(buffer, BUFFER_DATA, 1);
-    uint64_t offset = (uint64_t)ir_flat_int(buffer, BUFFER_OFFSET, 8, 0),
-             size = (uint64_t)ir_flat_int(buffer, BUFFER_SIZE, 8, 0);
+        ir_flat_table_at(ir_flat_vector(reader->model, MODEL_BUFFERS), index);
+    struct ir_flat_vector data = ir_flat_vector(buffer, BUFFER_DATA);
+    uint64_t offset = (uint64_t)ir_flat_int(buffer, BUFFER_OFFSET),
+             size = (uint64_t)ir_flat_int(buffer, BUFFER_SIZE);
 
     if (offset > 1 && ir_flat_holds(&reader->file, offset, size))
         return (struct ir_bytes){reader->file.data + offset, size};
@@ -72,12 +47,12 @@ bool tflite_kernels_hold(const struct ir_quant *grid)
 static bool read_grid(struct tflite_reader *reader, struct tflite_tensor *tensor)
 {
     struct ir_flat_table table = ir_flat_child(tensor->table, TENSOR_GRID);
-    struct ir_flat_vector scales = ir_flat_vector(table, GRID_SCALES, 4),
-                          zeros = ir_flat_vector(table, GRID_ZERO_POINTS, 8);
-    int64_t axis = tensor->shape.rank > 1 ? ir_flat_int(table, GRID_AXIS, 4, 0) : 0;
+    struct ir_flat_vector scales = ir_flat_vector(table, GRID_SCALES),
+                          zeros = ir_flat_vector(table, GRID_ZERO_POINTS);
+    int64_t axis = tensor->shape.rank > 1 ? ir_flat_int(table, GRID_AXIS) : 0;
     const struct ir_type_info *info = ir_type_info(tensor->type);
 
-    if (ir_flat_int(table, GRID_DETAILS_TYPE, 1, 0) != 0)
+    if (ir_flat_int(table, GRID_DETAILS_TYPE) != 0)
         return ir_fail_at(reader->error, reader->path,
             "quantize the model per tensor or per channel",
             "tensor \"%s\" has blockwise or custom quantization", tensor->name);
@@ -117,8 +92,7 @@ static bool read_grid(struct tflite_reader *reader, struct tflite_tensor *tensor
 struct tflite_tensor *tflite_tensor_at(
     struct tflite_reader *reader, int64_t subgraph, int64_t index)
 {
-    struct ir_flat_vector all =
-        ir_flat_vector(tflite_subgraph(reader, subgraph), SUBGRAPH_TENSORS, 4);
+    struct ir_flat_vector all = ir_flat_vector(tflite_subgraph(reader, subgraph), SUBGRAPH_TENSORS);
 
     if (!tflite_sound(reader))
         return NULL;
@@ -138,9 +112,9 @@ struct tflite_tensor *tflite_tensor_at(
     tensor->name = ir_flat_string(reader->arena, tensor->table, TENSOR_NAME);
     if (*tensor->name == '\0')
         tensor->name = ir_format(reader->arena, "tensor_%" PRId64, index);
-    tensor->type = type_of(ir_flat_int(tensor->table, TENSOR_TYPE, 1, 0));
-    tensor->is_complex = ir_flat_int(tensor->table, TENSOR_TYPE, 1, 0) == TYPE_COMPLEX64;
-    tensor->is_variable = ir_flat_int(tensor->table, TENSOR_IS_VARIABLE, 1, 0) != 0;
+    tensor->type = tflite_type_of(ir_flat_int(tensor->table, TENSOR_TYPE));
+    tensor->is_complex = ir_flat_int(tensor->table, TENSOR_TYPE) == TFLITE_COMPLEX64;
+    tensor->is_variable = ir_flat_int(tensor->table, TENSOR_IS_VARIABLE) != 0;
     tensor->is_sparse = ir_flat_has(tensor->table, TENSOR_SPARSITY);
     return read_shape(reader, tensor) && read_grid(reader, tensor) && tflite_sound(reader) ? tensor
                                                                                            : NULL;
@@ -162,11 +136,14 @@ struct densifier {
     int64_t visits_left;
 };
 
-static struct ir_flat_vector index_vector(struct ir_flat_table level, int field)
+static struct ir_flat_vector index_vector(struct ir_flat_table level, int type_field, int field)
 {
-    int64_t kind = ir_flat_int(level, field, 1, 0);
+    int64_t type = ir_flat_int(level, type_field);
 
-    return ir_flat_vector(ir_flat_child(level, field + 1), 0, kind == 2 ? 2 : kind == 3 ? 1 : 4);
+    return ir_flat_vector(ir_flat_child(level, field),
+        type == TFLITE_UINT16_INDICES      ? UINT16_INDICES
+            : type == TFLITE_UINT8_INDICES ? UINT8_INDICES
+                                           : INT32_INDICES);
 }
 
 static int64_t index_at(struct ir_flat_vector vector, int64_t at)
@@ -204,8 +181,8 @@ static bool scatter_level(struct densifier *d, int depth, int64_t position, int6
 
 static bool densify(struct ir_flat_table sparsity, struct ir_bytes stored, struct ir_tensor *dense)
 {
-    struct ir_flat_vector order = ir_flat_vector(sparsity, SPARSITY_ORDER, 4),
-                          blocks = ir_flat_vector(sparsity, SPARSITY_BLOCKS, 4);
+    struct ir_flat_vector order = ir_flat_vector(sparsity, SPARSITY_ORDER),
+                          blocks = ir_flat_vector(sparsity, SPARSITY_BLOCKS);
     struct densifier d = {.depth = order.count, .stored = stored, .dense = dense};
     int rank = dense->shape.rank;
     int64_t steps[IR_MAX_RANK], sizes[IR_MAX_RANK];
@@ -215,16 +192,16 @@ static bool densify(struct ir_flat_table sparsity, struct ir_bytes stored, struc
     ir_shape_strides(&dense->shape, steps);
     memcpy(sizes, dense->shape.dims, sizeof sizes);
     for (int i = order.count - 1; i >= 0; i--) {
-        struct ir_flat_table level =
-            ir_flat_table_at(ir_flat_vector(sparsity, SPARSITY_LEVELS, 4), i);
+        struct ir_flat_table level = ir_flat_table_at(ir_flat_vector(sparsity, SPARSITY_LEVELS), i);
         int64_t axis = i < rank ? ir_flat_int_at(order, i)
                                 : ir_flat_int_at(blocks, ir_flat_int_at(order, i) - rank);
 
         if (axis < 0 || axis >= rank)
             return false;
-        d.levels[i] = (struct sparse_level){ir_flat_int(level, LEVEL_IS_SPARSE, 1, 0) != 0,
-            i < rank ? sizes[axis] : ir_flat_int(level, LEVEL_SIZE, 4, 0), steps[axis],
-            index_vector(level, LEVEL_SEGMENTS), index_vector(level, LEVEL_INDICES)};
+        d.levels[i] = (struct sparse_level){ir_flat_int(level, LEVEL_IS_SPARSE) != 0,
+            i < rank ? sizes[axis] : ir_flat_int(level, LEVEL_SIZE), steps[axis],
+            index_vector(level, LEVEL_SEGMENTS_TYPE, LEVEL_SEGMENTS),
+            index_vector(level, LEVEL_INDICES_TYPE, LEVEL_INDICES)};
         if (d.levels[i].size < 1 || d.levels[i].size > sizes[axis])
             return false;
         sizes[axis] /= d.levels[i].size;
@@ -248,7 +225,7 @@ static void unpack_codes(const uint8_t *packed, int bits, struct ir_tensor *tens
 static bool read_data(struct tflite_reader *reader, const struct tflite_tensor *tensor,
     struct ir_bytes stored, struct ir_tensor *data)
 {
-    int bits = ir_flat_int(tensor->table, TENSOR_TYPE, 1, 0) == TYPE_INT2 ? 2 : 4;
+    int bits = ir_flat_int(tensor->table, TENSOR_TYPE) == TFLITE_INT2 ? 2 : 4;
     bool packed = data->type == IR_I4 || data->type == IR_U4;
     size_t wanted =
         packed ? (size_t)IR_CEIL_DIV(ir_tensor_elements(data), 8 / bits) : ir_tensor_bytes(data);
@@ -280,7 +257,7 @@ struct ir_value *tflite_constant(struct tflite_reader *reader, struct tflite_ten
                          tensor->shape},
                      reals = data;
 
-    if (stored.size == 0 && ir_flat_int(tensor->table, TENSOR_EXTERNAL_BUFFER, 4, 0) != 0)
+    if (stored.size == 0 && ir_flat_int(tensor->table, TENSOR_EXTERNAL_BUFFER) != 0)
         ir_fail_at(reader->error, reader->path, "convert the model with its weights inside it",
             "the data of \"%s\" lies in another file", tensor->name);
     if (tensor->constant != NULL || !tflite_sound(reader)

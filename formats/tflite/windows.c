@@ -3,41 +3,31 @@
 #include <float.h>
 #include <inttypes.h>
 #include <math.h>
-#include <string.h>
 
 #include "formats/tflite/reader.h"
 
-enum { PADDING_FIELD = 0, LONGEST_FFT = 8192 };
+enum { LONGEST_FFT = 8192 };
 
-/* Where an operator's options keep each axis's stride and dilation, outermost axis first. */
-struct window_fields {
-    int axes, strides[MOST_AXES], dilations[MOST_AXES], activation;
-};
-
-static const struct window_fields volume_fields = {3, {1, 3, 2}, {5, 7, 6}, 4};
-
-/* SAME padding puts its odd element at the end. `sizes` are the image's, and may be followed by
- * more. */
-static struct tflite_window window_of(struct tflite_call *call, const struct window_fields *fields,
-    const int64_t *sizes, const int64_t *kernel)
+/* `sizes` are the image's, and may be followed by more. */
+static struct tflite_window window_of(struct tflite_call *call,
+    const struct tflite_window_fields *fields, const int64_t *sizes, const int64_t *kernel)
 {
     struct tflite_window w = {fields->axes};
 
     for (int i = 0; i < w.axes; i++) {
         w.kernel[i] = kernel[i];
-        w.strides[i] = tflite_option(call, fields->strides[i], 0);
-        w.dilations[i] =
-            fields->dilations[i] > 0 ? tflite_option(call, fields->dilations[i], 1) : 1;
+        w.strides[i] = tflite_option(call, fields->strides[i]);
+        w.dilations[i] = fields->dilations[i] > 0 ? tflite_option(call, fields->dilations[i]) : 1;
         if (w.strides[i] < 1 || w.dilations[i] < 1 || kernel[i] < 1 || kernel[i] > INT32_MAX) {
             tflite_invalid(call,
                 "its window has size %" PRId64 ", stride %" PRId64 " and dilation %" PRId64,
                 kernel[i], w.strides[i], w.dilations[i]);
-        } else if (tflite_byte_option(call, PADDING_FIELD) == 0) {
-            int64_t reach = (IR_CEIL_DIV(sizes[i], w.strides[i]) - 1) * w.strides[i]
-                + (kernel[i] - 1) * w.dilations[i] + 1;
+        } else if (tflite_option(call, WINDOW_PADDING) == TFLITE_SAME) {
+            int64_t padding =
+                tflite_same_padding(sizes[i], kernel[i], w.strides[i], w.dilations[i]);
 
-            w.pads[i] = IR_MAX(reach - sizes[i], 0) / 2;
-            w.pads[w.axes + i] = IR_MAX(reach - sizes[i], 0) - w.pads[i];
+            w.pads[i] = padding / 2;
+            w.pads[w.axes + i] = padding - w.pads[i];
         }
     }
     return w;
@@ -107,7 +97,7 @@ static struct ir_value *on_input_grid(struct tflite_call *call, struct ir_value 
 
 /* `wanted` gives the sizes of a transposed convolution's output, and is NULL for any other. */
 static struct ir_value *convolve_plainly(struct tflite_call *call,
-    const struct window_fields *fields, const int64_t *weight_order, const int64_t *wanted)
+    const struct tflite_window_fields *fields, const int64_t *weight_order, const int64_t *wanted)
 {
     const int64_t *image = wanted != NULL ? wanted : tflite_input(call, 0)->shape.dims + 1;
     struct tflite_window w = window_of(call, fields, image, tflite_input(call, 1)->shape.dims + 1);
@@ -121,11 +111,11 @@ static struct ir_value *convolve_plainly(struct tflite_call *call,
             IR_CEIL_DIV(image[i] + w.pads[i] + w.pads[2 + i] - (w.kernel[i] - 1) * w.dilations[i],
                 w.strides[i]);
     return tflite_plain_convolution(
-        call, &w, weight_order, sizes, tflite_byte_option(call, fields->activation));
+        call, &w, weight_order, sizes, tflite_option(call, fields->activation));
 }
 
-static struct ir_value *convolve(
-    struct tflite_call *call, const struct window_fields *fields, const int64_t *weight_order)
+static struct ir_value *convolve(struct tflite_call *call,
+    const struct tflite_window_fields *fields, const int64_t *weight_order)
 {
     struct ir_builder *b = &call->b;
 
@@ -147,27 +137,27 @@ static struct ir_value *convolve(
             IR_INT("group", x->shape.dims[1] / weights->shape.dims[1])));
 
     return tflite_channels_last(
-        call, tflite_finish(call, y, tflite_byte_option(call, fields->activation)));
+        call, tflite_finish(call, y, tflite_option(call, fields->activation)));
 }
 
 struct ir_value *tflite_conv(struct tflite_call *call)
 {
-    return convolve(call, &(struct window_fields){2, {2, 1}, {5, 4}, 3}, (int64_t[]){0, 3, 1, 2});
+    return convolve(call, &tflite_conv_fields, (int64_t[]){0, 3, 1, 2});
 }
 
 struct ir_value *tflite_depthwise_conv(struct tflite_call *call)
 {
-    return convolve(call, &(struct window_fields){2, {2, 1}, {6, 5}, 4}, (int64_t[]){3, 0, 1, 2});
+    return convolve(call, &tflite_depthwise_fields, (int64_t[]){3, 0, 1, 2});
 }
 
 struct ir_value *tflite_conv_3d(struct tflite_call *call)
 {
-    return convolve(call, &volume_fields, (int64_t[]){4, 3, 0, 1, 2});
+    return convolve(call, &tflite_volume_fields, (int64_t[]){4, 3, 0, 1, 2});
 }
 
 /* Its padding is that of the convolution that leads from its output back to its input. */
-static struct ir_value *convolve_back(
-    struct tflite_call *call, const struct window_fields *fields, const int64_t *weight_order)
+static struct ir_value *convolve_back(struct tflite_call *call,
+    const struct tflite_window_fields *fields, const int64_t *weight_order)
 {
     struct ir_builder *b = &call->b;
     int rank = fields->axes + 2;
@@ -203,17 +193,17 @@ static struct ir_value *convolve_back(
             IR_INT_ARRAY("output_padding", w.axes, extra)));
 
     return tflite_channels_last(
-        call, tflite_finish(call, y, tflite_byte_option(call, fields->activation)));
+        call, tflite_finish(call, y, tflite_option(call, fields->activation)));
 }
 
 struct ir_value *tflite_transpose_conv(struct tflite_call *call)
 {
-    return convolve_back(call, &(struct window_fields){2, {2, 1}, {0}, 3}, (int64_t[]){3, 0, 1, 2});
+    return convolve_back(call, &tflite_transpose_conv_fields, (int64_t[]){3, 0, 1, 2});
 }
 
 struct ir_value *tflite_transpose_conv_3d(struct tflite_call *call)
 {
-    return convolve_back(call, &volume_fields, (int64_t[]){4, 3, 0, 1, 2});
+    return convolve_back(call, &tflite_volume_fields, (int64_t[]){4, 3, 0, 1, 2});
 }
 
 /* LiteRT picks its kernel by the output's type, and that then misreads an input of another. */
@@ -262,22 +252,21 @@ static struct ir_value *dense(struct tflite_call *call, struct ir_shape rows, in
 
 struct ir_value *tflite_fully_connected(struct tflite_call *call)
 {
-    enum { ACTIVATION, WEIGHTS_FORMAT, KEEPS_RANK };
     struct ir_builder *b = &call->b;
     struct ir_value *x = tflite_input(call, 0), *weights = tflite_input(call, 1);
     struct ir_shape shape = x->shape;
 
     if (!tflite_expect_rank(call, 1, 2))
         return NULL;
-    if (tflite_byte_option(call, WEIGHTS_FORMAT) != 0)
+    if (tflite_option(call, DENSE_WEIGHTS_FORMAT) != 0)
         return tflite_unsupported(call, "its weights are shuffled for one kernel");
 
     int64_t depth = weights->shape.dims[1];
     struct ir_value *y = dense(call, IR_SHAPE(ir_shape_elements(&shape) / depth, depth),
-        tflite_byte_option(call, ACTIVATION));
+        tflite_option(call, DENSE_ACTIVATION));
 
     warn_of_mixed_types(call);
-    if (!tflite_byte_option(call, KEEPS_RANK) || shape.rank == 0)
+    if (!tflite_option(call, DENSE_KEEPS_RANK) || shape.rank == 0)
         return y;
     shape.dims[shape.rank - 1] = weights->shape.dims[0];
     return ir_build_reshape(b, y, shape);
@@ -290,7 +279,8 @@ static struct ir_value *matrix_operand(struct tflite_call *call, int index)
     int64_t order[IR_MAX_RANK];
 
     for (int axis = 0; axis < rank; axis++)
-        order[axis] = axis >= rank - 2 && rank >= 2 && tflite_byte_option(call, index)
+        order[axis] = axis >= rank - 2 && rank >= 2
+                && tflite_option(call, index == 0 ? MATMUL_TURNS_LEFT : MATMUL_TURNS_RIGHT)
             ? 2 * rank - 3 - axis
             : axis;
     return ir_build_transpose(&call->b, x, order);
@@ -316,39 +306,40 @@ struct ir_value *tflite_batch_matmul(struct tflite_call *call)
 struct ir_value *tflite_pool(struct tflite_call *call)
 {
     struct ir_builder *b = &call->b;
-    bool root_mean_square = strcmp(call->row->name, "L2_POOL_2D") == 0;
+    bool root_mean_square = call->code == BUILTIN_L2_POOL_2D;
 
     if (!tflite_expect_rank(call, 0, 4))
         return NULL;
 
     struct tflite_window w =
-        window_of(call, &(struct window_fields){2, {2, 1}}, tflite_input(call, 0)->shape.dims + 1,
-            (int64_t[]){tflite_option(call, 4, 0), tflite_option(call, 3, 0)});
+        window_of(call, &tflite_pool_fields, tflite_input(call, 0)->shape.dims + 1,
+            (int64_t[]){tflite_option(call, POOL_HEIGHT), tflite_option(call, POOL_WIDTH)});
     struct ir_value *x = tflite_channels_first(call, tflite_input(call, 0));
     struct ir_value *y = IR_BUILD(b, call->row->op_type,
         IR_IN(root_mean_square ? IR_OP(b, "Mul", x, x) : x), IR_WITH(WINDOW_ATTRIBUTES(w)));
 
     y = on_input_grid(call, root_mean_square ? IR_OP(b, "Sqrt", y) : y);
-    return tflite_channels_last(call, tflite_finish(call, y, tflite_byte_option(call, 5)));
+    return tflite_channels_last(
+        call, tflite_finish(call, y, tflite_option(call, tflite_pool_fields.activation)));
 }
 
 struct ir_value *tflite_local_response(struct tflite_call *call)
 {
-    int64_t size = 2 * tflite_option(call, 0, 0) + 1;
+    int64_t size = 2 * (int64_t)tflite_option(call, LRN_RADIUS) + 1;
 
     return tflite_channels_last(call,
         IR_BUILD(&call->b, "LRN", IR_IN(tflite_channels_first(call, tflite_input(call, 0))),
-            IR_WITH(IR_INT("size", size), IR_FLOAT("bias", ir_flat_float(call->options, 1)),
-                IR_FLOAT("alpha", ir_flat_float(call->options, 2) * (float)size),
-                IR_FLOAT("beta", ir_flat_float(call->options, 3)))));
+            IR_WITH(IR_INT("size", size), IR_FLOAT("bias", ir_flat_float(call->options, LRN_BIAS)),
+                IR_FLOAT("alpha", ir_flat_float(call->options, LRN_ALPHA) * (float)size),
+                IR_FLOAT("beta", ir_flat_float(call->options, LRN_BETA)))));
 }
 
 struct ir_value *tflite_resize(struct tflite_call *call)
 {
     struct ir_builder *b = &call->b;
-    bool linear = strcmp(call->row->op_type, "linear") == 0;
-    bool corners = tflite_byte_option(call, linear ? 2 : 0),
-         centres = tflite_byte_option(call, linear ? 3 : 1);
+    bool linear = call->code == BUILTIN_RESIZE_BILINEAR;
+    bool corners = tflite_option(call, linear ? LINEAR_ALIGNS_CORNERS : NEAREST_ALIGNS_CORNERS),
+         centres = tflite_option(call, linear ? LINEAR_HALF_PIXEL : NEAREST_HALF_PIXEL);
     int64_t sizes[4];
 
     if (!tflite_expect_rank(call, 0, 4) || !tflite_exact_ints(call, 1, sizes + 2, 2))
@@ -374,7 +365,7 @@ struct ir_value *tflite_blocks(struct tflite_call *call)
 {
     struct ir_value *y = IR_BUILD(&call->b, call->row->op_type,
         IR_IN(tflite_channels_first(call, tflite_input(call, 0))),
-        IR_WITH(IR_INT("blocksize", tflite_option(call, 0, 0))));
+        IR_WITH(IR_INT("blocksize", tflite_option(call, BLOCKS_SIZE))));
 
     return tflite_channels_last(call, tflite_finish(call, y, 0));
 }
