@@ -8,6 +8,7 @@ int main(int argc, char **argv)
         .name = "tflite2ir",
         .summary = "import a TFLite model",
         .kind = IR_FILE_TFLITE,
+        .has_signatures = true,
         .parse = ir_tflite_parse,
         .translate = ir_tflite_translate,
     };

@@ -1,5 +1,6 @@
 /* What translators share: reading an operator's operands and options, and finishing its result. */
 #include <inttypes.h>
+#include <math.h>
 
 #include "formats/tflite/reader.h"
 
@@ -117,6 +118,16 @@ int tflite_axis_input(struct tflite_call *call, int index, int rank)
 int tflite_option(const struct tflite_call *call, int field)
 {
     return (int)ir_flat_int(call->options, field);
+}
+
+double tflite_setting(struct tflite_call *call, const char *key, double fallback)
+{
+    double value = fallback;
+
+    ir_flex_numbers(ir_flat_vector(call->table, OPERATOR_CUSTOM_OPTIONS), key, &value, 1);
+    if (isnan(value))
+        tflite_invalid(call, "its options lack the number \"%s\"", key);
+    return value;
 }
 
 struct ir_value *tflite_on_grid(

@@ -95,19 +95,9 @@ struct ir_value *tflite_suppression(struct tflite_call *call)
     return IR_OP(b, "Max", places, IR_BUILD_INTS(b, 0));
 }
 
-static double setting(struct tflite_call *call, const char *key, double fallback)
-{
-    double value =
-        ir_flex_number(ir_flat_vector(call->table, OPERATOR_CUSTOM_OPTIONS), key, fallback);
-
-    if (isnan(value))
-        tflite_invalid(call, "its options lack the number \"%s\"", key);
-    return value;
-}
-
 static int64_t count_setting(struct tflite_call *call, const char *key, double fallback)
 {
-    double value = setting(call, key, fallback);
+    double value = tflite_setting(call, key, fallback);
 
     if (value >= 1 && value <= MOST_DETECTIONS)
         return (int64_t)value;
@@ -124,8 +114,8 @@ static struct ir_value *unscaled(
 
     if (scales == NULL)
         return NULL;
-    ((float *)scales->data)[0] = (float)setting(call, down, NAN);
-    ((float *)scales->data)[1] = (float)setting(call, across, NAN);
+    ((float *)scales->data)[0] = (float)tflite_setting(call, down, NAN);
+    ((float *)scales->data)[1] = (float)tflite_setting(call, across, NAN);
     return IR_OP(b, "Div", ir_build_slice(b, tflite_input(call, 0), 2, first, first + 2), scales);
 }
 
@@ -193,11 +183,12 @@ struct ir_value *tflite_detection(struct tflite_call *call)
     struct ir_value *scores = tflite_input(call, 1), *results[RESULTS];
     int64_t classes = count_setting(call, "num_classes", NAN);
     int64_t width = count_setting(call, "max_classes_per_detection", NAN);
-    bool by_class = setting(call, "use_regular_nms", 0) != 0;
+    bool by_class = tflite_setting(call, "use_regular_nms", 0) != 0;
     /* A score at the threshold passes here, and not in ONNX. */
     struct suppression s = {.most = count_setting(call, "max_detections", NAN),
-        .overlap = (float)setting(call, "nms_iou_threshold", NAN),
-        .score_to_beat = nextafterf((float)setting(call, "nms_score_threshold", NAN), -INFINITY)};
+        .overlap = (float)tflite_setting(call, "nms_iou_threshold", NAN),
+        .score_to_beat =
+            nextafterf((float)tflite_setting(call, "nms_score_threshold", NAN), -INFINITY)};
 
     if (!tflite_expect_rank(call, 0, 3) || !tflite_expect_rank(call, 1, 3)
         || !tflite_expect_rank(call, 2, 2))

@@ -1,5 +1,6 @@
 #include "formats/tflite/flatbuffer.h"
 
+#include <math.h>
 #include <string.h>
 
 static bool mark(struct ir_flatbuffer *buffer, uint64_t at)
@@ -147,7 +148,16 @@ struct ir_flat_table ir_flat_table_at(struct ir_flat_vector vector, int64_t inde
     return follow(vector.buffer, element_at(vector, index));
 }
 
-enum { FLEX_INT = 1, FLEX_UNSIGNED, FLEX_FLOAT, FLEX_MAP = 9, FLEX_BOOL = 26 };
+enum {
+    FLEX_INT = 1,
+    FLEX_UNSIGNED,
+    FLEX_FLOAT,
+    FLEX_MAP = 9,
+    FLEX_LIST,
+    FLEX_INTS,
+    FLEX_FLOATS = 13,
+    FLEX_BOOL = 26
+};
 
 static bool is_width(uint64_t width)
 {
@@ -160,8 +170,8 @@ static uint64_t back_from(struct ir_flatbuffer *buffer, uint64_t at, int width)
     return at - unsigned_at(buffer, at, width);
 }
 
-static double flex_scalar(
-    struct ir_flatbuffer *buffer, uint64_t at, int width, uint64_t type, double fallback)
+/* NAN for any other type. */
+static double flex_scalar(struct ir_flatbuffer *buffer, uint64_t at, int width, uint64_t type)
 {
     uint64_t bits = unsigned_at(buffer, at, width);
     double real;
@@ -171,20 +181,46 @@ static double flex_scalar(
         return width == 4 ? float_at(buffer, at) : real;
     if (type == FLEX_INT)
         return (double)signed_at(buffer, at, width);
-    return type == FLEX_UNSIGNED || type == FLEX_BOOL ? (double)bits : fallback;
+    return type == FLEX_UNSIGNED || type == FLEX_BOOL ? (double)bits : NAN;
+}
+
+/* A list follows its size. Unless all of its items have one type, their types follow it. */
+static int flex_value(struct ir_flatbuffer *buffer, uint64_t at, int width, uint64_t packed_type,
+    double *numbers, int capacity)
+{
+    uint64_t type = packed_type >> 2, step = UINT64_C(1) << (packed_type & 3);
+
+    if (type < FLEX_LIST || type > FLEX_FLOATS) {
+        double number = flex_scalar(buffer, at, width, type);
+
+        if (!isnan(number))
+            numbers[0] = number;
+        return !isnan(number);
+    }
+
+    uint64_t list = back_from(buffer, at, width),
+             count = unsigned_at(buffer, list - step, (int)step);
+
+    if (count > (uint64_t)capacity)
+        return 0;
+    for (uint64_t i = 0; i < count; i++)
+        numbers[i] = flex_scalar(buffer, list + i * step, (int)step,
+            type == FLEX_LIST ? unsigned_at(buffer, list + count * step + i, 1) >> 2
+                              : type - FLEX_INTS + FLEX_INT);
+    return (int)count;
 }
 
 /* A map's values follow its keys' offset, their width and its size; their types follow them. */
-double ir_flex_number(struct ir_flat_vector bytes, const char *key, double fallback)
+int ir_flex_numbers(struct ir_flat_vector bytes, const char *key, double *numbers, int capacity)
 {
     struct ir_flatbuffer own = {bytes.buffer->data + bytes.start, (size_t)bytes.count};
     uint64_t root_width = unsigned_at(&own, own.size - 1, 1),
              root_type = unsigned_at(&own, own.size - 2, 1);
 
     if (!is_width(root_width) || root_type >> 2 != FLEX_MAP)
-        return fallback;
+        return 0;
 
-    int width = 1 << (root_type & 3);
+    int width = 1 << (root_type & 3), found = 0;
     uint64_t step = (uint64_t)width, length = strlen(key) + 1;
     uint64_t map = back_from(&own, own.size - 2 - root_width, (int)root_width);
     uint64_t count = unsigned_at(&own, map - step, width),
@@ -196,12 +232,12 @@ double ir_flex_number(struct ir_flat_vector bytes, const char *key, double fallb
 
         if (name < own.size && length <= own.size - name
             && memcmp(own.data + name, key, length) == 0) {
-            fallback = flex_scalar(&own, map + i * step, width,
-                unsigned_at(&own, map + count * step + i, 1) >> 2, fallback);
+            found = flex_value(&own, map + i * step, width,
+                unsigned_at(&own, map + count * step + i, 1), numbers, capacity);
             break;
         }
     }
     if (own.damaged)
         mark(bytes.buffer, bytes.start);
-    return fallback;
+    return found;
 }

@@ -60,7 +60,10 @@ int64_t ir_flat_int_at(struct ir_flat_vector vector, int64_t index);
 float ir_flat_float_at(struct ir_flat_vector vector, int64_t index);
 struct ir_flat_table ir_flat_table_at(struct ir_flat_vector vector, int64_t index);
 
-/* A number in the FlexBuffers map that these bytes hold; `fallback` if it has none by that key. */
-double ir_flex_number(struct ir_flat_vector bytes, const char *key, double fallback);
+/*
+ * The number, or the list of numbers, under a key of the FlexBuffers map that these bytes hold.
+ * Says how many there are: 0 for none, and for more than `capacity`.
+ */
+int ir_flex_numbers(struct ir_flat_vector bytes, const char *key, double *numbers, int capacity);
 
 #endif

@@ -219,6 +219,13 @@ static bool codes_survive_float(const struct ir_value *bias)
     return true;
 }
 
+/* A converter may fit the cell's grid to its clip, which then saturation stands for. */
+static float cell_bound(const struct direction *d)
+{
+    return d->integer ? fminf(d->lstm.cell_clip, ldexpf(1, 15 - (int)d->lstm.cell_bits))
+                      : d->lstm.cell_clip;
+}
+
 static bool is_standard(const struct direction *d)
 {
     const struct ir_lstm *lstm = &d->lstm;
@@ -231,13 +238,14 @@ static bool is_standard(const struct direction *d)
         if (gate->peephole != NULL || gate->norm != NULL
             || (d->integer && !codes_survive_float(gate->bias)))
             return false;
+    /* A cell grows by at most 1 a step, so a clip above their number never acts. */
+    if (lstm->cell_clip > 0 && cell_bound(d) < (float)lstm->x->shape.dims[0])
+        return false;
     if (d->integer)
         return lstm->hidden_zero_point == d->start.grid->zero_points[0]
             && fabsf(lstm->hidden_scale / d->start.grid->scales[0] - 1) < 1 / 256.0f;
-    /* A cell grows by at most 1 a step, so a clip above their number never acts. */
     return tflite_option(d->call, LSTM_ACTIVATION) == TFLITE_TANH
-        && tflite_is_zeros(d->call, d->start.output) && tflite_is_zeros(d->call, d->start.cell)
-        && (!(lstm->cell_clip > 0) || lstm->cell_clip >= (float)lstm->x->shape.dims[0]);
+        && tflite_is_zeros(d->call, d->start.output) && tflite_is_zeros(d->call, d->start.cell);
 }
 
 static struct ir_value *standard_lstm(struct direction *d)

@@ -3,8 +3,11 @@
 #include <string.h>
 
 #include "formats/tflite/reader.h"
+#include "libcommon/base/shell.h"
 #include "libcommon/graph/part.h"
 #include "libcommon/graph/stage.h"
+
+enum { MOST_SIGNATURES_LISTED = 16 };
 
 bool tflite_damaged(struct tflite_reader *reader, const char *format, ...)
 {
@@ -49,6 +52,35 @@ static bool open_model(struct tflite_reader *reader)
     return tflite_sound(reader) && (subgraphs > 0 || tflite_damaged(reader, "it has no subgraph"));
 }
 
+static const char *wanted_signature(const struct tflite_reader *reader)
+{
+    return ir_doc_string(ir_section(reader->graph, IR_STAGE_SOURCE), "signature", NULL);
+}
+
+static bool choose_subgraph(struct tflite_reader *reader)
+{
+    struct ir_flat_vector signatures = ir_flat_vector(reader->model, MODEL_SIGNATURES);
+    const char *wanted = wanted_signature(reader), *choices = "";
+
+    for (int i = 0; wanted != NULL && i < signatures.count; i++) {
+        struct ir_flat_table signature = ir_flat_table_at(signatures, i);
+        const char *key = ir_flat_string(reader->arena, signature, SIGNATURE_KEY);
+
+        if (strcmp(key, wanted) == 0) {
+            reader->main = ir_flat_int(signature, SIGNATURE_SUBGRAPH);
+            return tflite_sound(reader);
+        }
+        if (i < MOST_SIGNATURES_LISTED)
+            choices = ir_format(reader->arena, "%s%s --signature %s", choices,
+                i == 0 ? "give" : ", or", ir_text_shell_word(reader->arena, key));
+    }
+    return tflite_sound(reader)
+        && (wanted == NULL
+            || ir_reject_at(reader->error, reader->path,
+                *choices != '\0' ? choices : "leave --signature out",
+                "it has %d signature(s), and none is \"%s\"", signatures.count, wanted));
+}
+
 static bool add_input(struct tflite_reader *reader, const struct tflite_tensor *tensor)
 {
     struct ir_flat_vector signature = ir_flat_vector(tensor->table, TENSOR_SHAPE_SIGNATURE);
@@ -70,23 +102,24 @@ static bool add_input(struct tflite_reader *reader, const struct tflite_tensor *
 }
 
 /* Each signature is a subgraph, and LiteRT runs the first subgraph unless told otherwise. */
-static void note_signatures(struct tflite_reader *reader)
+static void note_other_signatures(struct tflite_reader *reader)
 {
     struct ir_flat_vector signatures = ir_flat_vector(reader->model, MODEL_SIGNATURES);
 
     for (int i = 0; i < signatures.count && tflite_sound(reader); i++) {
         struct ir_flat_table signature = ir_flat_table_at(signatures, i);
+        const char *key = ir_flat_string(reader->arena, signature, SIGNATURE_KEY);
 
-        if (ir_flat_int(signature, SIGNATURE_SUBGRAPH) != 0)
+        if (ir_flat_int(signature, SIGNATURE_SUBGRAPH) != reader->main)
             ir_note(reader->error, IR_NOTE,
-                "signature \"%s\" is left out; convert it by itself to import it",
-                ir_flat_string(reader->arena, signature, SIGNATURE_KEY));
+                "signature \"%s\" is left out; --signature %s imports it", key,
+                ir_text_shell_word(reader->arena, key));
     }
 }
 
 static bool parse(struct tflite_reader *reader)
 {
-    struct ir_flat_table main = tflite_subgraph(reader, 0);
+    struct ir_flat_table main = tflite_subgraph(reader, reader->main);
     struct ir_flat_vector inputs = ir_flat_vector(main, SUBGRAPH_INPUTS);
     struct ir_doc *source = ir_section_edit(reader->graph, IR_STAGE_SOURCE);
     const char *slash = strrchr(reader->path, '/'),
@@ -99,12 +132,14 @@ static bool parse(struct tflite_reader *reader)
         source, "producer", ir_flat_string(reader->arena, reader->model, MODEL_DESCRIPTION));
     ir_doc_put_int(source, "nodes", ir_flat_vector(main, SUBGRAPH_OPERATORS).count);
     for (int i = 0; i < inputs.count; i++) {
-        const struct tflite_tensor *tensor = tflite_tensor_at(reader, 0, ir_flat_int_at(inputs, i));
+        const struct tflite_tensor *tensor =
+            tflite_tensor_at(reader, reader->main, ir_flat_int_at(inputs, i));
 
         if (tensor == NULL || !add_input(reader, tensor))
             return false;
     }
-    note_signatures(reader);
+    if (wanted_signature(reader) == NULL)
+        note_other_signatures(reader);
     return tflite_sound(reader);
 }
 
@@ -143,11 +178,12 @@ static bool add_output(struct tflite_reader *reader, struct ir_value *value, con
 
 static bool add_outputs(struct tflite_reader *reader, const struct tflite_slot *outputs, int count)
 {
-    struct ir_flat_vector indices = ir_flat_vector(tflite_subgraph(reader, 0), SUBGRAPH_OUTPUTS);
+    struct ir_flat_vector indices =
+        ir_flat_vector(tflite_subgraph(reader, reader->main), SUBGRAPH_OUTPUTS);
     bool ok = count > 0 || tflite_damaged(reader, "it has no output");
 
     for (int i = 0; ok && i < count; i++) {
-        const char *name = tflite_tensor_at(reader, 0, ir_flat_int_at(indices, i))->name;
+        const char *name = tflite_tensor_at(reader, reader->main, ir_flat_int_at(indices, i))->name;
 
         if (outputs[i].value == NULL || outputs[i].imaginary != NULL)
             return ir_fail_at(reader->error, reader->path, "convert the model without that output",
@@ -172,13 +208,14 @@ static bool add_outputs(struct tflite_reader *reader, const struct tflite_slot *
 static bool translate_model(struct tflite_reader *reader)
 {
     struct ir_graph *graph = reader->graph;
-    struct ir_flat_vector indices = ir_flat_vector(tflite_subgraph(reader, 0), SUBGRAPH_INPUTS);
+    struct ir_flat_vector indices =
+        ir_flat_vector(tflite_subgraph(reader, reader->main), SUBGRAPH_INPUTS);
     struct tflite_slot *inputs = IR_NEW(reader->arena, struct tflite_slot, indices.count);
     int output_count = 0;
 
     for (int i = 0, listed = 0; i < indices.count; i++) {
         const struct tflite_tensor *tensor =
-            tflite_tensor_at(reader, 0, ir_flat_int_at(indices, i));
+            tflite_tensor_at(reader, reader->main, ir_flat_int_at(indices, i));
         struct ir_value *value = tensor != NULL ? ir_value_named(graph, tensor->name) : NULL;
 
         if (value == NULL)
@@ -193,7 +230,7 @@ static bool translate_model(struct tflite_reader *reader)
     }
 
     const struct tflite_slot *outputs =
-        tflite_inline(reader, 0, inputs, indices.count, &output_count);
+        tflite_inline(reader, reader->main, inputs, indices.count, &output_count);
 
     if (outputs == NULL || !add_outputs(reader, outputs, output_count))
         return false;
@@ -216,7 +253,7 @@ static bool with_reader(bool (*step)(struct tflite_reader *), const struct ir_by
         .error = error,
         .folding_left = MOST_FOLDING_WORK,
         .table_elements_left = MOST_TABLE_ELEMENTS};
-    bool ok = open_model(&reader) && step(&reader);
+    bool ok = open_model(&reader) && choose_subgraph(&reader) && step(&reader);
 
     ir_arena_clear(&arena);
     return ok;

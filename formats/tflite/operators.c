@@ -3,6 +3,8 @@
 
 #include "formats/tflite/reader.h"
 
+enum { NEWEST_CUSTOM_VERSION = 2 };
+
 static const struct tflite_operator operators[] = {
     [BUILTIN_ADD] = {tflite_arithmetic, 2, "Add", TFLITE_ANY_SHAPE | TFLITE_ROUNDS},
     [BUILTIN_AVERAGE_POOL_2D] = {tflite_pool, 1, "AveragePool",
@@ -162,9 +164,33 @@ const struct tflite_operator *tflite_operator_of(int64_t code)
         : NULL;
 }
 
-const struct tflite_operator *tflite_custom_operator(const char *name)
-{
-    static const struct tflite_operator detection = {tflite_detection, 3};
+static const struct {
+    const char *name;
+    struct tflite_operator row;
+    int version; /* that the name implies, if any */
+} customs[] = {
+    {"Convolution2DTransposeBias", {tflite_biased_transpose_conv, 3, NULL, TFLITE_NEEDS_OPTIONS}},
+    {"Landmarks2TransformMatrix", {tflite_landmarks_to_transform, 1, NULL, TFLITE_NEEDS_OPTIONS}},
+    {"Landmarks2TransformMatrixV2", {tflite_landmarks_to_transform, 1, NULL, TFLITE_NEEDS_OPTIONS},
+        2},
+    {"MaxPoolingWithArgmax2D", {tflite_pool_with_positions, 1, NULL, TFLITE_NEEDS_OPTIONS}},
+    {"MaxUnpooling2D", {tflite_unpool, 2, NULL, TFLITE_NEEDS_OPTIONS}},
+    {"Resampler", {tflite_resampler, 2}},
+    {"TFLite_Detection_PostProcess", {tflite_detection, 3, NULL, TFLITE_NEEDS_OPTIONS}},
+    {"TransformLandmarks", {tflite_transform_landmarks, 2}},
+    {"TransformLandmarksV2", {tflite_transform_landmarks, 2}, 2},
+    {"TransformTensor", {tflite_transform_tensor, 2}},
+    {"TransformTensorBilinear", {tflite_transform_tensor, 2}},
+    {"TransformTensorBilinearV2", {tflite_transform_tensor, 2}, 2},
+};
 
-    return strcmp(name, "TFLite_Detection_PostProcess") == 0 ? &detection : NULL;
+const struct tflite_operator *tflite_custom_operator(const char *name, int64_t *version)
+{
+    for (int i = 0; i < IR_COUNT(customs); i++) {
+        if (strcmp(name, customs[i].name) == 0) {
+            *version = IR_MAX(*version, customs[i].version);
+            return *version >= 1 && *version <= NEWEST_CUSTOM_VERSION ? &customs[i].row : NULL;
+        }
+    }
+    return NULL;
 }

@@ -35,6 +35,7 @@ struct tflite_variable {
 struct tflite_reader {
     struct ir_flatbuffer file;
     struct ir_flat_table model;
+    int64_t main; /* the subgraph that is imported */
     const char *path;
     struct ir_graph *graph;
     struct ir_arena *arena; /* for what the graph does not keep */
@@ -59,7 +60,7 @@ struct tflite_slot {
 /* One operator while it is translated. Its inputs are those of `b.source`. */
 struct tflite_call {
     struct tflite_reader *reader;
-    int64_t code;
+    int64_t code, version;
     const struct tflite_operator *row; /* NULL for one that is only carried */
     struct ir_builder b;
     int64_t subgraph;
@@ -77,7 +78,8 @@ enum tflite_trait {
     TFLITE_ANY_SHAPE = 1, /* it takes inputs whose size is known only at run time */
     TFLITE_MOVES = 2, /* it only moves elements, and so takes complex ones too */
     TFLITE_COPIES_CODES = 4, /* LiteRT does not rescale, even if the output has another grid */
-    TFLITE_ROUNDS = 8, /* on codes it has a recipe of its own */
+    TFLITE_ROUNDS = 8, /* on codes it rounds in a way of its own */
+    TFLITE_NEEDS_OPTIONS = 16, /* a custom one that is only carried if it has none */
 };
 
 struct tflite_window {
@@ -85,6 +87,11 @@ struct tflite_window {
     int64_t kernel[MOST_AXES], strides[MOST_AXES], dilations[MOST_AXES], pads[2 * MOST_AXES];
     bool transposed;
 };
+
+#define TFLITE_WINDOW_ATTRIBUTES(w) \
+    IR_INT_ARRAY("kernel_shape", (w).axes, (w).kernel), \
+        IR_INT_ARRAY("strides", (w).axes, (w).strides), \
+        IR_INT_ARRAY("pads", 2 * (w).axes, (w).pads)
 
 struct tflite_operator {
     tflite_translator *translate;
@@ -97,7 +104,7 @@ struct tflite_operator {
 int64_t tflite_builtin_code(struct tflite_reader *reader, struct ir_flat_table table);
 /* These give NULL for one that is only carried. */
 const struct tflite_operator *tflite_operator_of(int64_t code);
-const struct tflite_operator *tflite_custom_operator(const char *name);
+const struct tflite_operator *tflite_custom_operator(const char *name, int64_t *version);
 
 /* Status 2, naming the file. */
 bool tflite_damaged(struct tflite_reader *reader, const char *format, ...) IR_PRINTF(2, 3);
@@ -146,6 +153,8 @@ bool tflite_exact_ints(struct tflite_call *call, int index, int64_t *values, int
 int tflite_axis(struct tflite_call *call, int64_t axis, int rank);
 int tflite_axis_input(struct tflite_call *call, int index, int rank);
 int tflite_option(const struct tflite_call *call, int field);
+/* A number among a custom operator's options. With NAN as the fallback it must be there. */
+double tflite_setting(struct tflite_call *call, const char *key, double fallback);
 struct ir_value *tflite_on_grid(
     struct tflite_call *call, struct ir_value *value, const struct ir_quant *grid);
 /* Applies the fused activation with this number. */
@@ -249,6 +258,9 @@ tflite_translator tflite_segments, tflite_bucketize, tflite_sparse_to_dense, tfl
 tflite_translator tflite_lstm, tflite_basic_lstm, tflite_sequence_lstm, tflite_bidirectional_lstm,
     tflite_rnn, tflite_bidirectional_rnn, tflite_svdf;
 tflite_translator tflite_suppression, tflite_detection;
+tflite_translator tflite_biased_transpose_conv, tflite_pool_with_positions, tflite_unpool,
+    tflite_resampler, tflite_transform_tensor, tflite_transform_landmarks,
+    tflite_landmarks_to_transform;
 tflite_translator tflite_while, tflite_if, tflite_composite, tflite_call_once,
     tflite_variable_handle, tflite_read_variable, tflite_assign_variable;
 

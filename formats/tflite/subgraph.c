@@ -109,10 +109,12 @@ static void add_source_node(struct tflite_call *call)
         number == BUILTIN_CUSTOM ? ir_flat_string(reader->arena, code, CODE_CUSTOM_NAME) : "";
 
     call->code = number;
-    call->row = tflite_operator_of(number);
-    if (tflite_custom_operator(op_type) != NULL
-        && ir_flat_vector(call->table, OPERATOR_CUSTOM_OPTIONS).count > 0)
-        call->row = tflite_custom_operator(op_type);
+    call->version = ir_flat_int(code, CODE_VERSION);
+    call->row = number == BUILTIN_CUSTOM ? tflite_custom_operator(op_type, &call->version)
+                                         : tflite_operator_of(number);
+    if (call->row != NULL && (call->row->traits & TFLITE_NEEDS_OPTIONS)
+        && ir_flat_vector(call->table, OPERATOR_CUSTOM_OPTIONS).count == 0)
+        call->row = NULL;
     if (*op_type == '\0')
         op_type = number >= 0 && number < TFLITE_BUILTIN_COUNT
             ? tflite_builtins[number].name

@@ -33,11 +33,6 @@ static struct tflite_window window_of(struct tflite_call *call,
     return w;
 }
 
-#define WINDOW_ATTRIBUTES(w) \
-    IR_INT_ARRAY("kernel_shape", (w).axes, (w).kernel), \
-        IR_INT_ARRAY("strides", (w).axes, (w).strides), \
-        IR_INT_ARRAY("pads", 2 * (w).axes, (w).pads)
-
 /* LiteRT adds a bias's codes to the sum as they are, whatever scale the file gives them. */
 struct ir_value *tflite_bias_on(
     struct tflite_call *call, struct ir_value *bias, float scale, const struct ir_quant *weights)
@@ -133,7 +128,7 @@ static struct ir_value *convolve(struct tflite_call *call,
 
     struct tflite_window w = window_of(call, fields, x->shape.dims + 2, weights->shape.dims + 2);
     struct ir_value *y = IR_BUILD(b, "Conv", IR_IN(x, weights, bias_input(call, 2, x)),
-        IR_WITH(WINDOW_ATTRIBUTES(w), IR_INT_ARRAY("dilations", w.axes, w.dilations),
+        IR_WITH(TFLITE_WINDOW_ATTRIBUTES(w), IR_INT_ARRAY("dilations", w.axes, w.dilations),
             IR_INT("group", x->shape.dims[1] / weights->shape.dims[1])));
 
     return tflite_channels_last(
@@ -189,7 +184,7 @@ static struct ir_value *convolve_back(struct tflite_call *call,
     }
 
     struct ir_value *y = IR_BUILD(b, "ConvTranspose", IR_IN(x, weights, bias_input(call, 3, x)),
-        IR_WITH(WINDOW_ATTRIBUTES(w), IR_INT_ARRAY("dilations", w.axes, w.dilations),
+        IR_WITH(TFLITE_WINDOW_ATTRIBUTES(w), IR_INT_ARRAY("dilations", w.axes, w.dilations),
             IR_INT_ARRAY("output_padding", w.axes, extra)));
 
     return tflite_channels_last(
@@ -316,7 +311,7 @@ struct ir_value *tflite_pool(struct tflite_call *call)
             (int64_t[]){tflite_option(call, POOL_HEIGHT), tflite_option(call, POOL_WIDTH)});
     struct ir_value *x = tflite_channels_first(call, tflite_input(call, 0));
     struct ir_value *y = IR_BUILD(b, call->row->op_type,
-        IR_IN(root_mean_square ? IR_OP(b, "Mul", x, x) : x), IR_WITH(WINDOW_ATTRIBUTES(w)));
+        IR_IN(root_mean_square ? IR_OP(b, "Mul", x, x) : x), IR_WITH(TFLITE_WINDOW_ATTRIBUTES(w)));
 
     y = on_input_grid(call, root_mean_square ? IR_OP(b, "Sqrt", y) : y);
     return tflite_channels_last(

@@ -334,6 +334,23 @@ def names():
     assert status == 0 and "\u00e9:0_" in message and '"train"' in message, message
 
 
+def signatures():
+    b = Builder()
+    b.graph.outputs = [b.op("ABS", [b.input(2)])]
+    b.graph, b.case = b.subgraph(), "other"
+    b.graph.outputs = [b.op("NEG", [b.input(3)])]
+    keys = ["encode", "it's $(decode)"]
+    b.model.signatureDefs = [
+        schema.SignatureDefT(signatureKey=k, subgraphIndex=i) for i, k in enumerate(keys)
+    ]
+    status, message = convert(b.serialize(), "--signature", "decode")
+    assert status == 2 and "--signature encode" in message, message
+    status, message = convert(b.serialize())
+    assert status == 0 and [node["op"] for node in nodes()] == ["Abs"], message
+    shell(f"tflite2ir {message[message.index('--signature') : message.index(' imports it')]} m.tflite > m.ir")
+    assert simulate("m.ir", {"other:0": np.float32([1, -2, 3])})["other:1"].tolist() == [-1, 2, -3]
+
+
 def refusals():
     def short_buffer(b):
         b.model.buffers[1].data = b.model.buffers[1].data[:-1]

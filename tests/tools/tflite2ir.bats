@@ -81,6 +81,14 @@ oracle() {
   oracle tflite_files custom
 }
 
+@test "MediaPipe's operators follow their definitions, in irsim and as C" {
+  oracle tflite_mediapipe
+}
+
+@test "the note on another signature gives the flag that imports it" {
+  oracle tflite_files signatures
+}
+
 @test "a variable becomes an input and an output" {
   oracle tflite_files variables
 }
