@@ -4,6 +4,7 @@
  */
 #include <math.h>
 
+#include "libcommon/graph/stage.h"
 #include "libcommon/ops/parameters.h"
 #include "libcommon/simplify/steps.h"
 
@@ -21,6 +22,7 @@ struct affine {
 /* Element `i` of the weights serves channel `i / outer * per_group + i / inner % per_group`. */
 struct weight_layout {
     int64_t outer, inner, per_group;
+    int axis; /* of the weights */
 };
 
 /* Inputs 1 and 2 of each of these are its weights and its bias. */
@@ -40,7 +42,8 @@ static bool layout_of(const struct ir_node *node, int *axis, struct weight_layou
     *layout =
         (struct weight_layout){.outer = is_transposed ? count / ir_get_int(node, "group") : count,
             .inner = ir_shape_product(shape, channel_axis + 1, shape->rank),
-            .per_group = shape->dims[channel_axis]};
+            .per_group = shape->dims[channel_axis],
+            .axis = channel_axis};
     return *axis >= 0 && *axis < node->outputs[0]->shape.rank;
 }
 
@@ -145,10 +148,55 @@ static double scale_run(
     return largest;
 }
 
+/* Training leaves a normalization between the product of rounded weights and the next rounding. */
+static bool has_trained_codes(const struct ir_node *node, const struct weight_layout *layout)
+{
+    const struct ir_value *weights = node->inputs[1];
+    const struct ir_quant *grid = weights->quant;
+
+    if (!ir_doc_bool(ir_section(node->graph, IR_STAGE_SOURCE), "trained", false)
+        || !ir_is_constant(weights) || grid->type != IR_I8 || ir_has_trait(node, IR_TRANSPOSED)
+        || (grid->count > 1 && grid->axis != layout->axis))
+        return false;
+    for (int i = 0; i < grid->count; i++)
+        if (grid->zero_points[i] != 0)
+            return false;
+    return ir_has_trait(node, IR_PRODUCT);
+}
+
+/* The codes keep their size and take the scale's sign. False where one cannot. */
+static bool scale_codes(struct ir_value *weights, const struct ir_value *old,
+    const struct affine *affine, const struct weight_layout *layout)
+{
+    int64_t count = ir_tensor_elements(&old->tensor);
+    struct ir_quant *grid =
+        ir_quant_new(old->graph->arena, IR_I8, layout->axis, (int)affine->channels);
+    int8_t *codes = IR_NEW(old->graph->arena, int8_t, count);
+
+    for (int c = 0; c < grid->count; c++) {
+        double factor = affine->scales[c] != 0 ? fabs(affine->scales[c]) : 1;
+
+        grid->scales[c] = (float)(old->quant->scales[c % old->quant->count] * factor);
+        if (!isnormal(grid->scales[c]))
+            return false;
+    }
+    for (int64_t i = 0; i < count; i++) {
+        double scale = affine->scales[i / layout->inner % grid->count];
+        int code = ((const int8_t *)old->codes)[i] * ((scale > 0) - (scale < 0));
+
+        if (code > INT8_MAX)
+            return false;
+        codes[i] = (int8_t)code;
+    }
+    weights->quant = grid;
+    weights->codes = codes;
+    return true;
+}
+
 static struct ir_value *scaled_weights(struct ir_builder *b, const struct ir_value *old,
     const struct affine *affine, const struct weight_layout *layout)
 {
-    if (ir_plain_constant(old) == NULL
+    if ((ir_plain_constant(old) == NULL && old->quant == NULL)
         || (int64_t)ir_tensor_bytes(&old->tensor) * (old->use_count - 1) > MAX_COPIED_BYTES)
         return NULL;
 
@@ -166,7 +214,9 @@ static struct ir_value *scaled_weights(struct ir_builder *b, const struct ir_val
     if (largest > ir_type_info(old->type)->highest
         || (old->type == IR_F16 && largest < SMALLEST_SOUND_F16))
         return NULL;
-    return weights;
+    return weights == NULL || old->quant == NULL || scale_codes(weights, old, affine, layout)
+        ? weights
+        : NULL;
 }
 
 static struct ir_value *shifted_bias(
@@ -205,7 +255,7 @@ static bool apply_affine(struct ir_builder *b, struct ir_node *target, const str
         ir_input(target, 2) != NULL || !all_equal(affine->shifts, affine->channels, 0);
 
     /* A float bias beside integer weights would be rounded to the accumulator's grid. */
-    if (weights->quant != NULL
+    if ((weights->quant != NULL && !has_trained_codes(target, layout))
         || (needs_bias && ir_is(target, "MatMul") && target->inputs[0]->shape.rank != 2))
         return false;
     if (needs_bias) {
