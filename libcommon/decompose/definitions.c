@@ -1,6 +1,8 @@
 #include "libcommon/decompose/definitions.h"
 
+#include <float.h>
 #include <math.h>
+#include <strings.h>
 
 #include "libcommon/ops/shuffle.h"
 #include "libcommon/ops/unary.h"
@@ -77,6 +79,25 @@ static struct ir_value *define_mish(struct ir_attempt *a)
     return IR_OP(a->b, "Mul", x, IR_OP(a->b, "Tanh", IR_OP(a->b, "Softplus", x)));
 }
 
+static struct ir_value *define_elu(struct ir_attempt *a)
+{
+    struct ir_value *above = IR_OP(a->b, "Relu", a->x);
+    struct ir_value *curve = IR_OP(a->b, "Exp", IR_OP(a->b, "Sub", a->x, above));
+
+    curve =
+        ir_build_scaled(a->b, ir_build_with(a->b, "Sub", curve, 1), ir_get_float(a->node, "alpha"));
+    return IR_OP(a->b, "Add", above, curve);
+}
+
+/* In this form Exp cannot overflow, and all but the Relu lies between 0 and 2. */
+static struct ir_value *define_softplus(struct ir_attempt *a)
+{
+    struct ir_value *small = IR_OP(a->b, "Exp", IR_OP(a->b, "Neg", IR_OP(a->b, "Abs", a->x)));
+    struct ir_value *bend = IR_OP(a->b, "Log", ir_build_with(a->b, "Add", small, 1));
+
+    return IR_OP(a->b, "Add", IR_OP(a->b, "Relu", a->x), bend);
+}
+
 static struct ir_value *define_softsign(struct ir_attempt *a)
 {
     struct ir_value *x = a->x;
@@ -117,12 +138,11 @@ static struct ir_value *define_cast_like(struct ir_attempt *a)
 
 static struct ir_value *define_shuffle(struct ir_attempt *a)
 {
-    struct ir_call call = ir_call_of(a->b, a->node);
-    struct ir_shuffle plan;
-
-    if (!ir_need_static(a->b, a->node, 1) || !ir_read_shuffle(&call, &plan))
+    if (!ir_need_static(a->b, a->node, 1))
         return NULL;
-    struct ir_value *split = ir_build_reshape(a->b, ir_input(a->node, 0), plan.split);
+
+    struct ir_shuffle plan = ir_shuffle_of(a->node, &a->x->shape);
+    struct ir_value *split = ir_build_reshape(a->b, a->x, plan.split);
 
     return ir_build_reshape(a->b, ir_build_transpose(a->b, split, plan.order), plan.result);
 }
@@ -199,6 +219,35 @@ static struct ir_value *define_log_softmax(struct ir_attempt *a)
     return IR_OP(a->b, "Sub", shifted, IR_OP(a->b, "Log", sum));
 }
 
+/* The pieces quantize worse than the whole, so only a model that came in pieces gets them back. */
+static struct ir_value *define_softmax(struct ir_attempt *a)
+{
+    int axis = (int)ir_get_int(a->node, "axis");
+    bool was_in_pieces = false;
+
+    IR_EACH (origin, a->node->origins)
+        was_in_pieces |= strcasecmp(origin->op, "Exp") == 0;
+    if (!was_in_pieces)
+        return NULL;
+
+    struct ir_value *powers = IR_OP(a->b, "Exp",
+        IR_OP(a->b, "Sub", a->x, ir_build_reduce(a->b, "ReduceMax", a->x, axis, axis + 1)));
+
+    return IR_OP(a->b, "Div", powers, ir_build_reduce(a->b, "ReduceSum", powers, axis, axis + 1));
+}
+
+/* A line of zeros stays one, so the divisor is kept above zero. */
+static struct ir_value *define_unit_norm(struct ir_attempt *a)
+{
+    int axis = (int)ir_get_int(a->node, "axis");
+    struct ir_value *x = ir_build_cast(a->b, a->x, ir_lane_type(ir_lane_of(a->x->type)));
+    struct ir_value *norm = ir_build_reduce(
+        a->b, ir_get_int(a->node, "p") == 1 ? "ReduceL1" : "ReduceL2", x, axis, axis + 1);
+
+    norm = ir_build_with(a->b, "Max", norm, a->x->type == IR_F64 ? DBL_MIN : FLT_MIN);
+    return ir_build_cast(a->b, IR_OP(a->b, "Div", x, norm), a->x->type);
+}
+
 static const struct {
     const char *op_types;
     ir_definition *build;
@@ -209,6 +258,7 @@ static const struct {
     {"CenterCropPad", define_center},
     {"DepthToSpace SpaceToDepth", define_shuffle},
     {"Einsum", ir_define_einsum},
+    {"Elu", define_elu},
     {"Gelu", define_gelu},
     {"GreaterOrEqual LessOrEqual", define_or_equal},
     {"GroupNormalization", ir_define_group_normalization},
@@ -217,10 +267,13 @@ static const struct {
     {"InstanceNormalization", ir_define_instance_normalization},
     {"LayerNormalization RMSNormalization", ir_define_layer_normalization},
     {"LogSoftmax", define_log_softmax},
+    {"LpNormalization", define_unit_norm},
     {"Mean Sum", define_sum},
     {"Mish", define_mish},
     {"ReduceL1 ReduceL2 ReduceLogSum ReduceSumSquare", define_reduction},
     {"Selu", define_selu},
+    {"Softmax", define_softmax},
+    {"Softplus", define_softplus},
     {"Softsign", define_softsign},
     {"Swish", define_swish},
     {"Trilu", define_trilu},

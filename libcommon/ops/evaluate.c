@@ -9,7 +9,8 @@ bool ir_evaluate(struct ir_call *call)
 
     if (node->op == NULL)
         return ir_fail(call->error, node,
-            "cut the graph before it with ircrop --outputs, or export it and run it elsewhere",
+            "cut the graph before it with ircrop --extract --outputs, or export it and run it "
+            "elsewhere",
             "irpipe carries %s%s%s, but cannot run it", node->domain,
             node->domain[0] != '\0' ? "." : "", node->op_type);
     if (node->op->run == NULL)

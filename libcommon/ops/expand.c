@@ -110,7 +110,7 @@ bool ir_evaluate_by_expanding(struct ir_call *call)
             call->outputs[i] = tensors[next++];
     ir_graph_free(graph);
     return ok
-        || ir_fail(call->error, node, "cut the graph before it with ircrop --outputs",
+        || ir_fail(call->error, node, "cut the graph before it with ircrop --extract --outputs",
             "this form of %s, with %d outputs, cannot be computed", node->op_type,
             call->output_count);
 }

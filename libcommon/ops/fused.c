@@ -104,6 +104,13 @@ static bool expand_gelu(struct ir_builder *b, const struct ir_node *node, struct
         results, IR_BUILD(b, "Gelu", IR_IN(x), IR_WITH(IR_TEXT("approximate", form))));
 }
 
+static bool expand_erfc(struct ir_builder *b, const struct ir_node *node, struct ir_value **results)
+{
+    struct ir_value *x = ir_input(node, 0), *one = ir_build_scalar(b, x->type, 1);
+
+    return ir_expands_to(results, IR_OP(b, "Sub", one, IR_OP(b, "Erf", x)));
+}
+
 static bool expand_quick_gelu(
     struct ir_builder *b, const struct ir_node *node, struct ir_value **results)
 {
@@ -488,6 +495,8 @@ const struct ir_op ir_fused_ops[] = {
         IR_TAKES(IR_FLOAT_OR("epsilon", 1e-12F))},
     {FUSED("SkipSimplifiedLayerNormalization", 3, 4, expand_skip_norm),
         IR_TAKES(IR_FLOAT_OR("epsilon", 1e-12F))},
+    /* tf2onnx leaves TensorFlow's Erfc in the standard domain, in every exact Gelu. */
+    {IR_COMPOSITE("Erfc", NULL, 1, 1, 1, expand_erfc)},
     /* onnxruntime writes this one into the standard domain. */
     {IR_COMPOSITE("SimplifiedLayerNormalization", NULL, 1, 2, 2, expand_simplified_norm),
         IR_TAKES(IR_INT_OR("axis", -1), IR_FLOAT_OR("epsilon", 1e-5F))},

@@ -101,56 +101,66 @@ static bool run_tile(struct ir_call *call)
 }
 
 /* DepthToSpace and SpaceToDepth are a transposition of six axes. */
-bool ir_read_shuffle(const struct ir_call *call, struct ir_shuffle *plan)
+struct ir_shuffle ir_shuffle_for(
+    const struct ir_shape *input, int64_t block, bool to_depth, bool channel_major)
 {
-    enum { LARGEST_BLOCK = 1 << 16 };
-    int64_t block = ir_get_int(call->node, "blocksize");
-    bool channels_first = ir_word_is(call->node, "mode", "CRD");
+    int64_t n = input->dims[0], c = input->dims[1], h = input->dims[2], w = input->dims[3];
+    int64_t area = ir_dim_multiply(block, block);
 
-    if (!ir_check_rank(call, 0, 4, 4)
-        || !ir_check_range(call, "blocksize", block, 1, LARGEST_BLOCK))
-        return false;
-    struct ir_shape input = ir_arg_shape(call, 0, 4);
-    int64_t n = input.dims[0], c = input.dims[1], h = input.dims[2], w = input.dims[3];
-    bool divides;
+    if (to_depth) {
+        bool divides = (h < 0 || h % block == 0) && (w < 0 || w % block == 0);
 
-    if (ir_is(call->node, "SpaceToDepth")) {
-        divides = (h < 0 || h % block == 0) && (w < 0 || w % block == 0);
         h = ir_dim_divide(h, block);
         w = ir_dim_divide(w, block);
-        *plan = (struct ir_shuffle){IR_SHAPE(n, c, h, block, w, block),
-            IR_SHAPE(n, ir_dim_multiply(c, block * block), h, w), {0, 3, 5, 1, 2, 4}};
-    } else {
-        divides = c < 0 || c % (block * block) == 0;
-        c = ir_dim_divide(c, block * block);
 
-        struct ir_shape result =
-            IR_SHAPE(n, c, ir_dim_multiply(h, block), ir_dim_multiply(w, block));
+        struct ir_shape split = IR_SHAPE(n, c, h, block, w, block),
+                        result = IR_SHAPE(n, ir_dim_multiply(c, area), h, w);
 
-        *plan = channels_first
-            ? (struct ir_shuffle){IR_SHAPE(n, c, block, block, h, w), result, {0, 1, 4, 2, 5, 3}}
-            : (struct ir_shuffle){IR_SHAPE(n, block, block, c, h, w), result, {0, 3, 4, 1, 5, 2}};
+        return channel_major ? (struct ir_shuffle){split, result, {0, 1, 3, 5, 2, 4}, divides}
+                             : (struct ir_shuffle){split, result, {0, 3, 5, 1, 2, 4}, divides};
     }
-    return divides
-        || IR_INVALID(call, "%s does not divide into blocks of %" PRId64 "x%" PRId64,
-            IR_SHAPE_TEXT(&input), block, block);
+
+    bool divides = c < 0 || c % area == 0;
+
+    c = ir_dim_divide(c, area);
+
+    struct ir_shape result = IR_SHAPE(n, c, ir_dim_multiply(h, block), ir_dim_multiply(w, block));
+
+    return channel_major ? (struct ir_shuffle){IR_SHAPE(n, c, block, block, h, w), result,
+               {0, 1, 4, 2, 5, 3}, divides}
+                         : (struct ir_shuffle){IR_SHAPE(n, block, block, c, h, w), result,
+                             {0, 3, 4, 1, 5, 2}, divides};
+}
+
+struct ir_shuffle ir_shuffle_of(const struct ir_node *node, const struct ir_shape *input)
+{
+    return ir_shuffle_for(input, ir_get_int(node, "blocksize"), ir_is(node, "SpaceToDepth"),
+        ir_word_is(node, "mode", "CRD"));
 }
 
 static bool infer_shuffle(struct ir_call *call)
 {
-    struct ir_shuffle plan;
+    enum { LARGEST_BLOCK = 1 << 16 };
+    int64_t block = ir_get_int(call->node, "blocksize");
 
-    return ir_check_types(call, "t") && ir_read_shuffle(call, &plan)
-        && ir_yield_shape(call, plan.result);
+    if (!ir_check_types(call, "t") || !ir_check_rank(call, 0, 4, 4)
+        || !ir_check_range(call, "blocksize", block, 1, LARGEST_BLOCK))
+        return false;
+
+    struct ir_shape input = ir_arg_shape(call, 0, 4);
+    struct ir_shuffle plan = ir_shuffle_of(call->node, &input);
+
+    if (!plan.divides)
+        return IR_INVALID(call, "%s does not divide into blocks of %" PRId64 "x%" PRId64,
+            IR_SHAPE_TEXT(&input), block, block);
+    return ir_yield_shape(call, plan.result);
 }
 
 static bool run_shuffle(struct ir_call *call)
 {
     struct ir_tensor x = *call->inputs[0], y = call->outputs[0];
-    struct ir_shuffle plan;
+    struct ir_shuffle plan = ir_shuffle_of(call->node, &x.shape);
 
-    if (!ir_read_shuffle(call, &plan))
-        return false;
     x.shape = plan.split;
     ir_tensor_permute(&x, plan.order, &y);
     return true;

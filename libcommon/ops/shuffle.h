@@ -7,8 +7,13 @@
 struct ir_shuffle {
     struct ir_shape split, result;
     int64_t order[6];
+    bool divides; /* the input is made of whole blocks */
 };
 
-bool ir_read_shuffle(const struct ir_call *call, struct ir_shuffle *plan);
+/* `input` has four axes. With `channel_major` a block's elements are neighbours, as in mode CRD. */
+struct ir_shuffle ir_shuffle_for(
+    const struct ir_shape *input, int64_t block, bool to_depth, bool channel_major);
+/* For a node that inference has accepted. */
+struct ir_shuffle ir_shuffle_of(const struct ir_node *node, const struct ir_shape *input);
 
 #endif

@@ -17,6 +17,13 @@ static struct ir_value *argument_of(const struct ir_value *gate, const char *fun
 
 static bool is_erf_gate(struct ir_value *gate, const struct ir_value *x)
 {
+    const struct ir_node *complement = ir_inner(gate, "Sub", 1);
+    double one;
+
+    /* TensorFlow writes erfc(-z) for 1 + erf(z). */
+    if (complement != NULL && ir_real_scalar(complement->inputs[0], &one) && one == 1)
+        return ir_is_monomial(
+            ir_input(ir_inner(complement->inputs[1], "Erf", 1), 0), -M_SQRT1_2, x, 1);
     return ir_is_monomial(argument_of(gate, "Erf"), M_SQRT1_2, x, 1);
 }
 

@@ -4,8 +4,7 @@
 
 enum { MAX_DEPTH = 4 };
 
-/* A plain float constant of one element. */
-static bool real_scalar(const struct ir_value *value, double *number)
+bool ir_real_scalar(const struct ir_value *value, double *number)
 {
     return ir_plain_constant(value) != NULL && ir_type_is_float(value->type)
         && ir_constant_scalar(value, number);
@@ -21,7 +20,7 @@ struct ir_value *ir_without_addend(const struct ir_value *value, double *addend)
     const struct ir_node *sum = ir_inner(value, "Add", 1);
 
     for (int side = 0; sum != NULL && side < 2; side++)
-        if (real_scalar(sum->inputs[side], addend))
+        if (ir_real_scalar(sum->inputs[side], addend))
             return sum->inputs[1 - side];
     return NULL;
 }
@@ -35,7 +34,10 @@ static bool open_node(struct ir_factors *product, const struct ir_node *node, in
     if (ir_is(node, "Mul")) {
         multiply(product, node->inputs[0], depth + 1);
         multiply(product, node->inputs[1], depth + 1);
-    } else if (ir_is(node, "Div") && real_scalar(node->inputs[1], &number)) {
+    } else if (ir_is(node, "Neg")) {
+        product->coefficient *= -1;
+        multiply(product, node->inputs[0], depth + 1);
+    } else if (ir_is(node, "Div") && ir_real_scalar(node->inputs[1], &number)) {
         product->coefficient /= number;
         multiply(product, node->inputs[0], depth + 1);
     } else if (ir_is(node, "Pow") && ir_plain_constant(node->inputs[1]) != NULL
@@ -52,7 +54,7 @@ static void multiply(struct ir_factors *product, struct ir_value *value, int dep
 {
     double number;
 
-    if (real_scalar(value, &number))
+    if (ir_real_scalar(value, &number))
         product->coefficient *= number;
     else if (depth < MAX_DEPTH && open_node(product, ir_inner(value, NULL, 1), depth))
         return;

@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "libcommon/ops/window.h"
+#include "libcommon/simplify/formula.h"
 #include "libcommon/simplify/steps.h"
 
 /* Significant bits, so that every value of a narrower type is one of a wider type. */
@@ -38,23 +39,39 @@ static bool merge_casts(struct ir_builder *b, struct ir_node *node)
     return ir_stand_in(b, ir_build_cast(b, first->inputs[0], last));
 }
 
+/* What a clamp, or a Max or Min with one number, reads. Otherwise NULL. */
+static struct ir_value *clamped_by(const struct ir_node *node, float *low, float *high)
+{
+    int side = ir_is_constant(ir_input(node, 0));
+    double bound;
+
+    if (ir_clamp_of(node, low, high))
+        return node->inputs[0];
+    if (!ir_is_among(node, "Max Min") || node->input_count != 2
+        || !ir_real_scalar(node->inputs[1 - side], &bound) || isnan(bound)
+        || !ir_same_static_shape(node->inputs[side], node->outputs[0]))
+        return NULL;
+    *low = ir_is(node, "Max") ? (float)bound : -INFINITY;
+    *high = ir_is(node, "Min") ? (float)bound : INFINITY;
+    return node->inputs[side];
+}
+
 static bool merge_clamps(struct ir_builder *b, struct ir_node *node)
 {
-    const struct ir_node *first = ir_inner(node->inputs[0], NULL, 1);
     float low, high, first_low, first_high;
+    struct ir_value *x =
+        clamped_by(ir_inner(clamped_by(node, &low, &high), NULL, 1), &first_low, &first_high);
 
-    if (first == NULL || node->inputs[0]->type != IR_F32 || !ir_clamp_of(node, &low, &high)
-        || !ir_clamp_of(first, &first_low, &first_high))
+    if (x == NULL || x->type != IR_F32)
         return false;
     low = fmaxf(low, first_low);
     high = fminf(high, first_high);
     if (!(low <= high))
         return false;
     if (low == 0 && isinf(high))
-        return ir_stand_in(b, IR_OP(b, "Relu", first->inputs[0]));
-    return ir_stand_in(b,
-        IR_OP(b, "Clip", first->inputs[0], ir_build_scalar(b, IR_F32, low),
-            ir_build_scalar(b, IR_F32, high)));
+        return ir_stand_in(b, IR_OP(b, "Relu", x));
+    return ir_stand_in(
+        b, IR_OP(b, "Clip", x, ir_build_scalar(b, IR_F32, low), ir_build_scalar(b, IR_F32, high)));
 }
 
 /* By axis. A step of 0 marks an axis that is not sliced. */
@@ -106,15 +123,15 @@ static bool merge_slices(struct ir_builder *b, struct ir_node *node)
             ir_build_ints(b, count, listed.steps)));
 }
 
-/* The Pad ahead of `node`, if it adds zeros around the spatial axes and rounds nothing. */
-static bool pads_with_zeros(const struct ir_node *node, int64_t *amounts)
+/* The Pad ahead of `node`, if it adds only `filler` around the spatial axes and rounds nothing. */
+static bool pads_with(const struct ir_node *node, double filler, int64_t *amounts)
 {
     const struct ir_node *pad = ir_bypassable(node);
     int rank = ir_input_shape(node, 0)->rank;
 
     if (!ir_is(pad, "Pad") || !ir_quant_equal(pad->inputs[0]->quant, pad->outputs[0]->quant)
         || !ir_word_is(pad, "mode", "constant")
-        || (ir_input(pad, 2) != NULL && !ir_is_filled_with(ir_input(pad, 2), 0))
+        || (ir_input(pad, 2) != NULL ? !ir_is_filled_with(ir_input(pad, 2), filler) : filler != 0)
         || !ir_pad_amounts(pad, amounts))
         return false;
     for (int i = 0; i < 2 * rank; i++)
@@ -123,10 +140,11 @@ static bool pads_with_zeros(const struct ir_node *node, int64_t *amounts)
     return true;
 }
 
-/* Never MaxPool, whose own padding cannot win the maximum as a zero can. */
-static bool takes_zero_padding(const struct ir_node *node)
+static bool has_own_padding(const struct ir_node *node)
 {
-    return ir_is_convolution(node) || ir_has_all_traits(node, IR_WINDOWED | IR_AVERAGES);
+    return ir_is_convolution(node)
+        || (ir_has_all_traits(node, IR_POOLS | IR_WINDOWED)
+            && ir_has_trait(node, IR_AVERAGES | IR_TAKES_LARGEST) && ir_output(node, 1) == NULL);
 }
 
 static bool merge_padding(struct ir_builder *b, struct ir_node *node)
@@ -135,17 +153,22 @@ static bool merge_padding(struct ir_builder *b, struct ir_node *node)
     struct ir_window window;
     bool averages = ir_has_trait(node, IR_AVERAGES);
 
+    /* A zero could win the maximum, which the pool's own padding never does. */
+    double filler = ir_has_trait(node, IR_TAKES_LARGEST) ? -INFINITY : 0;
+
     (void)b;
-    if (!pads_with_zeros(node, amounts) || !ir_window_of(node, &window) || window.ceil_mode)
+    if (!pads_with(node, filler, amounts) || !ir_window_of(node, &window) || window.ceil_mode)
         return false;
     for (int i = 0; i < window.axes; i++) {
         bool was_padded = window.pad_begin[i] + window.pad_end[i] > 0;
 
         window.pad_begin[i] += amounts[2 + i];
         window.pad_end[i] += amounts[window.axes + 4 + i];
-        if (averages
-            && (IR_MAX(window.pad_begin[i], window.pad_end[i]) >= window.kernel[i]
-                || (was_padded && !ir_get_flag(node, "count_include_pad"))))
+        if (ir_has_trait(node, IR_POOLS)
+            && IR_MAX(window.pad_begin[i], window.pad_end[i]) >= window.kernel[i])
+            return false;
+        if (averages ? was_padded && !ir_get_flag(node, "count_include_pad")
+                     : filler != 0 && window.dilation[i] != 1)
             return false;
     }
     if (!ir_write_pads(node, &window))
@@ -181,10 +204,10 @@ static bool keep_reduced_axes(struct ir_builder *b, struct ir_node *node)
 const struct ir_rule ir_merge_rules[] = {
     {"cast-chain", "a Cast through a wider type is one Cast, or none", "Cast", true,
         .apply = merge_casts},
-    {"clamp-chain", "two clamps are one", "Relu Clip", true, .apply = merge_clamps},
+    {"clamp-chain", "two clamps are one", "Relu Clip Max Min", true, .apply = merge_clamps},
     {"slice-chain", "Slices of different axes are one", "Slice", true, .apply = merge_slices},
-    {"pad-into-window", "a Pad with zeros becomes the padding of a convolution or an average", NULL,
-        true, takes_zero_padding, merge_padding},
+    {"pad-into-window", "a Pad becomes the padding of a convolution or a pool", NULL, true,
+        has_own_padding, merge_padding},
     {"keep-dimensions", "a reduction whose axes are put back keeps them", "Unsqueeze Reshape", true,
         .apply = keep_reduced_axes},
     {0},

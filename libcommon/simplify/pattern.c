@@ -201,6 +201,25 @@ bool ir_only_reshapes(const struct ir_node *node)
     return ir_has_trait(node, IR_RESHAPES) && !ir_is(node, "Identity");
 }
 
+bool ir_match_long_axes(const struct ir_shape *from, const struct ir_shape *to, int *behind)
+{
+    int at = 0;
+
+    if (ir_shape_elements(from) <= 0 || !ir_shape_is_static(to))
+        return false;
+    for (int i = 0; i < to->rank; i++) {
+        behind[i] = -1;
+        if (to->dims[i] == 1)
+            continue;
+        while (at < from->rank && from->dims[at] == 1)
+            at++;
+        if (at == from->rank || from->dims[at] != to->dims[i])
+            return false;
+        behind[i] = at++;
+    }
+    return true;
+}
+
 int ir_axes_of(const struct ir_node *node, int index, int fallback, int64_t *axes)
 {
     int rank = ir_input_shape(node, 0)->rank, count = fallback;
@@ -217,6 +236,19 @@ int ir_axes_of(const struct ir_node *node, int index, int fallback, int64_t *axe
         axes[i] += axes[i] < 0 ? rank : 0;
     }
     return count;
+}
+
+unsigned ir_reduced_axes(const struct ir_node *node)
+{
+    int64_t axes[IR_MAX_RANK];
+    int rank = ir_input_shape(node, 0)->rank;
+    unsigned bits = 0;
+
+    if (ir_has_trait(node, IR_GLOBAL) && rank > 2)
+        return (1U << rank) - 4;
+    for (int i = ir_has_trait(node, IR_REDUCES) ? ir_axes_of(node, 1, 0, axes) : 0; i > 0; i--)
+        bits |= 1U << axes[i - 1];
+    return bits;
 }
 
 bool ir_pad_amounts(const struct ir_node *node, int64_t *amounts)

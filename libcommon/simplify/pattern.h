@@ -46,9 +46,16 @@ bool ir_order_is_identity(const int64_t *order, int rank);
 bool ir_order_keeps_bytes(const int64_t *order, const struct ir_shape *shape);
 /* A reshaping operator other than Identity, or a Transpose that moves no bytes. */
 bool ir_only_reshapes(const struct ir_node *node);
+/*
+ * For a reshape that only adds or drops axes of size 1: the axis of `from` behind each axis of
+ * `to`, or -1 behind one of size 1.
+ */
+bool ir_match_long_axes(const struct ir_shape *from, const struct ir_shape *to, int *behind);
 
 /* Constant axes at that input, made non-negative; 0 up to `fallback` when absent. -1 if unknown. */
 int ir_axes_of(const struct ir_node *node, int index, int fallback, int64_t *axes);
+/* A bit for each axis of a reduction or a global pool. 0 for other nodes, and if unknown. */
+unsigned ir_reduced_axes(const struct ir_node *node);
 /* A Pad's constant amounts: those before every axis, then those after. */
 bool ir_pad_amounts(const struct ir_node *node, int64_t *amounts);
 

@@ -1,4 +1,5 @@
 /* Identities, Reshapes and Transposes that do nothing, or that follow one another. */
+
 #include "libcommon/simplify/steps.h"
 
 static bool drop_identity(struct ir_builder *b, struct ir_node *node)
@@ -66,29 +67,6 @@ static bool merge_transposes(struct ir_builder *b, struct ir_node *node)
     return ir_stand_in(b, ir_build_transpose(b, first->inputs[0], order));
 }
 
-/*
- * For a reshape that only adds or drops axes of size 1: the axis of `from` behind each axis of
- * `to`, or -1 behind one of size 1.
- */
-static bool match_long_axes(const struct ir_shape *from, const struct ir_shape *to, int *behind)
-{
-    int at = 0;
-
-    if (ir_shape_elements(from) <= 0 || !ir_shape_is_static(to))
-        return false;
-    for (int i = 0; i < to->rank; i++) {
-        behind[i] = -1;
-        if (to->dims[i] == 1)
-            continue;
-        while (at < from->rank && from->dims[at] == 1)
-            at++;
-        if (at == from->rank || from->dims[at] != to->dims[i])
-            return false;
-        behind[i] = at++;
-    }
-    return true;
-}
-
 /* The order in which `second` leaves the long axes of the input of `first`, with `middle` between.
  */
 static int trace_long_axes(const struct ir_node *first, const struct ir_node *middle,
@@ -98,7 +76,7 @@ static int trace_long_axes(const struct ir_node *first, const struct ir_node *mi
     int behind[IR_MAX_RANK], count = 0;
 
     if (!ir_transpose_order(first, inner) || !ir_transpose_order(second, outer)
-        || !match_long_axes(ir_input_shape(middle, 0), ir_input_shape(second, 0), behind))
+        || !ir_match_long_axes(ir_input_shape(middle, 0), ir_input_shape(second, 0), behind))
         return -1;
     for (int i = 0; i < ir_input_shape(second, 0)->rank; i++)
         if (behind[outer[i]] >= 0)
@@ -132,5 +110,6 @@ const struct ir_rule ir_transpose_rules[] = {
         .apply = merge_transposes},
     {"transposes-around-squeeze", "Transposes cancel across the coming and going of unit axes",
         "Transpose", true, .apply = cancel_around_squeeze},
+
     {0},
 };

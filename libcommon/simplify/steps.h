@@ -15,6 +15,12 @@ extern const struct ir_rule ir_affine_rules[];
 extern const struct ir_rule ir_product_rules[];
 extern const struct ir_rule ir_activation_rules[];
 extern const struct ir_rule ir_normalization_rules[];
+extern const struct ir_rule ir_rectifier_rules[];
+extern const struct ir_rule ir_exponential_rules[];
+extern const struct ir_rule ir_reduction_rules[];
+extern const struct ir_rule ir_rearrangement_rules[];
+extern const struct ir_rule ir_dilation_rules[];
+extern const struct ir_rule ir_attention_rules[];
 
 /* What folding may still spend on one graph. */
 struct ir_fold_budget {

@@ -148,14 +148,15 @@ static void expansions_compute_what_runs_do(void **state)
 {
     static const char *const nodes[] = {"BatchNormalization(x, c, c, c, p)", "CastLike(x, i)",
         "Celu(x) alpha=2.0", "Celu(x) alpha=-2.0", "CenterCropPad(x, i) axes=[1]",
-        "DepthToSpace(x) blocksize=2 mode=CRD", "Einsum(x, c) equation=\"abcc,b->ca\"", "Gelu(x)",
-        "Gelu(x) approximate=tanh", "GreaterOrEqual(x, c)",
-        "GroupNormalization(x, c, p) num_groups=2", "HardSigmoid(x) alpha=0.7", "HardSwish(x)",
-        "InstanceNormalization(x, c, p)", "LayerNormalization(x, c, p) axis=2", "LessOrEqual(x, x)",
-        "LogSoftmax(x) axis=1", "Mean(x, c, p)", "Mish(x)", "RMSNormalization(x, c)",
-        "ReduceL1(x, i) keepdims=0", "ReduceL2(x)", "ReduceLogSum(p)", "ReduceSumSquare(x, i)",
-        "Selu(x)", "Softsign(x)", "SpaceToDepth(x) blocksize=2", "Sum(x, c, p)",
-        "Swish(x) alpha=1.5", "Trilu(x, i) upper=0"};
+        "DepthToSpace(x) blocksize=2 mode=CRD", "Einsum(x, c) equation=\"abcc,b->ca\"",
+        "Elu(x) alpha=0.6", "Softplus(x)", "Gelu(x)", "Gelu(x) approximate=tanh",
+        "GreaterOrEqual(x, c)", "GroupNormalization(x, c, p) num_groups=2",
+        "HardSigmoid(x) alpha=0.7", "HardSwish(x)", "InstanceNormalization(x, c, p)",
+        "LayerNormalization(x, c, p) axis=2", "LessOrEqual(x, x)", "LogSoftmax(x) axis=1",
+        "Mean(x, c, p)", "Mish(x)", "Softmax(x) axis=2", "LpNormalization(x) axis=1",
+        "LpNormalization(x) p=1", "RMSNormalization(x, c)", "ReduceL1(x, i) keepdims=0",
+        "ReduceL2(x)", "ReduceLogSum(p)", "ReduceSumSquare(x, i)", "Selu(x)", "Softsign(x)",
+        "SpaceToDepth(x) blocksize=2", "Sum(x, c, p)", "Swish(x) alpha=1.5", "Trilu(x, i) upper=0"};
     struct ir_names tried = {0};
     struct ir_arena arena = {0};
     const struct ir_op *op;
@@ -169,6 +170,7 @@ static void expansions_compute_what_runs_do(void **state)
                 nodes[i]);
         struct ir_graph *expanded = ir_graph_clone(graph);
 
+        ir_node_add_origin(expanded->last, "piece", "Exp"); /* which Softmax asks for */
         assert_true(ir_decompose_by(expanded->last, ir_decomposition_named("decompose"), 0));
         IR_EACH_NODE (node, expanded)
             assert_ptr_not_equal(node->op, graph->last->op);
