@@ -171,7 +171,7 @@ static void require_types(const struct ir_node *node, struct need *need)
 static bool has_inner_axis(const struct ir_node *node)
 {
     const struct ir_shape *shape = ir_input_shape(node, 0);
-    int64_t axis = ir_attr_int(node, "axis", -1), first = ir_onnx_axis(axis, shape->rank);
+    int64_t axis = ir_get_int(node, "axis"), first = ir_onnx_axis(axis, shape->rank);
 
     return axis != -1
         && (first < 0 || first >= shape->rank
@@ -181,7 +181,7 @@ static bool has_inner_axis(const struct ir_node *node)
 static bool splits_unevenly(const struct ir_node *node)
 {
     const struct ir_shape *shape = ir_input_shape(node, 0);
-    int64_t axis = ir_onnx_axis(ir_attr_int(node, "axis", 0), shape->rank);
+    int64_t axis = ir_onnx_axis(ir_get_int(node, "axis"), shape->rank);
 
     return ir_input(node, 1) == NULL && axis >= 0 && axis < shape->rank
         && shape->dims[axis] != IR_UNKNOWN && shape->dims[axis] % node->output_count != 0;

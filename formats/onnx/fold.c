@@ -18,8 +18,8 @@ static bool are_parameters_sound(const struct ir_node *node, const struct ir_val
 
     if (scales == NULL || (zeros == NULL && ir_input(node, 2) != NULL) || scales->shape.rank > 1
         || !ir_type_is_integer(codes->type) || !ir_type_is_float(reals->type)
-        || reals->type != scales->type || ir_attr_int(node, "block_size", 0) != 0
-        || ir_attr_int(node, "precision", 0) != 0
+        || reals->type != scales->type || ir_get_int(node, "block_size") != 0
+        || ir_get_int(node, "precision") != 0
         || (zeros != NULL && ir_tensor_elements(zeros) != ir_tensor_elements(scales)))
         return false;
     for (int64_t i = 0; i < ir_tensor_elements(scales); i++)
@@ -43,7 +43,7 @@ static const struct ir_quant *grid_of(const struct ir_node *node, const char *op
     const struct ir_tensor *scales = ir_input_constant(node, 1),
                            *zeros = ir_input_constant(node, 2);
     int64_t count = ir_tensor_elements(scales);
-    int64_t axis = count == 1 ? 0 : ir_onnx_axis(ir_attr_int(node, "axis", 1), codes->shape.rank);
+    int64_t axis = count == 1 ? 0 : ir_onnx_axis(ir_get_int(node, "axis"), codes->shape.rank);
 
     if (count != 1
         && (count == 0 || axis < 0 || axis >= codes->shape.rank
@@ -81,18 +81,18 @@ static void requantize(struct ir_value *reals, struct ir_value *codes, const str
         ir_node_set_input(node, 2, ir_input(model, 2));
     else
         ir_attr_set(node, IR_INT("output_dtype", codes->type));
-    ir_attr_set(node, IR_INT("axis", ir_attr_int(model, "axis", 1)));
+    ir_attr_set(node, IR_INT("axis", ir_get_int(model, "axis")));
     ir_node_set_output(node, 0, codes);
 }
 
 /* Whether the node gives the same on reals as on their codes, which are its first input. */
 static bool only_moves(const struct ir_node *node)
 {
-    if (ir_is(node, "Resize"))
-        return ir_attr_string(node, "mode", "nearest")[0] == 'n' && ir_input(node, 1) == NULL;
+    if (ir_has_trait(node, IR_RESIZES))
+        return ir_word_is(node, "mode", "nearest") && ir_input(node, 1) == NULL;
     if (ir_is(node, "MaxPool"))
         return ir_output(node, 1) == NULL;
-    if (ir_is(node, "Pad"))
+    if (ir_has_trait(node, IR_PADS))
         return ir_input(node, 2) == NULL || ir_is_constant(ir_input(node, 2));
     return ir_is_among(node,
         "Identity Reshape Flatten Squeeze Unsqueeze Transpose Slice Split Gather Expand Tile "

@@ -57,7 +57,7 @@ static bool floored_remainder(struct ir_builder *b, struct ir_node *node)
 {
     struct ir_value *divisor = ir_input(node, 1);
 
-    if (!ir_type_is_float(divisor->type) || ir_attr_int(node, "fmod", 0) != 0)
+    if (!ir_type_is_float(divisor->type) || ir_get_flag(node, "fmod"))
         return true;
 
     struct ir_value *rest =
@@ -85,7 +85,7 @@ static bool space_to_depth(struct ir_builder *b, struct ir_node *node)
     if (y == NULL || !ir_need_static(b, node, 1))
         return false;
 
-    int64_t channels = shape->dims[1], block = ir_attr_int(node, "blocksize", 1);
+    int64_t channels = shape->dims[1], block = ir_get_int(node, "blocksize");
     struct ir_shape planes =
         IR_SHAPE(shape->dims[0], block * block, channels, ir_shape_product(&y->shape, 2, 4));
     struct ir_value *swapped =
@@ -146,23 +146,23 @@ static bool scatter_tuples(struct ir_builder *b, struct ir_node *node)
 static bool gemm(struct ir_builder *b, struct ir_node *node)
 {
     struct ir_value *x = ir_input(node, 0), *matrix = ir_input(node, 1);
-    float beta = ir_attr_float(node, "beta", 1);
+    float beta = ir_get_float(node, "beta");
     int rank = x->shape.rank;
     int64_t order[IR_MAX_RANK];
 
     if (beta == 0 && node->input_count > 2)
         ir_node_truncate_inputs(node, 2);
-    if (rank == 2 || (rank == IR_UNKNOWN && ir_attr_int(node, "transA", 0) != 0))
+    if (rank == 2 || (rank == IR_UNKNOWN && ir_get_flag(node, "transA")))
         return true;
     for (int axis = 0; axis < rank; axis++)
         order[axis] = axis < rank - 2 ? axis : 2 * rank - 3 - axis;
-    if (rank > 2 && ir_attr_int(node, "transA", 0) != 0)
+    if (rank > 2 && ir_get_flag(node, "transA"))
         x = ir_build_transpose(b, x, order);
-    if (ir_attr_int(node, "transB", 0) != 0)
+    if (ir_get_flag(node, "transB"))
         matrix = IR_OP(b, "Transpose", matrix);
 
     struct ir_value *y =
-        ir_build_scaled(b, IR_OP(b, "MatMul", x, matrix), ir_attr_float(node, "alpha", 1));
+        ir_build_scaled(b, IR_OP(b, "MatMul", x, matrix), ir_get_float(node, "alpha"));
 
     return ir_build_replace(b, ir_build_plus(b, y, ir_build_scaled(b, ir_input(node, 2), beta)));
 }
@@ -171,9 +171,9 @@ static bool gemm(struct ir_builder *b, struct ir_node *node)
 static bool hamming_window(struct ir_builder *b, struct ir_node *node)
 {
     double alpha = ir_attr_float(node, "alpha", 0.54F), beta = ir_attr_float(node, "beta", 0.46F);
-    int64_t type = ir_attr_int(node, "output_datatype", IR_F32);
+    int64_t type = ir_get_int(node, "output_datatype");
     struct ir_value *hann = IR_BUILD(b, "HannWindow", IR_IN(ir_input(node, 0)),
-        IR_WITH(IR_INT("periodic", ir_attr_int(node, "periodic", 1)),
+        IR_WITH(IR_INT("periodic", ir_get_int(node, "periodic")),
             IR_INT("output_datatype", type == IR_F64 ? IR_F64 : IR_F32)));
     struct ir_value *window =
         ir_build_with(b, "Add", ir_build_scaled(b, hann, 2 * beta), alpha - beta);

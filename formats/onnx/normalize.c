@@ -6,7 +6,7 @@
 
 static void make_padding_explicit(struct ir_node *node)
 {
-    const char *mode = ir_attr_string(node, "auto_pad", "NOTSET");
+    const char *mode = ir_get_word(node, "auto_pad");
     struct ir_window window;
 
     if (strcmp(mode, "NOTSET") != 0 || ir_attr(node, "output_shape") != NULL) {
@@ -19,9 +19,9 @@ static void make_padding_explicit(struct ir_node *node)
     ir_attr_remove(node, "auto_pad");
 }
 
-static void count_attribute_from_front(struct ir_node *node, int64_t fallback, int rank)
+static void count_attribute_from_front(struct ir_node *node, int rank)
 {
-    int64_t axis = ir_attr_int(node, "axis", fallback);
+    int64_t axis = ir_get_int(node, "axis");
 
     if (axis < 0 && ir_onnx_axis(axis, rank) != IR_UNKNOWN)
         ir_attr_set(node, IR_INT("axis", axis + rank));
@@ -57,16 +57,14 @@ void ir_onnx_normalize(struct ir_node *node)
 
     if (node->op == NULL || ir_output(node, 0) == NULL)
         return;
-    if (ir_is_among(node, "Conv ConvTranspose MaxPool AveragePool LpPool"))
+    if (ir_has_trait(node, IR_WINDOWED) && ir_has_trait(node, IR_CONVOLVES | IR_POOLS)
+        && ir_attribute_spec(node, "auto_pad") != NULL)
         make_padding_explicit(node);
-    else if (ir_is_among(node,
-                 "Softmax LogSoftmax Hardmax LayerNormalization RMSNormalization TopK "
-                 "LpNormalization"))
-        count_attribute_from_front(node, -1, rank);
-    else if (ir_is_among(node,
-                 "ArgMax ArgMin Concat Split Flatten Gather GatherElements ScatterElements "
-                 "Compress"))
-        count_attribute_from_front(node, 0, rank);
+    else if (ir_has_trait(node, IR_ALONG_ROWS | IR_RANKS | IR_JOINS)
+        || ir_is_among(node,
+            "LayerNormalization RMSNormalization Split Flatten Gather GatherElements "
+            "ScatterElements Compress"))
+        count_attribute_from_front(node, rank);
     else if (ir_has_trait(node, IR_REDUCES) || ir_is_among(node, "Squeeze CumSum"))
         count_input_from_front(node, 1, rank);
     else if (ir_is(node, "Unsqueeze"))

@@ -23,7 +23,7 @@ static void move_input(struct ir_node *node, const struct ir_onnx_moved *moved)
 
 static void name_last_axis(struct ir_node *node)
 {
-    ir_attr_set(node, IR_INT("axis", ir_attr_int(node, "axis", -1)));
+    ir_attr_set(node, IR_INT("axis", ir_get_int(node, "axis")));
 }
 
 /* An empty tensor stood for an absent one. */
@@ -55,7 +55,7 @@ static void name_signal_axis(struct ir_node *node)
 /* ONNX's shape inference assumes the opposite of the specified default. */
 static void name_sidedness(struct ir_node *node)
 {
-    ir_attr_set(node, IR_INT("onesided", ir_attr_int(node, "onesided", 1)));
+    ir_attr_set(node, IR_INT("onesided", ir_get_int(node, "onesided")));
 }
 
 static void count_split_outputs(struct ir_node *node)
