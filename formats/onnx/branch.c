@@ -3,9 +3,38 @@
 
 #include "formats/onnx/tensor.h"
 #include "formats/onnx/versions.h"
+#include "libcommon/base/shell.h"
 #include "libcommon/graph/part.h"
 
 const char *const ir_onnx_branch_names[] = {"else_branch", "then_branch"};
+
+/* The only input of a node that is not a constant, or NULL. */
+static const struct ir_value *sole_variable(const struct ir_node *node)
+{
+    const struct ir_value *found = NULL;
+
+    for (int i = 0; i < node->input_count; i++) {
+        if (node->inputs[i] == NULL || ir_is_constant(node->inputs[i]))
+            continue;
+        if (found != NULL)
+            return NULL;
+        found = node->inputs[i];
+    }
+    return found;
+}
+
+const char *ir_onnx_branch_advice(const struct ir_node *node)
+{
+    struct ir_arena *arena = node->graph->arena;
+    const struct ir_value *chooser = ir_input(node, 0);
+
+    while (chooser != NULL && chooser->producer != NULL)
+        chooser = sole_variable(chooser->producer);
+    if (chooser == NULL || !node->graph->owns_arena || ir_shape_elements(&chooser->shape) != 1)
+        return "";
+    return ir_format(arena, " (--const %s fixes the choice)",
+        ir_text_shell_word(arena, ir_format(arena, "%s=VALUE", chooser->name)));
+}
 
 /*
  * Gives `x` where `wrong` is 0. Where it is 1, a runtime stops at an index that is out of range.

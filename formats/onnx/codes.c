@@ -53,7 +53,10 @@ struct ir_value *ir_onnx_as_constant(struct ir_value *value)
     return ir_is_constant(constant) ? constant : value;
 }
 
-/* PyTorch casts codes to the type that they have, and computes zero points and scales. */
+/*
+ * PyTorch casts codes to the type that they have, and computes zero points and scales. Brevitas
+ * clips codes to the width that it trained.
+ */
 void ir_onnx_tidy_codes(struct ir_graph *graph)
 {
     IR_EACH_NODE (node, graph) {
@@ -66,6 +69,8 @@ void ir_onnx_tidy_codes(struct ir_graph *graph)
             ir_node_prune(node);
         } else if (ir_is_among(node, "QuantizeLinear DequantizeLinear")
             || (reads_codes && ir_has_trait(node, IR_CLAMPS))) {
+            if (ir_has_trait(node, IR_CLAMPS) && ir_is(ir_sole_reader(output), "DequantizeLinear"))
+                ir_doc_put_bool(ir_section_edit(graph, IR_STAGE_SOURCE), "trained", true);
             for (int i = 0; i < node->input_count; i++)
                 ir_node_set_input(node, i, ir_onnx_as_constant(node->inputs[i]));
         }
@@ -82,7 +87,6 @@ static bool hoist_clamp(struct ir_builder *b, const struct ir_node *quantizer,
 
     if (ir_is_constant(x) && ir_sole_reader(reals) == quantizer)
         ir_value_swap_names(x, reals);
-    ir_doc_put_bool(ir_section_edit(b->graph, IR_STAGE_SOURCE), "trained", true);
     b->keep_constant_nodes = true;
     return ir_build_replace(b,
         IR_BUILD(b, "QuantizeLinear", IR_IN(x, ir_input(quantizer, 1), ir_input(quantizer, 2)),

@@ -4,6 +4,7 @@
 #include "libcommon/graph/part.h"
 #include "libcommon/graph/stage.h"
 #include "libcommon/ops/foresee.h"
+#include "libcommon/quant/convert.h"
 
 /* Tensors this small are computed on the way, because shapes may depend on them. */
 enum { MAX_PREVIEW_ELEMENTS = 64 };
@@ -41,8 +42,8 @@ static bool contradicts(const struct ir_shape *declared, const struct ir_shape *
 static void correct_declaration(const struct ir_node *node, int index, struct ir_value *inner)
 {
     struct ir_shape fed = *ir_input_shape(node, index);
-    int64_t states = node->input_count - node->capture_count
-        - IR_MAX(ir_attr_int(node, "num_scan_inputs", 0), 0);
+    int64_t states =
+        node->input_count - node->capture_count - IR_MAX(ir_get_int(node, "num_scan_inputs"), 0);
 
     if (ir_is(node, "Scan") && index >= states) {
         int count;
@@ -154,9 +155,10 @@ static bool translate_if(struct ir_node *node, struct translation translation)
         return ir_error_adopt(error, &trials[dead]);
     if (!is_certain)
         ir_note(error, IR_WARNING,
-            "the %s of If \"%s\" cannot run at these shapes, so a run that takes it fails; --const "
-            "can fix the input that chooses it: %s: %s",
-            names[dead], ir_user_name(node), trials[dead].where, trials[dead].cause);
+            "the %s of If \"%s\" cannot run at these shapes, so a run that takes it fails%s: %s: "
+            "%s",
+            names[dead], ir_user_name(node), ir_onnx_branch_advice(node), trials[dead].where,
+            trials[dead].cause);
     return ir_onnx_take_branch(node, !dead, error);
 }
 
@@ -229,8 +231,8 @@ static bool can_preview(const struct ir_node *node)
     const struct ir_value *output = ir_output(node, 0);
 
     if (node->op == NULL || node->op->run == NULL || node->output_count != 1 || output == NULL
-        || ir_has_trait(node, IR_RANDOM) || ir_is_among(node, "If Loop Scan")
-        || output->type == IR_SEQUENCE || !ir_shape_is_static(&output->shape)
+        || ir_has_trait(node, IR_RANDOM | IR_CONTROLS) || output->type == IR_SEQUENCE
+        || !ir_shape_is_static(&output->shape)
         || ir_shape_elements(&output->shape) > MAX_PREVIEW_ELEMENTS)
         return false;
     if (ir_has_trait(node, IR_READS_ONLY_SHAPE))
@@ -391,6 +393,7 @@ bool ir_onnx_settle(struct ir_graph *graph, struct ir_error *error)
 
     if (!settle_graph(graph, error))
         return false;
+    ir_make_room_for_float_biases(graph);
     for (int i = 0; i < graph->outputs.count; i++)
         if (graph->outputs.items[i]->shape.rank == IR_UNKNOWN)
             ir_doc_put_int(ir_value_section_edit(graph->outputs.items[i], IR_STAGE_SOURCE), "rank",

@@ -44,6 +44,8 @@ bool ir_onnx_rewrite(struct ir_node *node, int opset, struct ir_error *error);
 bool ir_onnx_open_integer_operator(struct ir_node *node, struct ir_error *error);
 /* By the value of the condition. */
 extern const char *const ir_onnx_branch_names[];
+/* Names the flag that fixes the If's condition, in brackets, or is "". */
+const char *ir_onnx_branch_advice(const struct ir_node *node);
 /* Replaces an If by one branch, with a guard that fails a run which asks for the other. */
 bool ir_onnx_take_branch(struct ir_node *node, int kept, struct ir_error *error);
 /* Makes an inferred node's padding explicit and its axes non-negative, where shapes allow. */

@@ -122,28 +122,22 @@ static bool follow_twin(
 /* How many tensors got a grid, or -1 on failure. */
 static int take_from_twin(const struct ir_conversion *c, const struct ir_graph *twin)
 {
-    struct ir_outcome o = {&(struct ir_draft){c->graph, c->scheme, c->options}, .graph = c->graph,
-        .arena = c->scratch, .layers = ir_quant_layers_of(c->scratch, c->graph)};
-    bool *was_float = IR_NEW(c->scratch, bool, o.layers.count);
+    struct ir_quant_layers layers = ir_quant_layers_of(c->scratch, c->graph);
+    IR_LIST(const struct ir_quant_layer *) in_float = {0};
 
-    o.is_integer = IR_NEW(c->scratch, bool, o.layers.count);
-    for (int i = 0; i < o.layers.count; i++)
-        was_float[i] = computes_in_float(c->scheme, &o.layers.items[i]);
+    IR_EACH (layer, layers)
+        if (computes_in_float(c->scheme, layer))
+            IR_PUSH(c->scratch, in_float, layer);
 
     int count = lend_grids(twin, ir_graph_values(c->scratch, c->graph));
 
-    for (int i = 0; i < o.layers.count; i++) {
-        const struct ir_quant_layer *layer = &o.layers.items[i];
-        const struct ir_node *lender = ir_node_named(twin, layer->head->name);
+    IR_EACH (layer, in_float) {
+        const struct ir_node *lender = ir_node_named(twin, (*layer)->head->name);
 
-        if (was_float[i] && lender != NULL && !follow_twin(layer, lender, c))
+        if (lender != NULL && !follow_twin(*layer, lender, c))
             return -1;
-        /* These may now lie between a trained grid and another, and can convert first. */
-        o.is_integer[i] = layer->head->place != IR_HOST && ir_commutes_with_rounding(layer->head)
-            && !ir_is(layer->head, "Identity") && all_have_grids(layer->inputs)
-            && all_have_grids(layer->outputs);
     }
-    return ir_add_conversions(&o, c->error) ? count : -1;
+    return count;
 }
 
 bool ir_calibrate_the_rest(const struct ir_conversion *c)

@@ -182,7 +182,7 @@ bool ir_convert_quantized(struct ir_graph *graph, const struct ir_scheme *scheme
     IR_EACH (value, values)
         ok = ok && convert_value(&c, *value);
     ir_spread_grids(graph, scheme);
-    ok = ok && ir_calibrate_the_rest(&c) && ir_convert_products(&c);
+    ok = ok && ir_calibrate_the_rest(&c) && ir_meet_grid_demands(&c) && ir_convert_products(&c);
     if (ok)
         ir_settle_unconverted(&c);
     if (c.regridded > 0)

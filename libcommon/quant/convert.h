@@ -8,7 +8,13 @@
 bool ir_convert_quantized(struct ir_graph *graph, const struct ir_scheme *scheme,
     const struct ir_quantize_options *options, struct ir_error *error);
 
-/* Its steps. */
+/*
+ * An integer layer rounds a float bias to the steps of its sums, which are coarse where weights
+ * were trained to a few bits. This makes those steps finer, and changes no weight's value.
+ */
+void ir_make_room_for_float_biases(struct ir_graph *graph);
+
+/* The steps of a conversion. */
 struct ir_conversion {
     struct ir_graph *graph;
     const struct ir_scheme *scheme;
@@ -21,12 +27,12 @@ struct ir_conversion {
 
 /* Two roundings in a row become the first one, and a rounding of floats moves to their producer. */
 void ir_merge_doubled_grids(struct ir_graph *graph);
-/* Whether rounding the node's data gives what rounding its results does. */
-bool ir_commutes_with_rounding(const struct ir_node *node);
-/* Passes grids both ways through such nodes to the edges of layers. No result changes. */
+/* Passes grids both ways through nodes that commute with rounding. No result changes. */
 void ir_spread_grids(struct ir_graph *graph, const struct ir_scheme *scheme);
 /* Given samples, gives grids to the layers that the model leaves in float and should not. */
 bool ir_calibrate_the_rest(const struct ir_conversion *c);
+/* Adds Identities where the target fixes an operator's grid, or wants one for all its edges. */
+bool ir_meet_grid_demands(const struct ir_conversion *c);
 /* Sends what is still in float to the host, where the target needs that, and says so. */
 void ir_settle_unconverted(const struct ir_conversion *c);
 bool ir_convert_products(const struct ir_conversion *c);

@@ -1,6 +1,7 @@
 /* The weights and biases of a model that came quantized, brought to the scheme. */
 #include <math.h>
 
+#include "libcommon/graph/stage.h"
 #include "libcommon/quant/convert.h"
 #include "libcommon/quant/weights.h"
 
@@ -23,41 +24,97 @@ static bool width_can_stay(const struct ir_conversion *c, const struct ir_quant 
         || (c->options->weight_bits == 0 && !c->scheme->chip->is_given);
 }
 
-/* Whether each code, less its zero point, is one that `type` has. */
-static bool codes_fit(const struct ir_value *weights, enum ir_type type)
+/* What the codes are, less their zero points. */
+struct steps {
+    int64_t lowest, highest;
+    int64_t divisor; /* the largest power of two that divides them all */
+};
+
+static struct steps steps_of(const struct ir_value *weights)
 {
     const struct ir_quant *grid = weights->quant;
     const struct ir_shape *shape = &weights->shape;
     struct ir_tensor codes = {grid->type, *shape, (void *)weights->codes};
     int64_t inner = grid->count > 1 ? ir_shape_product(shape, grid->axis + 1, shape->rank) : 1;
-    struct ir_range ends = ir_weight_codes(type);
+    struct steps steps = {0};
+    uint64_t bits = 0;
 
     for (int64_t i = 0, count = ir_tensor_elements(&codes); i < count; i++) {
-        float steps =
-            (float)(ir_tensor_int(&codes, i) - grid->zero_points[i / inner % grid->count]);
+        int64_t step = ir_tensor_int(&codes, i) - grid->zero_points[i / inner % grid->count];
 
-        if (steps < ends.low || steps > ends.high)
-            return false;
+        steps.lowest = IR_MIN(steps.lowest, step);
+        steps.highest = IR_MAX(steps.highest, step);
+        bits |= (uint64_t)step;
     }
-    return true;
+    steps.divisor = bits != 0 ? (int64_t)(bits & -bits) : 1;
+    return steps;
 }
 
-/* Codes that are few enough change their width and zero point on the steps that they have. */
+static bool fit(struct steps steps, enum ir_type type, float factor)
+{
+    struct ir_range ends = ir_weight_codes(type);
+
+    return (float)steps.lowest * factor >= ends.low && (float)steps.highest * factor <= ends.high;
+}
+
+/* The same numbers as codes of `type` around 0 that are `factor` times as large. */
+static void recode(struct ir_value *weights, enum ir_type type, float factor)
+{
+    struct ir_quant *grid = ir_quant_copy(weights->graph->arena, weights->quant);
+
+    grid->type = type;
+    for (int i = 0; i < grid->count; i++) {
+        grid->zero_points[i] = 0;
+        grid->scales[i] /= factor;
+    }
+    ir_move_codes(weights, grid);
+}
+
+/* Codes that are few enough change their width and zero point, and keep their meaning. */
 static void recode_weights(const struct ir_conversion *c, struct ir_value *weights)
 {
     enum ir_type type = c->scheme->weight_bits == 4 ? IR_I4 : IR_I8;
 
     if (weights->quant == NULL
-        || (width_can_stay(c, weights->quant) && ir_obeys_scheme(c->scheme, weights->quant, true))
-        || !codes_fit(weights, type))
+        || (width_can_stay(c, weights->quant) && ir_obeys_scheme(c->scheme, weights->quant, true)))
         return;
 
-    struct ir_quant *centred = ir_quant_copy(c->graph->arena, weights->quant);
+    struct steps steps = steps_of(weights);
+    float factor = fit(steps, type, 1) ? 1 : 1 / (float)steps.divisor;
 
-    centred->type = type;
-    for (int i = 0; i < centred->count; i++)
-        centred->zero_points[i] = 0;
-    ir_move_codes(weights, centred);
+    if (fit(steps, type, factor))
+        recode(weights, type, factor);
+}
+
+/* Weights of a few bits leave room in a byte, and larger codes give their sums finer steps. */
+static void fill_the_byte(struct ir_value *weights)
+{
+    if (weights->quant == NULL || weights->quant->type != IR_I8)
+        return;
+
+    struct steps steps = steps_of(weights);
+    float factor = 1;
+
+    while (steps.lowest != steps.highest && fit(steps, IR_I8, 2 * factor))
+        factor *= 2;
+    if (factor > 1)
+        recode(weights, IR_I8, factor);
+}
+
+static bool is_trained(const struct ir_graph *graph)
+{
+    return ir_doc_bool(ir_section(graph, IR_STAGE_SOURCE), "trained", false);
+}
+
+void ir_make_room_for_float_biases(struct ir_graph *graph)
+{
+    struct ir_weighted product;
+
+    IR_EACH_NODE (node, graph)
+        if (is_trained(graph) && ir_describe_product(node, &product)
+            && ir_product_bias(&product) != NULL && ir_product_bias(&product)->quant == NULL
+            && ir_input(node, 1)->use_count == 1)
+            fill_the_byte(ir_input(node, 1));
 }
 
 static bool weights_can_stay(const struct ir_conversion *c, const struct ir_weighted *product)
@@ -106,6 +163,11 @@ bool ir_convert_products(const struct ir_conversion *c)
         if (weights->quant == NULL && ir_input(node, 0)->quant == NULL)
             continue;
         recode_weights(c, weights);
+        /* The first of two roundings is to the steps of the sums, which must be fine for that. */
+        if (is_trained(c->graph) && c->scheme->weight_bits == 8
+            && (c->scheme->arithmetic.rescale == IR_RESCALE_DOUBLE_ROUNDING
+                || c->scheme->arithmetic.rescale == IR_RESCALE_LITERT))
+            fill_the_byte(weights);
         if (weights->quant == NULL || !weights_can_stay(c, &product)) {
             IR_PUSH(c->scratch, jobs, (struct ir_weight_job){product, c->scheme->weight_bits});
             continue;

@@ -38,7 +38,8 @@ void ir_merge_doubled_grids(struct ir_graph *graph)
     }
 }
 
-bool ir_commutes_with_rounding(const struct ir_node *node)
+/* Whether rounding the node's data gives what rounding its results does. */
+static bool commutes_with_rounding(const struct ir_node *node)
 {
     float low, high;
 
@@ -110,7 +111,7 @@ void ir_spread_grids(struct ir_graph *graph, const struct ir_scheme *scheme)
 
     /* An Identity that takes a value off its grid is meant to. */
     IR_EACH_NODE (node, graph) {
-        if (!ir_commutes_with_rounding(node) || ir_is(node, "Identity"))
+        if (!commutes_with_rounding(node) || ir_is(node, "Identity"))
             continue;
         for (int i = 0; i < node->output_count; i++)
             if (node->outputs[i] != NULL && is_edge[node->outputs[i]->id]
@@ -119,7 +120,7 @@ void ir_spread_grids(struct ir_graph *graph, const struct ir_scheme *scheme)
     }
     IR_EACH_NODE_BACKWARDS (node, graph) {
         const struct ir_quant *grid =
-            ir_commutes_with_rounding(node) ? output_grid(node) : grid_before_scalar(node);
+            commutes_with_rounding(node) ? output_grid(node) : grid_before_scalar(node);
 
         if (grid == NULL || node->place == IR_HOST
             || !ir_obeys_scheme(scheme, grid, scheme->symmetric))

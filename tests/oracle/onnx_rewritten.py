@@ -92,14 +92,23 @@ def test_changed_arithmetic():
     gives(27, "Range", np.float16([1, 3, 0.5]), np.float16([1, 1.5, 2, 2.5]))
     gives(29, "HammingWindow", [np.int64(9)], np.float32(np.hamming(9)), periodic=0)
     x = normal(2, 5)
-    gives(29, "MeanVarianceNormalization", [x], (x - x.mean(1)[:, None]) / (x.std(1)[:, None] + 0.5),
-          axes=[1], epsilon=0.5)  # fmt: skip
+    gives(
+        29,
+        "MeanVarianceNormalization",
+        [x],
+        (x - x.mean(1)[:, None]) / (x.std(1)[:, None] + 0.5),
+        axes=[1],
+        epsilon=0.5,
+    )
 
 
 def test_an_older_hamming_window_keeps_its_coefficients():
     source, _, _ = single(17, "HammingWindow", [np.int64(4)], [normal(4)])
     (node,) = onnx.load_from_string(tool("ir2onnx", "--opset=29", data=imported(source))).graph.node
-    assert {a.name: a.f for a in node.attribute} == {"alpha": np.float32(25 / 46), "beta": np.float32(21 / 46)}
+    assert {a.name: a.f for a in node.attribute} == {
+        "alpha": np.float32(25 / 46),
+        "beta": np.float32(21 / 46),
+    }
 
 
 def test_changed_movement():
@@ -108,9 +117,16 @@ def test_changed_movement():
     gives(28, "SpaceToDepth", [x], unshuffled, blocksize=2, mode="CRD")
     gives(29, "GatherND", [x[0, 0], np.int32([[3, 1]])], x[0, 0, 3, 1:2])
     data, updates = np.float32([1, 2, 3]), np.float32([4, 7, 9])
-    gives(29, "ScatterElements", [data, np.int64([0, 0, 2]), updates], np.float32([4, 2, 6]), reduction="mean")
-    gives(29, "ScatterND", [np.int32([-4, 2]), np.int32([[0]]), np.int32([1])], np.int32([-2, 2]),
-          reduction="mean")  # fmt: skip
+    gives(
+        29, "ScatterElements", [data, np.int64([0, 0, 2]), updates], np.float32([4, 2, 6]), reduction="mean"
+    )
+    gives(
+        29,
+        "ScatterND",
+        [np.int32([-4, 2]), np.int32([[0]]), np.int32([1])],
+        np.int32([-2, 2]),
+        reduction="mean",
+    )
 
 
 def test_products():
@@ -126,13 +142,24 @@ def test_a_causal_convolution_carries_its_state():
     for state in past, None:
         line = np.concatenate([past * (state is not None), x], 2)
         z = sum(weights[:, :, j] * line[:, :, 2 * j : 2 * j + 3] for j in range(3)) + bias[:, None]
-        gives(29, "CausalConvWithState", [x, weights, bias, state], z * sigmoid(z), line[:, :, 3:],
-              dilation=2, activation="silu")  # fmt: skip
+        gives(
+            29,
+            "CausalConvWithState",
+            [x, weights, bias, state],
+            z * sigmoid(z),
+            line[:, :, 3:],
+            dilation=2,
+            activation="silu",
+        )
 
 
 def test_linear_attention_follows_the_gated_delta_rule():
     steps, heads, width = 3, 2, 4
-    q, k, v = normal(1, steps, 2 * heads * width), normal(1, steps, heads * width), normal(1, steps, heads * 5)
+    q, k, v = (
+        normal(1, steps, 2 * heads * width),
+        normal(1, steps, heads * width),
+        normal(1, steps, heads * 5),
+    )
     past, decay, rate = normal(1, heads, width, 5), -np.abs(normal(1, steps, heads)), normal(1, steps, 1)
     state, rows = past[0], []
     for t in range(steps):
@@ -140,8 +167,16 @@ def test_linear_attention_follows_the_gated_delta_rule():
         update = rate[0, t] * (v[0, t].reshape(heads, 5) - np.einsum("hkv,hk->hv", state, key))
         state = state + np.einsum("hk,hv->hkv", key, update)
         rows.append((q[0, t].reshape(heads, 2, width) @ state).ravel() / 2)
-    gives(27, "LinearAttention", [q, k, v, past, decay, rate], np.stack(rows)[None], state[None],
-          q_num_heads=2 * heads, kv_num_heads=heads, slack=1e-4)  # fmt: skip
+    gives(
+        27,
+        "LinearAttention",
+        [q, k, v, past, decay, rate],
+        np.stack(rows)[None],
+        state[None],
+        q_num_heads=2 * heads,
+        kv_num_heads=heads,
+        slack=1e-4,
+    )
 
 
 def test_retired_operators():
@@ -167,13 +202,22 @@ def test_retired_fills():
 
 
 def test_a_tensor_of_unknown_rank_crosses_between_parts():
-    body = """c = Conv(x, w)  g = GlobalAveragePool(c)  r = Reshape(g, n)  t = Greater(r, least)  z = NonZero(t)
-              active = Squeeze(z)  f = Cast<to=1>(active)  m = ReduceMean<keepdims=0>(f)  p = Mul(c, m)
-              d = Conv(p, w)  e = GlobalMaxPool(d)  v = Reshape(e, n)  k = Gather(v, active)  y = Reshape(k, all)"""
+    body = """c = Conv(x, w)  g = GlobalAveragePool(c)  r = Reshape(g, n)  t = Greater(r, least)
+              z = NonZero(t)  active = Squeeze(z)  f = Cast<to=1>(active)  m = ReduceMean<keepdims=0>(f)
+              p = Mul(c, m)  d = Conv(p, w)  e = GlobalMaxPool(d)  v = Reshape(e, n)
+              k = Gather(v, active)  y = Reshape(k, all)"""
     weights = {"w": np.eye(8, dtype=np.float32)[..., None, None], "least": np.float32(0.5)}
     source = model(17, f"(float[1,8,4,4] x) => (float[?] y) {{ {body} }}", n=[8], all=[-1], **weights)
-    tool("ir2onnx", "--split", "parts", data=tool("ircrop", "-t", "ti-am62a", "--keep-small", data=imported(source)))
-    parts = [onnx.load(f"parts/{s['file']}") for s in json.loads(Path("parts/manifest.json").read_text())["segments"]]
+    tool(
+        "ir2onnx",
+        "--split",
+        "parts",
+        data=tool("ircrop", "-t", "ti-am62a", "--keep-small", data=imported(source)),
+    )
+    parts = [
+        onnx.load(f"parts/{s['file']}")
+        for s in json.loads(Path("parts/manifest.json").read_text())["segments"]
+    ]
     assert not any({"Squeeze", "Gather"} <= set(operators(part)) for part in parts)
     for active in ([5], [1, 2, 6]):
         values = {"x": np.zeros((1, 8, 4, 4), np.float32)}

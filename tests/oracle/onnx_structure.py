@@ -1,6 +1,7 @@
 """Names, order, subgraphs, functions, storage and carried operators; and graphs that must be refused."""
 
 import json
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -75,6 +76,11 @@ def test_a_branch_that_does_not_fit_the_shapes():
         pass
     else:
         raise AssertionError("the export gives the other branch's result")
+    tool("ir2c", "--dir", "c", "--main", data=imported(source))
+    tool("sh", "-c", "cc -o c/run c/*.c -lm")
+    assert np.isnan(np.frombuffer(tool("c/run", data=normal(4).tobytes() + b"\1"), np.float32)).all()
+    said = subprocess.run(["onnx2ir"], input=source.SerializeToString(), capture_output=True, check=True)
+    assert b"--const c=VALUE" in said.stderr
     assert operators(exported(imported(source, "--const=c=false"))) == ["Neg"]
     refused(vector(body, w=normal(5), c=True), "Add_0")
 
