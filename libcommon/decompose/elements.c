@@ -190,24 +190,6 @@ static struct ir_value *threshold_by_choice(struct ir_attempt *a)
     return IR_OP(a->b, "Where", above, a->x, ir_number(a, 0));
 }
 
-static struct ir_value *elu_by_exp(struct ir_attempt *a)
-{
-    double alpha = ir_get_float(a->node, "alpha");
-    struct ir_value *below = IR_OP(a->b, "Exp", ir_build_with(a->b, "Min", a->x, 0));
-
-    below = ir_affine(a, below, alpha, -alpha);
-    return IR_OP(a->b, "Add", IR_OP(a->b, "Relu", a->x), below);
-}
-
-/* The exponential is of what is at most 0, so that it cannot overflow. */
-static struct ir_value *softplus_by_log(struct ir_attempt *a)
-{
-    struct ir_value *rest = IR_OP(a->b, "Exp", ir_affine(a, IR_OP(a->b, "Abs", a->x), -1, 0));
-
-    rest = IR_OP(a->b, "Log", ir_affine(a, rest, 1, 1));
-    return IR_OP(a->b, "Add", IR_OP(a->b, "Relu", a->x), rest);
-}
-
 /* Formula 7.1.26 of Abramowitz and Stegun, which is within 1.5e-7: the rounding of a float32. */
 static struct ir_value *erf_by_exp(struct ir_attempt *a)
 {
@@ -256,9 +238,6 @@ const struct ir_decomposition ir_element_forms[] = {
         cumulate_by_doubling, IR_GENERAL | IR_NEEDS_FLOATS},
     {"threshold-by-choice", "ThresholdedRelu becomes a comparison and a Where", "ThresholdedRelu",
         threshold_by_choice, IR_GENERAL},
-    {"elu-by-exp", "Elu becomes a Relu and an Exp", "Elu", elu_by_exp, IR_GENERAL},
-    {"softplus-by-log", "Softplus becomes a Relu, an Exp and a Log", "Softplus", softplus_by_log,
-        IR_GENERAL},
     {"erf-by-exp", "Erf becomes a polynomial times an Exp", "Erf", erf_by_exp,
         IR_GENERAL | IR_NEEDS_FLOATS},
     {"tanh-by-sigmoid", "Tanh becomes 2 * Sigmoid(2 x) - 1", "Tanh", tanh_by_sigmoid, IR_GENERAL},

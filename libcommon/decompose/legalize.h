@@ -101,7 +101,8 @@ bool ir_decompose_by(struct ir_node *node, const struct ir_decomposition *rule, 
 bool ir_was_rewritten(const struct ir_node *node);
 /*
  * Whether the node is a dense layer whose result an illegal view turns into an image of one pixel,
- * as in squeeze-and-excitation. As a convolution it needs no such view.
+ * as in squeeze-and-excitation, or whose rows such a view has made of pixels. As a convolution it
+ * needs no such view.
  */
 bool ir_must_give_image(const struct ir_legalizer *legalizer, const struct ir_node *node);
 /* Whether onnxruntime 1.24 would compute this AveragePool wrongly at that opset. */

@@ -111,9 +111,10 @@ static struct ir_value *norm_by_average(struct ir_attempt *a)
 }
 
 /* What makes up for the taps along one axis that do not count; NULL when all do. */
-static struct ir_value *border_factors(struct ir_attempt *a, const struct ir_window *w, int axis)
+static struct ir_value *border_factors(
+    struct ir_attempt *a, const struct ir_window *w, int axis, bool counts_pads)
 {
-    bool counts_pads = ir_get_flag(a->node, "count_include_pad"), needed = false;
+    bool needed = false;
     struct ir_value *factors = ir_build_zeros(a->b, a->y->type, IR_SHAPE(w->output[axis]));
 
     for (int64_t i = 0; factors != NULL && i < w->output[axis]; i++) {
@@ -143,7 +144,8 @@ struct ir_value *ir_average_by_convolution(struct ir_attempt *a)
         > (a->legalizer->for_accelerator ? IR_MAX_NEW_WEIGHTS : IR_LARGEST_TABLE))
         return NULL;
     for (int axis = 0; axis < w.axes; axis++) {
-        struct ir_value *along = border_factors(a, &old, axis);
+        struct ir_value *along =
+            border_factors(a, &old, axis, ir_get_flag(a->node, "count_include_pad"));
 
         filters.dims[2 + axis] = w.kernel[axis];
         if (along != NULL)
@@ -156,6 +158,46 @@ struct ir_value *ir_average_by_convolution(struct ir_attempt *a)
     return factors != NULL ? IR_OP(a->b, "Mul", y, factors) : y;
 }
 
+/* Each run of equal factors along an axis is a Slice with a Mul of its own. */
+static struct ir_value *scaled_in_strips(
+    struct ir_attempt *a, struct ir_value *x, int axis, const struct ir_tensor *factors)
+{
+    enum { MAX_STRIPS = 7 };
+    struct ir_value *strips[MAX_STRIPS];
+    int count = 0;
+
+    for (int64_t first = 0, end, length = ir_tensor_elements(factors); first < length;
+         first = end) {
+        double factor = ir_tensor_real(factors, first);
+
+        for (end = first + 1; end < length && ir_tensor_real(factors, end) == factor;)
+            end++;
+        if (count == MAX_STRIPS)
+            return NULL;
+        strips[count++] = ir_build_scaled(a->b, ir_build_slice(a->b, x, axis, first, end), factor);
+    }
+    return ir_build_joined(a->b, count, strips, axis);
+}
+
+/* As count-pads, for a chip that multiplies only by a scalar or by channel. */
+static struct ir_value *scale_border_strips(struct ir_attempt *a)
+{
+    struct ir_window w;
+    bool counts_pads;
+
+    if (!ir_plain_window(a->node, &w, &counts_pads) || counts_pads)
+        return NULL;
+
+    struct ir_value *y = ir_build_window(a, "AveragePool", (struct ir_value *[3]){a->x}, &w, true);
+
+    for (int axis = 0; axis < w.axes; axis++) {
+        struct ir_value *factors = border_factors(a, &w, axis, false);
+
+        y = factors != NULL ? scaled_in_strips(a, y, 2 + axis, &factors->tensor) : y;
+    }
+    return y;
+}
+
 const struct ir_decomposition ir_pool_forms[] = {
     {"trim-ceil-pads", "a pool's pads end where its last window does", "AveragePool MaxPool LpPool",
         trim_ceil_pads, IR_GENERAL | IR_ANY_SHAPES | IR_ON_CODES},
@@ -163,5 +205,8 @@ const struct ir_decomposition ir_pool_forms[] = {
         pad_before_average, IR_GENERAL | IR_ANY_SHAPES},
     {"norm-by-average", "an Lp pool becomes an average of powers", "LpPool GlobalLpPool",
         norm_by_average, IR_GENERAL | IR_NEEDS_FLOATS},
+    {"scale-border-strips",
+        "an average counts its padding, and each strip of the border is scaled back", "AveragePool",
+        scale_border_strips, IR_FITTING | IR_IN_RESERVE},
     {0},
 };

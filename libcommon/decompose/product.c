@@ -205,6 +205,20 @@ static bool ends_integer_layer(const struct ir_value *y)
     return y->quant != NULL || !ir_is(ir_sole_reader(y), "Add");
 }
 
+/* A 1x1 convolution does not mind how the plane is divided, so a Reshape of that is left out. */
+static struct ir_value *undivided(struct ir_value *image)
+{
+    struct ir_layout layout;
+    struct ir_value *source = image != NULL ? ir_layout_behind(image, &layout) : NULL;
+
+    return source != NULL && source->shape.rank == IR_IMAGE_RANK
+            && source->shape.dims[0] == image->shape.dims[0]
+            && source->shape.dims[1] == image->shape.dims[1]
+            && !ir_layout_transposes(source, &layout)
+        ? source
+        : image;
+}
+
 static struct ir_value *as_convolution(struct ir_attempt *a)
 {
     struct contraction c;
@@ -236,7 +250,9 @@ static struct ir_value *as_convolution(struct ir_attempt *a)
 
     struct ir_window window = ir_unit_window();
     struct ir_value *inputs[] = {
-        seated(a, &c, LEFT, image), ir_affine(a, weights, c.alpha, 0), bias};
+        undivided(seated(a, &c, LEFT, image)), ir_affine(a, weights, c.alpha, 0), bias};
+    for (int axis = 2; inputs[0] != NULL && axis < IR_IMAGE_RANK; axis++)
+        result.to.dims[axis] = inputs[0]->shape.dims[axis];
     window.group = group;
     return with_bias(
         a, &c, ir_back_from(a, ir_build_window(a, "Conv", inputs, &window, false), a->y, &result));
@@ -268,10 +284,34 @@ static bool is_dense(const struct ir_node *node)
         && ir_input_constant(node, 1) != NULL && ir_output(node, 0) != NULL;
 }
 
+/* Whether the rows of a dense layer are the pixels of an image, which an illegal view has laid out.
+ */
+static bool works_on_pixels(const struct ir_legalizer *legalizer, const struct ir_node *dense)
+{
+    const struct ir_value *x = dense->inputs[0];
+    bool is_barred = false;
+
+    for (int i = 0; i < 2 * IR_MAX_CHAIN; i++, x = x->producer->inputs[0]) {
+        const struct ir_node *node = x->producer;
+        const int64_t *dims = x->shape.dims;
+
+        if (x->shape.rank == IR_IMAGE_RANK && !ir_is_view(node))
+            return is_barred && dims[2] * dims[3] > 1 && dims[0] == 1
+                && dims[2] * dims[3] == dense->outputs[0]->shape.dims[0];
+        if (node == NULL || node->place == IR_HOST
+            || !(ir_is_view(node) || is_dense(node) || ir_is_elementwise(node)))
+            return false;
+        is_barred |= ir_is_view(node) && !ir_is_accepted(legalizer, node);
+    }
+    return false;
+}
+
 bool ir_must_give_image(const struct ir_legalizer *legalizer, const struct ir_node *node)
 {
     if (!is_dense(node))
         return false;
+    if (works_on_pixels(legalizer, node))
+        return true;
     for (int i = 0; i < 2 * IR_MAX_CHAIN && node->outputs[0]->uses != NULL; i++) {
         const struct ir_shape *from = &node->outputs[0]->shape;
         node = node->outputs[0]->uses->node;

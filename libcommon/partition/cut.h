@@ -91,5 +91,6 @@ bool ir_cut_around_masks(struct ir_cut *cut);
 
 /* Gives a segment's input that forks before its first convolution an identity one as its reader. */
 bool ir_cut_guard_forks(struct ir_cut *cut);
+bool ir_is_fork_guard(const struct ir_node *node);
 
 #endif

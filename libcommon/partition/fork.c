@@ -1,4 +1,6 @@
 /* Keeping a vendor's compiler from making a cut of its own where a segment's input forks. */
+#include <string.h>
+
 #include "libcommon/partition/cut.h"
 #include "libcommon/rewrite/rewrite.h"
 
@@ -6,6 +8,11 @@ static const struct ir_rule identity_conv = {
     "guard-input-fork",
     "an input that forks before its first convolution gets an identity one as its only reader",
 };
+
+bool ir_is_fork_guard(const struct ir_node *node)
+{
+    return node->made_by != NULL && strcmp(node->made_by, identity_conv.name) == 0;
+}
 
 /* The segment's one reader of the value; NULL when it has none, or with `forks` several. */
 static struct ir_node *only_reader(const struct ir_value *value, int segment, bool *forks)

@@ -151,7 +151,8 @@ static bool trim(struct survey *s, const struct piece *piece, bool tail)
 
     for (int i = 0; i < piece->nodes.count; i++) {
         struct ir_node *node = piece->nodes.items[tail ? piece->nodes.count - 1 - i : i];
-        if (!boundary->inside[node->id] || has_macs(node) || !is_at_end(boundary, node, tail))
+        if (!boundary->inside[node->id] || has_macs(node) || ir_is_fork_guard(node)
+            || !is_at_end(boundary, node, tail))
             continue;
         ir_boundary_set(boundary, node, false);
         IR_PUSH(&s->arena, peeled, node);

@@ -71,6 +71,14 @@ static const struct example examples[] = {
     {"global-as-pool", "AveragePool: [stride == 1]", IMAGE "y = GlobalAveragePool(x)"},
     {"count-pads", AFFINE "AveragePool: [count_include_pad == 1]",
         IMAGE "y = AveragePool(x) kernel_shape=[3,3] pads=[1,1,1,1] strides=[2,1]"},
+    {"scale-border-strips",
+        "Slice Concat: , Mul: [by_scalar], AveragePool: [count_include_pad == 1]",
+        IMAGE "y = AveragePool(x) kernel_shape=[3,5] pads=[1,2,1,2] strides=[1,2]"},
+    {"product-as-conv", CONV "Gemm Relu: ",
+        "x = input float32 1x$cx$hx$w; "
+        "k = random float32 $cx$c; t = Transpose(x) perm=[0,2,3,1]; s = const int64 2 "
+        "[-1,$c]; f = Reshape(t, s); g = Gemm(f, k); r = Relu(g); m = Gemm(r, k); u = const "
+        "int64 4 [1,$h,$w,$c]; i = Reshape(m, u); y = Transpose(i) perm=[0,3,1,2]"},
     {"separate-pad", "Pad: , Conv: [pads == 0]",
         IMAGE KERNEL("3x3") "y = Conv(x, k, b) pads=[1,0,2,1]"},
     {"pool-as-conv", CONV,
