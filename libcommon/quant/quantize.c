@@ -204,51 +204,6 @@ struct ir_graph *ir_quantize_floats(struct ir_draft *draft, struct ir_error *err
     return NULL;
 }
 
-static bool all_have_grids(ir_value_list values)
-{
-    IR_EACH (value, values)
-        if ((*value)->quant == NULL)
-            return false;
-    return true;
-}
-
-/* A move can take the codes of either side, and a product may hand on its bare sums. */
-static bool computes_in_float(const struct ir_quant_layer *layer)
-{
-    bool reads_codes = all_have_grids(layer->inputs), writes_codes = all_have_grids(layer->outputs);
-
-    if (layer->role == IR_ROLE_MOVE)
-        return !reads_codes && !writes_codes;
-    return !reads_codes || (layer->role != IR_ROLE_PRODUCT && !writes_codes);
-}
-
-/* A model may come with only some of its layers quantized, and no ranges for the others. */
-static void settle_unconverted_layers(struct ir_graph *graph, const struct ir_scheme *scheme)
-{
-    struct ir_quant_layers layers = ir_quant_layers_of(graph->arena, graph);
-    const struct ir_node *first = NULL;
-    int count = 0;
-
-    IR_EACH (layer, layers) {
-        if (scheme->activations == IR_UNDEFINED || layer->head->place == IR_HOST
-            || !computes_in_float(layer) || (scheme->runs_float && layer->role != IR_ROLE_PRODUCT))
-            continue;
-        if (count++ == 0)
-            first = layer->head;
-        IR_EACH (node, layer->nodes)
-            if (!scheme->runs_float) {
-                (*node)->place = IR_HOST;
-                (*node)->reason = "kept in float: the model is quantized only in part";
-            }
-    }
-    if (count > 0)
-        ir_quant_note(graph,
-            "the model leaves %d %s%s in float (first \"%s\")%s; to quantize all, start from its "
-            "float form, which ir2onnx --float writes",
-            count, scheme->runs_float ? "product" : "layer", count == 1 ? "" : "s",
-            ir_user_name(first), scheme->runs_float ? "" : ", for the host to run");
-}
-
 static bool make_integer_ports(struct ir_graph *graph, enum ir_type type, struct ir_error *error)
 {
     IR_EACH (input, graph->inputs)
@@ -310,14 +265,9 @@ struct ir_graph *ir_quantize_graph(
     }
     ir_sections_drop(graph, IR_STAGE_QUANT, IR_STAGE_RESULTS);
     if (converts) {
-        /* What such a model leaves in float is its maker's choice. */
-        scheme.runs_float |= scheme.chip->quantization.runs_float;
-        if (has_data)
-            ir_quant_note(graph, "the model is quantized already, so its own ranges are kept");
         method = "converted";
         if (!ir_convert_quantized(graph, &scheme, options, error))
             return NULL;
-        settle_unconverted_layers(graph, &scheme);
     } else {
         graph = ir_quantize_floats(&draft, error);
     }
