@@ -33,7 +33,9 @@ PLANES = "float[1,5,6,6] y"
 UNEVEN = {
     "a Mul after a curve": headed("s = Sigmoid(a) y = Mul(s, k)", PLANES, k=planes(SCALES)),
     "a Div": headed("s = Tanh(a) y = Div(s, k)", PLANES, k=planes(SCALES)),
-    "a folded Mul and Sub": headed("m = Mul(a, k) y = Sub(m, o)", PLANES, k=planes(SCALES), o=planes(OFFSETS)),
+    "a folded Mul and Sub": headed(
+        "m = Mul(a, k) y = Sub(m, o)", PLANES, k=planes(SCALES), o=planes(OFFSETS)
+    ),
     "one offset for all": headed("s = Tanh(a) y = Add(s, o)", PLANES, o=np.float32(1013)),
     "a folded scale and a Relu": headed("m = Mul(a, k) y = Relu(m)", PLANES, k=planes(SCALES)),
     "a normalization": headed(
@@ -102,8 +104,15 @@ def test_a_mask_leaves_the_labels():
         "m = Add(a, k) p = Softmax<axis=1>(m) best, y = TopK<axis=1>(p, one)",
         "m = Add(a, infinite) y = ArgMax<axis=1>(m)",
     ):
-        constants = {"k": planes(MASK), "kept": planes(MASK == 0), "low": np.float32(-1e4), "one": np.int64([1])}
-        source = headed(body, "int64[1,1,6,6] y", **constants, infinite=planes(np.float32([0] * 4 + [-np.inf])))
+        constants = {
+            "k": planes(MASK),
+            "kept": planes(MASK == 0),
+            "low": np.float32(-1e4),
+            "one": np.int64([1]),
+        }
+        source = headed(
+            body, "int64[1,1,6,6] y", **constants, infinite=planes(np.float32([0] * 4 + [-np.inf]))
+        )
         seen, unseen = draw(source, 24), draw(source, 8, seed=1)
         want = results(source, unseen)["y"]
         for crop, flags in WAYS:
@@ -112,7 +121,9 @@ def test_a_mask_leaves_the_labels():
 
 
 def test_a_named_method_measures_what_ranges_cannot_foresee():
-    source = headed("m = Div(a, three) s = Add(m, o) y = Exp(s)", PLANES, three=np.float32(3), o=planes(MASK / -150))
+    source = headed(
+        "m = Div(a, three) s = Add(m, o) y = Exp(s)", PLANES, three=np.float32(3), o=planes(MASK / -150)
+    )
     samples = draw(source, 24)
     ir = quantized(source, samples, "--method=minmax", crop=("-t", "stm32n6"))
     assert weakest_db(results(source, samples)["y"], simulated(ir, samples)["y"]) > 25
@@ -162,7 +173,9 @@ def test_a_long_chain_runs_on_integers_or_says_that_it_does_not():
 
 
 def test_a_named_method_that_ruins_a_model_says_so():
-    source = headed("c2 = Conv(a, u, far) s = Sin(c2) y = Conv(s, u)", PLANES, u=normal(5, 5, 1, 1), far=-3 * MASK)
+    source = headed(
+        "c2 = Conv(a, u, far) s = Sin(c2) y = Conv(s, u)", PLANES, u=normal(5, 5, 1, 1), far=-3 * MASK
+    )
     np.savez("calibration.npz", **draw(source, 12))
     command = ["irquant", "-c", "calibration.npz", "--method=minmax"]
     done = subprocess.run(command, input=imported(source), capture_output=True, check=True)
