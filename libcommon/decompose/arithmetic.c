@@ -74,7 +74,7 @@ static struct ir_value *separate_operands(struct ir_attempt *a)
 
 static struct ir_value *in_pairs(struct ir_attempt *a)
 {
-    bool adds = ir_is(a->node, "Sum") || ir_is(a->node, "Mean");
+    bool adds = ir_has_trait(a->node, IR_ADDS);
     int count = a->node->input_count;
     struct ir_value *x = a->x;
 
@@ -82,7 +82,7 @@ static struct ir_value *in_pairs(struct ir_attempt *a)
         return NULL;
     for (int i = 1; i < count; i++)
         x = IR_OP(a->b, adds ? "Add" : a->node->op_type, x, a->node->inputs[i]);
-    return ir_affine(a, x, ir_is(a->node, "Mean") ? 1.0 / count : 1, 0);
+    return ir_affine(a, x, ir_has_trait(a->node, IR_AVERAGES) ? 1.0 / count : 1, 0);
 }
 
 /*
@@ -193,7 +193,7 @@ static struct ir_value *scale_as_layer(struct ir_attempt *a)
     w.group = x->shape.dims[1];
     struct ir_value *inputs[] = {
         x, ir_build_reshape(a->b, scale, IR_SHAPE(w.group, 1, 1, 1)), shift};
-    return ir_build_window(a, "Conv", inputs, &w, true);
+    return ir_build_convolution(a, inputs, &w);
 }
 
 const struct ir_decomposition ir_arithmetic_forms[] = {

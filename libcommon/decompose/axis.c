@@ -165,7 +165,7 @@ static struct ir_value *rebuild_on_axis(
     if (ir_has_trait(node, IR_REDUCES))
         return ir_rebuild(a, 2, (struct ir_value *[]){inputs[0], IR_BUILD_INTS(a->b, position)},
             IR_INT("keepdims", 1));
-    if (ir_is(node, "ArgMax") || ir_is(node, "ArgMin"))
+    if (ir_has_trait(node, IR_RANKS))
         return IR_BUILD(a->b, node->op_type, IR_IN(inputs[0]), .attributes_of = node,
             IR_WITH(IR_INT("axis", position), IR_INT("keepdims", 1)));
     return ir_rebuild(a, count, inputs, IR_INT("axis", position));
@@ -184,7 +184,7 @@ static struct ir_value *move_axis(struct ir_attempt *a)
     const struct ir_node *node = a->node;
     struct ir_axes axes = ir_axes_worked_on(node);
     int position = positions[a->variant % 3], axis = (int)axes.items[0];
-    int count = ir_is(node, "Concat") ? node->input_count : 1;
+    int count = ir_has_trait(node, IR_JOINS) ? node->input_count : 1;
 
     if (axes.count != 1 || (ir_is(node, "Gather") && ir_input_shape(node, 1)->rank != 1)
         || (ir_is(node, "LayerNormalization") && (position != 3 || !normalizes_rows(node, axis))))
@@ -253,8 +253,8 @@ static struct ir_value *rearrange_planes(struct ir_attempt *a)
     struct ir_layout from = ir_layout_by_slots(&a->x->shape, slots, NULL, IR_IMAGE_RANK);
     struct ir_layout to = ir_layout_by_slots(&a->y->shape, slots, NULL, IR_IMAGE_RANK);
     struct ir_value *x = ir_build_layout(a->b, a->x, &from);
-    return ir_back_from(
-        a, (ir_is(a->node, "Pad") ? rebuild_pad : ir_rebuild_resize)(a, x, axes), a->y, &to);
+    return ir_back_from(a,
+        (ir_has_trait(a->node, IR_PADS) ? rebuild_pad : ir_rebuild_resize)(a, x, axes), a->y, &to);
 }
 
 const struct ir_decomposition ir_axis_forms[] = {

@@ -103,8 +103,11 @@ static struct ir_value *stft_as_convolution(struct ir_attempt *a)
 
     filters = ir_build_reshape(a->b, filters, IR_SHAPE(2 * f.bins, 1, f.length * f.parts));
     x = ir_build_reshape(a->b, x, IR_SHAPE(shape.dims[0], 1, x->shape.dims[1] * f.parts));
-    x = IR_BUILD(a->b, "Conv", IR_IN(x, filters),
-        IR_WITH(IR_INTS("strides", IR_MIN(step, IR_MAX_ELEMENTS) * f.parts)));
+
+    struct ir_window w = {1, 1, .kernel = {f.length * f.parts}, .dilation = {1},
+        .stride = {IR_MIN(step, IR_MAX_ELEMENTS) * f.parts}};
+
+    x = ir_build_convolution(a, (struct ir_value *[3]){x, filters}, &w);
     return ir_build_reshape(a->b, ir_build_transpose(a->b, x, (int64_t[]){0, 2, 1}), shape);
 }
 

@@ -206,7 +206,7 @@ static struct ir_value *fold_stride(struct ir_attempt *a)
             w.pad_end[i] /= 2;
         }
         ir_on_grid_of(a->x, inputs[0]);
-        struct ir_value *y = ir_build_window(a, "Conv", inputs, &w, true);
+        struct ir_value *y = ir_build_convolution(a, inputs, &w);
         if (ir_keep_if_legal(a, y))
             return y;
     }
@@ -263,7 +263,7 @@ static struct ir_value *fold_any_stride(struct ir_attempt *a)
     struct ir_value *inputs[] = {blocks_as_channels(a, x, w.stride), NULL, ir_input(a->node, 2)};
 
     inputs[1] = blocks_as_channels(a, place_weights(a, &p), w.stride);
-    return inputs[1] != NULL ? ir_build_window(a, "Conv", inputs, &dense, true) : NULL;
+    return inputs[1] != NULL ? ir_build_convolution(a, inputs, &dense) : NULL;
 }
 
 /* With a stride of 1, it is a convolution by the mirrored kernel. */
@@ -289,8 +289,7 @@ static struct ir_value *untranspose(struct ir_attempt *a)
         if (w.pad_begin[i] < 0 || w.pad_end[i] < 0)
             return NULL;
     }
-    return ir_build_window(
-        a, "Conv", (struct ir_value *[]){a->x, weights, ir_input(a->node, 2)}, &w, true);
+    return ir_build_convolution(a, (struct ir_value *[]){a->x, weights, ir_input(a->node, 2)}, &w);
 }
 
 /* A tap of zeros at one end of the kernel adds a row, which one more of padding takes off again. */
@@ -347,7 +346,7 @@ static struct ir_value *convolve_by_phases(struct ir_attempt *a)
         bias = IR_OP(a->b, "Tile", bias, IR_BUILD_INTS(a->b, block * block));
 
     struct ir_value *y =
-        ir_build_window(a, "Conv", (struct ir_value *[]){a->x, weights, bias}, &dense, true);
+        ir_build_convolution(a, (struct ir_value *[]){a->x, weights, bias}, &dense);
     y = IR_BUILD(a->b, "DepthToSpace", IR_IN(y), IR_WITH(IR_INT("blocksize", block)));
     for (int i = 0; i < 2; i++)
         y = ir_build_slice(a->b, y, 2 + i, skipped[i], skipped[i] + w.output[i]);

@@ -89,7 +89,7 @@ static struct ir_value *pad_as_convolution(struct ir_attempt *a)
 
     struct ir_value *ones = ir_build_filled(a->b, a->x->type, IR_SHAPE(w.group, 1, 1, 1), 1);
     struct ir_value *inputs[3] = {a->x, ir_exact_weights(a->b, a->x, ones)};
-    return ir_build_window(a, "Conv", inputs, &w, true);
+    return ir_build_convolution(a, inputs, &w);
 }
 
 static bool has_channels_first(const struct ir_node *node)

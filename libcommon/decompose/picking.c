@@ -136,25 +136,6 @@ static struct ir_value *scatter_by_picking(struct ir_attempt *a)
     return ir_build_reshape(a->b, picked(a, ir_on_grid_of(a->y, joined), 0, places), *data);
 }
 
-static struct ir_value *nearest_by_gathers(struct ir_attempt *a)
-{
-    struct ir_axes axes = ir_axes_worked_on(a->node);
-    struct ir_value *x = a->x;
-
-    if (!ir_word_is(a->node, "mode", "nearest") || axes.count == 0)
-        return NULL;
-    for (int i = 0; i < axes.count && x != NULL; i++) {
-        int axis = (int)axes.items[i];
-        struct ir_value *places = ir_rebuild_resize(a, counted(a, a->x->shape.dims[axis]), &axis);
-
-        if (places == NULL)
-            return NULL;
-        x = ir_on_grid_of(
-            x, IR_BUILD(a->b, "Gather", IR_IN(x, places), IR_WITH(IR_INT("axis", axis))));
-    }
-    return x;
-}
-
 const struct ir_decomposition ir_picking_forms[] = {
     {"crop-by-slices", "a Pad's negative amounts become Slices", "Pad", crop_by_slices,
         IR_GENERAL | IR_ON_CODES},
@@ -164,7 +145,5 @@ const struct ir_decomposition ir_picking_forms[] = {
     {"scatter-by-picking",
         "a ScatterND at constant places becomes Slices and a Concat, or a Gather", "ScatterND",
         scatter_by_picking, IR_GENERAL | IR_ON_CODES, 2},
-    {"resize-by-gathers", "a Resize to the nearest element becomes a Gather for each axis",
-        "Resize", nearest_by_gathers, IR_COSTLY | IR_ON_CODES},
     {0},
 };

@@ -153,7 +153,7 @@ struct ir_value *ir_average_by_convolution(struct ir_attempt *a)
     }
 
     struct ir_value *inputs[3] = {a->x, ir_build_filled(a->b, a->x->type, filters, 1 / taps)};
-    struct ir_value *y = ir_build_window(a, "Conv", inputs, &w, true);
+    struct ir_value *y = ir_build_convolution(a, inputs, &w);
 
     return factors != NULL ? IR_OP(a->b, "Mul", y, factors) : y;
 }

@@ -255,7 +255,7 @@ static struct ir_value *as_convolution(struct ir_attempt *a)
         result.to.dims[axis] = inputs[0]->shape.dims[axis];
     window.group = group;
     return with_bias(
-        a, &c, ir_back_from(a, ir_build_window(a, "Conv", inputs, &window, false), a->y, &result));
+        a, &c, ir_back_from(a, ir_build_convolution(a, inputs, &window), a->y, &result));
 }
 
 /* Variants: either operand on the left, at rank 4 or 3. */
@@ -280,7 +280,7 @@ static struct ir_value *as_matmul(struct ir_attempt *a)
 
 static bool is_dense(const struct ir_node *node)
 {
-    return (ir_is(node, "Gemm") || ir_is(node, "MatMul")) && ir_input_shape(node, 0)->rank == 2
+    return ir_has_trait(node, IR_MULTIPLIES_MATRICES) && ir_input_shape(node, 0)->rank == 2
         && ir_input_constant(node, 1) != NULL && ir_output(node, 0) != NULL;
 }
 

@@ -56,24 +56,24 @@ static struct ir_value *by_convolution(struct ir_attempt *a, const struct reduct
 {
     struct ir_layout layout = arranged(a, r, true);
     struct ir_window window = ir_unit_window();
-    double weight = ir_is(a->node, "ReduceMean") ? 1.0 / (double)r->length : 1;
+    double weight = ir_has_trait(a->node, IR_AVERAGES) ? 1.0 / (double)r->length : 1;
 
     if (r->length > IR_MAX_NEW_WEIGHTS)
         return NULL;
     struct ir_value *inputs[3] = {ir_build_layout(a->b, a->x, &layout)};
     inputs[1] = ir_build_filled(a->b, a->x->type, IR_SHAPE(1, r->length, 1, 1), weight);
-    return as_output(a, ir_build_window(a, "Conv", inputs, &window, true));
+    return as_output(a, ir_build_convolution(a, inputs, &window));
 }
 
 static struct ir_value *by_global_pool(struct ir_attempt *a, const struct reduction *r)
 {
     struct ir_layout layout = arranged(a, r, false);
     struct ir_value *y =
-        IR_OP(a->b, ir_is(a->node, "ReduceMax") ? "GlobalMaxPool" : "GlobalAveragePool",
+        IR_OP(a->b, ir_has_trait(a->node, IR_TAKES_LARGEST) ? "GlobalMaxPool" : "GlobalAveragePool",
             ir_build_layout(a->b, a->x, &layout));
 
     ir_on_grid_of(a->y, y);
-    return as_output(a, ir_affine(a, y, ir_is(a->node, "ReduceSum") ? (double)r->length : 1, 0));
+    return as_output(a, ir_affine(a, y, ir_has_trait(a->node, IR_SUMS) ? (double)r->length : 1, 0));
 }
 
 static struct ir_value *as_convolution(struct ir_attempt *a)
@@ -92,18 +92,19 @@ static struct ir_value *by_window(struct ir_attempt *a, const struct reduction *
         || r->reduced[2] == r->reduced[3] || a->on_codes)
         return NULL;
     w.kernel[r->reduced[3]] = r->length;
-    struct ir_value *y = ir_build_window(a, ir_is(a->node, "ReduceMax") ? "MaxPool" : "AveragePool",
-        (struct ir_value *[3]){a->x}, &w, true);
+    struct ir_value *y =
+        ir_build_window(a, ir_has_trait(a->node, IR_TAKES_LARGEST) ? "MaxPool" : "AveragePool",
+            (struct ir_value *[3]){a->x}, &w, true);
     if (!ir_keep_if_legal(a, y))
         return NULL;
-    return as_output(a, ir_affine(a, y, ir_is(a->node, "ReduceSum") ? (double)r->length : 1, 0));
+    return as_output(a, ir_affine(a, y, ir_has_trait(a->node, IR_SUMS) ? (double)r->length : 1, 0));
 }
 
 static struct ir_value *as_pool(struct ir_attempt *a)
 {
     struct reduction r;
 
-    if (!read_reduction(a, &r) || (a->on_codes && ir_is(a->node, "ReduceSum")))
+    if (!read_reduction(a, &r) || (a->on_codes && ir_has_trait(a->node, IR_SUMS)))
         return NULL;
     struct ir_value *y = by_window(a, &r);
     return y != NULL ? y : by_global_pool(a, &r);
@@ -124,8 +125,8 @@ static struct ir_value *as_tree(struct ir_attempt *a)
         half = IR_CEIL_DIV(length, 2);
         struct ir_value *front = ir_build_slice(a->b, x, 1, 0, half);
         struct ir_value *back = ir_build_slice(a->b, x, 1, length - half, length);
-        x = ir_on_grid_of(
-            a->x, IR_OP(a->b, ir_is(a->node, "ReduceMax") ? "Max" : "Min", front, back));
+        x = ir_on_grid_of(a->x,
+            IR_OP(a->b, ir_has_trait(a->node, IR_TAKES_LARGEST) ? "Max" : "Min", front, back));
     }
     return as_output(a, x);
 }

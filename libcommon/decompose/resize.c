@@ -156,6 +156,26 @@ static struct ir_value *resize_by_matrices(struct ir_attempt *a)
     return by_matrices(a, LARGEST_SIDE);
 }
 
+static struct ir_value *nearest_by_gathers(struct ir_attempt *a)
+{
+    struct ir_axes axes = ir_axes_worked_on(a->node);
+    struct ir_value *x = a->x;
+
+    if (!ir_word_is(a->node, "mode", "nearest") || axes.count == 0)
+        return NULL;
+    for (int i = 0; i < axes.count && x != NULL; i++) {
+        int axis = (int)axes.items[i];
+        struct ir_value *places =
+            ir_rebuild_resize(a, ir_build_count(a->b, &IR_SHAPE(a->x->shape.dims[axis]), 0), &axis);
+
+        if (places == NULL)
+            return NULL;
+        x = ir_on_grid_of(
+            x, IR_BUILD(a->b, "Gather", IR_IN(x, places), IR_WITH(IR_INT("axis", axis))));
+    }
+    return x;
+}
+
 const struct ir_decomposition ir_resize_forms[] = {
     {"respell-resize", "a Resize that repeats elements takes other modes, or smaller steps",
         "Resize", respell_repetition, IR_FITTING | IR_ON_CODES, 2 * SPELLINGS},
@@ -163,6 +183,8 @@ const struct ir_decomposition ir_resize_forms[] = {
         "Expand Resize", broadcast_as_add, IR_FITTING | IR_ON_REALS},
     {"resize-as-matmul", "a small Resize becomes products with constant matrices", "Resize",
         resize_small_image, IR_FITTING | IR_ADDS_ZERO_WEIGHTS | IR_ON_REALS},
+    {"resize-by-gathers", "a Resize to the nearest element becomes a Gather for each axis",
+        "Resize", nearest_by_gathers, IR_COSTLY | IR_ON_CODES},
     {"resize-by-matrices", "a Resize of any rank becomes products with constant matrices", "Resize",
         resize_by_matrices, IR_COSTLY | IR_ADDS_ZERO_WEIGHTS | IR_ON_REALS},
     {0},

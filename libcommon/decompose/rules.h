@@ -81,6 +81,8 @@ struct ir_value *ir_exact_weights(
 /* A convolution or pool with every attribute written out. `inputs` has three places. */
 struct ir_value *ir_build_window(struct ir_attempt *a, const char *op,
     struct ir_value *const *inputs, const struct ir_window *window, bool counts_pads);
+struct ir_value *ir_build_convolution(
+    struct ir_attempt *a, struct ir_value *const *inputs, const struct ir_window *window);
 /* The node's window, with ceil_mode turned into padding. False if that would change the result. */
 bool ir_plain_window(const struct ir_node *node, struct ir_window *window, bool *counts_pads);
 /* How far the last window reaches past the input's end; negative if it stops short. */

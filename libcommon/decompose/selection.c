@@ -25,15 +25,14 @@ static bool only_selects(const struct ir_node *node)
     if (ir_is_view(node))
         return true;
     if (node == NULL || node->place == IR_HOST || !ir_has_fixed_shapes(node)
-        || !(ir_is(node, "Slice") || ir_is(node, "Gather") || ir_is(node, "Split")
-            || ir_is(node, "SpaceToDepth") || ir_is(node, "Pad")))
+        || !(ir_has_trait(node, IR_CUTS | IR_PADS) || ir_is_among(node, "Gather SpaceToDepth")))
         return false;
 
     double filling = 0;
     for (int i = 1; i < node->input_count; i++)
         if (ir_is_variable(node->inputs[i]))
             return false;
-    if (ir_is(node, "Pad"))
+    if (ir_has_trait(node, IR_PADS))
         ir_constant_scalar(ir_input(node, 2), &filling);
     return ir_is_variable(node->inputs[0]) && filling == 0;
 }
@@ -144,7 +143,7 @@ static struct ir_value *convolve(struct ir_attempt *a, const struct probe *p)
             ir_tensor_set_real(&weights->tensor, row * kernel[1] + pick->offset[1], 1);
     }
     struct ir_value *inputs[3] = {p->source, ir_exact_weights(a->b, p->source, weights)};
-    return ir_build_window(a, "Conv", inputs, &p->window, true);
+    return ir_build_convolution(a, inputs, &p->window);
 }
 
 static struct ir_value *select_output(struct ir_attempt *a, struct ir_value *output)

@@ -170,7 +170,7 @@ bool ir_plain_window(const struct ir_node *node, struct ir_window *w, bool *coun
     }
     w->ceil_mode = false;
     *counts_pads = padded ? ir_get_flag(node, "count_include_pad") : !overhangs;
-    return !(ir_is(node, "AveragePool") && *counts_pads && overhangs);
+    return !(ir_has_trait(node, IR_AVERAGES) && *counts_pads && overhangs);
 }
 
 struct ir_value *ir_build_window(struct ir_attempt *a, const char *op,
@@ -199,6 +199,12 @@ struct ir_value *ir_build_window(struct ir_attempt *a, const char *op,
     if (strcmp(op, "AveragePool") == 0)
         attributes[count++] = IR_INT("count_include_pad", counts_pads);
     return ir_build(a->b, &(struct ir_node_spec){op, 3, inputs, count, attributes});
+}
+
+struct ir_value *ir_build_convolution(
+    struct ir_attempt *a, struct ir_value *const *inputs, const struct ir_window *w)
+{
+    return ir_build_window(a, "Conv", inputs, w, true);
 }
 
 struct ir_value *ir_build_strided(

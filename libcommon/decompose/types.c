@@ -40,8 +40,10 @@ static struct ir_value *select_extremes(struct ir_attempt *a)
         x = pick(a->b, "Greater", x, ir_build_scalar(a->b, wide, 0));
     for (int i = 1; i < a->node->input_count; i++)
         x = pick(a->b,
-            ir_is(a->node, "Min") || (ir_is(a->node, "Clip") && i == 2) ? "Less" : "Greater", x,
-            ir_build_cast(a->b, ir_input(a->node, i), wide));
+            ir_has_trait(a->node, IR_TAKES_SMALLEST) || (ir_is(a->node, "Clip") && i == 2)
+                ? "Less"
+                : "Greater",
+            x, ir_build_cast(a->b, ir_input(a->node, i), wide));
     return ir_build_cast(a->b, x, type);
 }
 

@@ -142,11 +142,11 @@ static bool longest_view(struct ir_value *value, const struct ir_layout *layout,
 }
 
 /* Axes of size 1 go where the result has them if that makes a later Reshape needless. */
-static void place_unit_axes(struct ir_layout *layout, const int64_t *real, int real_count)
+static void place_axes_of_one(struct ir_layout *layout, const int64_t *real, int real_count)
 {
     const struct ir_shape *split = &layout->split;
     bool fits = split->rank == layout->to.rank;
-    int next = 0, unit = 0;
+    int next = 0, single = 0;
 
     for (int axis = 0; fits && axis < split->rank; axis++)
         if (layout->to.dims[axis] > 1)
@@ -157,9 +157,9 @@ static void place_unit_axes(struct ir_layout *layout, const int64_t *real, int r
             layout->order[axis] = real[next++];
             continue;
         }
-        while (split->dims[unit] > 1)
-            unit++;
-        layout->order[axis] = unit++;
+        while (split->dims[single] > 1)
+            single++;
+        layout->order[axis] = single++;
     }
 }
 
@@ -183,7 +183,7 @@ static bool find_order(const struct view *view, struct ir_layout *layout)
             real[count] = axis;
         }
     }
-    place_unit_axes(layout, real, count);
+    place_axes_of_one(layout, real, count);
     return true;
 }
 

@@ -294,7 +294,7 @@ static struct ir_value *mean_of_frames(const struct volume *v, struct ir_value *
             if ((source = source_frame(v, i % v->to, tap)) != IR_UNKNOWN)
                 ir_tensor_set_real(&inputs[1]->tensor, i * v->from + source, weight);
     }
-    return ir_build_window(v->a, "Conv", inputs, &w, true);
+    return ir_build_convolution(v->a, inputs, &w);
 }
 
 /* The planes first. Variants for the depth: a pool with it as the height, or among the channels. */

@@ -32,7 +32,7 @@ static struct ir_value *separate_pad(struct ir_attempt *a)
     bool counts_pads;
 
     if (!ir_plain_window(a->node, &w, &counts_pads)
-        || (ir_is(a->node, "AveragePool") && !counts_pads))
+        || (ir_has_trait(a->node, IR_AVERAGES) && !counts_pads))
         return NULL;
     for (int i = 0; i < w.axes; i++) {
         total += pads[2 + i] = w.pad_begin[i];
@@ -68,7 +68,7 @@ static struct ir_value *count_pads(struct ir_attempt *a)
 static struct ir_value *as_global_pool(struct ir_attempt *a)
 {
     const struct ir_arithmetic *profile = &a->b->graph->arithmetic;
-    bool is_max = ir_is(a->node, "MaxPool"), counts_pads;
+    bool is_max = ir_has_trait(a->node, IR_TAKES_LARGEST), counts_pads;
     struct ir_window w;
 
     /* A fixed-point profile rounds a mean and a pool differently. */
@@ -97,7 +97,7 @@ static struct ir_value *factor_pool(struct ir_attempt *a)
     struct ir_value *x = a->x;
     bool counts_pads;
 
-    if (!is_plane(a, &w, &counts_pads) || (a->on_codes && !ir_is(a->node, "MaxPool")))
+    if (!is_plane(a, &w, &counts_pads) || (a->on_codes && !ir_has_trait(a->node, IR_TAKES_LARGEST)))
         return NULL;
     for (int i = 0; i < 2; i++)
         if (w.kernel[i] != w.stride[i] || w.pad_begin[i] + w.pad_end[i] > 0)
@@ -206,7 +206,7 @@ static int64_t pad_to_windows(struct ir_window *w, int axis, int64_t length, int
  */
 static struct ir_value *shrunk(struct ir_attempt *a, struct ir_value *x, bool evened, double *scale)
 {
-    bool is_max = ir_is(a->node, "GlobalMaxPool");
+    bool is_max = ir_has_trait(a->node, IR_TAKES_LARGEST);
     struct ir_window w = ir_unit_window();
     int64_t least = 0;
     double growth = 1;
@@ -234,7 +234,7 @@ static struct ir_value *cascade_global_pool(struct ir_attempt *a)
     struct ir_value *x = a->x;
     double scale = 1;
 
-    if (x->shape.rank != IR_IMAGE_RANK || (a->on_codes && !ir_is(a->node, "GlobalMaxPool")))
+    if (x->shape.rank != IR_IMAGE_RANK || (a->on_codes && !ir_has_trait(a->node, IR_TAKES_LARGEST)))
         return NULL;
     while (x->shape.dims[2] * x->shape.dims[3] > 1) {
         struct ir_value *smaller = shrunk(a, x, false, &scale);
@@ -258,7 +258,7 @@ static struct ir_value *global_as_window(struct ir_attempt *a)
         return NULL;
     w.kernel[0] = a->x->shape.dims[2];
     w.kernel[1] = a->x->shape.dims[3];
-    return ir_build_window(a, ir_is(a->node, "GlobalMaxPool") ? "MaxPool" : "AveragePool",
+    return ir_build_window(a, ir_has_trait(a->node, IR_TAKES_LARGEST) ? "MaxPool" : "AveragePool",
         (struct ir_value *[3]){a->x}, &w, true);
 }
 

@@ -52,8 +52,8 @@ static bool guard(struct ir_cut *cut, const struct ir_part *part, struct ir_valu
     IR_EACH (node, part->nodes) {
         for (int i = 0; first == NULL && i < (*node)->input_count; i++)
             first = (*node)->inputs[i] == input ? *node : NULL;
-        has_convolution |= ir_is(*node, "Conv");
-        on_codes |= ir_is(*node, "Conv") && (*node)->inputs[0]->quant != NULL;
+        has_convolution |= ir_is_convolution(*node);
+        on_codes |= ir_is_convolution(*node) && (*node)->inputs[0]->quant != NULL;
     }
     if (!has_convolution)
         return true;
