@@ -1,7 +1,10 @@
 /* Making a plan: each node or integer layer goes to the first kind of step that takes it. */
 #include <stdlib.h>
+#include <string.h>
 
+#include "libcommon/decompose/saturation.h"
 #include "libcommon/exec/steps/steps.h"
+#include "libcommon/graph/part.h"
 #include "libcommon/layers/grouping.h"
 #include "libcommon/ops/call.h"
 #include "libcommon/ops/window.h"
@@ -159,6 +162,25 @@ static bool run_preparations(struct ir_planner *p)
     return true;
 }
 
+static void release_graph(void *graph)
+{
+    ir_graph_free(graph);
+}
+
+/* A copy with the same ids, in which the clamps that grids stood for are nodes. NULL on failure. */
+static const struct ir_graph *with_clamps(struct ir_planner *p, const struct ir_graph *graph)
+{
+    struct ir_graph *copy = ir_graph_clone(graph);
+
+    ir_arena_defer(p->arena, release_graph, copy);
+    if (!ir_restore_clamps(copy, p->error))
+        return NULL;
+    if (p->options.watched != NULL)
+        p->options.watched = memcpy(IR_NEW(p->arena, bool, copy->value_limit), p->options.watched,
+            (size_t)graph->value_limit * sizeof(bool));
+    return copy;
+}
+
 struct ir_plan *ir_plan_new(
     const struct ir_graph *graph, const struct ir_plan_options *options, struct ir_error *error)
 {
@@ -171,6 +193,11 @@ struct ir_plan *ir_plan_new(
 
     if (options != NULL)
         p.options = *options;
+    if (p.options.in_float && ir_has_source_grids(graph)
+        && (graph = with_clamps(&p, graph)) == NULL) {
+        ir_plan_free(plan);
+        return NULL;
+    }
     p.kernels = p.options.kernels != NULL ? p.options.kernels : ir_kernels_choose(error);
     p.stored = IR_NEW(&p.temporary, struct ir_view *, graph->value_limit + 1);
     p.reals = IR_NEW(&p.temporary, struct ir_view *, graph->value_limit + 1);
