@@ -47,6 +47,40 @@ static void write_file(
     }
 }
 
+/* A file of assembler as the lines of a C string. */
+static void write_templates(FILE *stream, struct ir_arena *arena, const char *name)
+{
+    const char *text = ir_embedded_find(ir_format(arena, FOLDER "cortex/%s.s", name))->text;
+
+    while (*text != '\0') {
+        fputs("    \"", stream);
+        for (; *text != '\n'; text++)
+            fprintf(stream, *text == '\\' || *text == '"' ? "\\%c" : "%c", *text);
+        fputs("\\n\"\n", stream);
+        text++;
+    }
+}
+
+static void write_loops(FILE *stream, const struct ir_c_model *model)
+{
+    const char *set = ir_kernel_set_names[model->core.kernels];
+
+    fputs("\n#ifdef IRK_HAS_LOOPS\n", stream);
+    for (int i = 0; i < model->loops.count; i++)
+        fprintf(stream, "irk_loop_function %s_loop_%d;\n", model->name, i);
+    fputs("\n#pragma GCC diagnostic push\n#pragma GCC diagnostic ignored "
+          "\"-Woverlength-strings\"\n__asm__(\n",
+        stream);
+    write_templates(stream, model->arena, "loops");
+    write_templates(stream, model->arena, ir_format(model->arena, "%s_products", set));
+    write_templates(stream, model->arena, ir_format(model->arena, "%s_elements", set));
+    for (int i = 0; i < model->loops.count; i++)
+        fprintf(stream,
+            "\n    \"irk_begin %s_loop_%d\\n\"\n    \"%s\\n\"\n    \"irk_end %s_loop_%d\\n\"\n",
+            model->name, i, model->loops.items[i], model->name, i);
+    fputs(");\n#pragma GCC diagnostic pop\n#endif\n", stream);
+}
+
 bool ir_c_write_kernels(FILE *stream, struct ir_c_model *model)
 {
     struct ir_names written = {0};
@@ -54,9 +88,17 @@ bool ir_c_write_kernels(FILE *stream, struct ir_c_model *model)
     if (!model->has_extended_types)
         ir_names_put(model->arena, &written, FOLDER "extended_types.h", &written);
     ir_c_write_template(stream, model, prologue);
+    if (!model->takes_roots)
+        fputs("#define IRK_NO_ROOTS\n", stream);
+    if (model->loops.count > 0)
+        fputs(model->core.kernels == IR_KERNELS_HELIUM ? "#define IRK_FOR_HELIUM\n"
+                                                       : "#define IRK_FOR_DSP\n",
+            stream);
     write_file(stream, model->arena, &written, "layers.h");
     IR_EACH (kernel, model->kernels)
         write_file(stream, model->arena, &written, ir_format(model->arena, "%s.c", *kernel));
+    if (model->loops.count > 0)
+        write_loops(stream, model);
     return true;
 }
 

@@ -9,7 +9,7 @@ struct source {
     struct ir_c_model *model;
     struct ir_names pointed_at; /* the present program's arrays, by address */
     struct ir_names arrays; /* by their contents, so that equal ones are written once */
-    struct ir_names kernels;
+    struct ir_names kernels, loops;
     int array_count, layer_count, depth;
     const char **port_names; /* by value id */
     ir_string_list body;
@@ -48,6 +48,21 @@ static const char *array_name(struct source *s, const void *data)
         name = ir_format(arena, "data_%d", s->array_count++);
         ir_names_put(arena, &s->arrays, key, name);
         ir_c_write_array(s->stream, s->model, name, array);
+    }
+    return name;
+}
+
+/* Layers that need the same loop share it. */
+static const char *loop_name(struct source *s, const char *text)
+{
+    struct ir_c_model *model = s->model;
+    char *name = ir_names_get(&s->loops, text);
+
+    if (name == NULL) {
+        text = ir_string(model->arena, text);
+        name = ir_format(model->arena, "IRK_LOOP(%s_loop_%d)", model->name, model->loops.count);
+        ir_names_put(model->arena, &s->loops, text, name);
+        IR_PUSH(model->arena, model->loops, text);
     }
     return name;
 }
@@ -105,6 +120,8 @@ static const char *members_text(
             value = ir_string(arena, ir_c_real(*(const float *)at, false).text);
         else if (field->kind == IR_FIELD_ARRAY)
             value = array_name(s, *(const void *const *)at);
+        else if (field->kind == IR_FIELD_LOOP)
+            value = ir_format(arena, "{%s}", loop_name(s, *(const char *const *)at));
         else if (field->kind == IR_FIELD_FUNCTION)
             value = ir_function_name(at);
         else if (*(value = members_text(s, field->members, at, ", ")) != '\0')
@@ -212,6 +229,7 @@ static void write_program(struct source *s, const struct ir_program *program,
 {
     index_arrays(s, program);
     s->model->has_extended_types |= program->has_extended_types;
+    s->model->takes_roots |= program->takes_roots;
     fprintf(s->stream, "\n/* %s */\n", title);
     add_line(s, ir_format(s->model->arena, "/* %s */", title));
     IR_EACH (call, program->calls)

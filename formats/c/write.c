@@ -92,7 +92,7 @@ static bool write_header(struct ir_folder *folder, struct ir_c_model *model)
 static bool write_code(struct ir_folder *folder, struct ir_c_model *model)
 {
     return ir_memory_plan_of(model->arena, model->graph,
-               ir_target_layers(model->arena, model->graph), &model->plan, model->error)
+               ir_core_layers(model->arena, model->graph, model->core), &model->plan, model->error)
         && write_header(folder, model)
         && write_file(folder, model, file_name(model, model->is_segment ? "_standin.c" : ".c"),
             ir_c_write_source)
@@ -115,6 +115,11 @@ static bool write_files(
 {
     ir_c_graph_list segments =
         options->offload ? ir_c_collapse_segments(model) : (ir_c_graph_list){0};
+
+    /* The user's functions take row-major tensors. */
+    if (segments.count > 0)
+        model->core = (struct ir_core){0};
+
     bool ok = check_nodes(model, model->error) && write_code(folder, model);
 
     if (ok && options->offload && segments.count == 0)
@@ -140,6 +145,7 @@ bool ir_c_write(
         || ir_fail(error, NULL, "choose some with ircrop --outputs", "the model has no output");
 
     model.samples = options->selftest;
+    model.core = ir_target_of(graph)->machine.core;
     if (strcmp(model.name, options->name) != 0)
         ir_note(error, IR_NOTE, "the name becomes %s, to be safe in C", model.name);
     if (ok && (ok = ir_folder_open(&folder, options->folder, model.name, error))) {

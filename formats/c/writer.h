@@ -21,6 +21,9 @@ struct ir_c_model {
     int first_offloaded; /* nodes from this id up stand for those */
     ir_string_list kernels; /* those that its source calls, once that is written */
     bool has_extended_types; /* likewise, whether they need extended_types.h */
+    bool takes_roots; /* likewise, as in `struct ir_program` */
+    struct ir_core core;
+    ir_string_list loops; /* likewise, a template and its arguments for each NAME_loop_N */
     const struct ir_samples *samples; /* for the self-test; may be NULL */
 };
 

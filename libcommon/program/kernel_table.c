@@ -8,7 +8,7 @@
 #define KIND_OF(name) \
     _Generic(&MEMBER(name), int32_t *: IR_FIELD_INT, float *: IR_FIELD_FLOAT, \
         irk_real_function **: IR_FIELD_FUNCTION, irk_integer_function **: IR_FIELD_FUNCTION, \
-        default: IR_FIELD_ARRAY)
+        union irk_loop *: IR_FIELD_LOOP, default: IR_FIELD_ARRAY)
 #define FIELD(name, kind, ...) \
     { \
 #name, kind, offsetof(OWNER, name), sizeof MEMBER(name), __VA_ARGS__ \
@@ -180,6 +180,37 @@ FIELDS(forest, ONE(rows), ONE(features), ONE(trees), ONE(targets), ONE(roots), O
     ONE(divisor), ONE(scoring),
     ONE(single_score), ONE(mirrored), ONE(midpoint), EDGES)
 #undef OWNER
+#define OWNER struct irk_windows
+FIELDS(windows, ONE(rows), ONE(runs), ONE(run), ONE(row_step), ONE(run_step), ONE(pixel_step))
+#undef OWNER
+#define OWNER struct irk_band
+FIELDS(band, ONE(outputs), ONE(reach), ONE(stride), ONE(top), ONE(left), ONE(line), ONE(planes),
+    ONE(filler), ONE(copy), ONE(fill))
+#undef OWNER
+#define OWNER struct irk_packing
+FIELDS(packing, ONE(width), ONE(step), ONE(steps), ONE(run), ONE(is_wide), ONE(words))
+#undef OWNER
+#define OWNER struct irk_scaling
+FIELDS(scaling, ONE(lanes), ONE(uniform), ONE(rounding), ONE(words))
+#undef OWNER
+#define OWNER struct irk_tiles
+FIELDS(tiles, ONE(batches), ONE(input_rows), ONE(input_line), ONE(rows), ONE(columns),
+    ONE(first_input), ONE(first_output), ONE(channels), ONE(output_step), ONE(is_depthwise),
+    PART(band, band), PART(windows, windows), PART(packing, packing), PART(scaling, scaling),
+    ONE(block), ONE(patches_at), ONE(patch_step), ONE(second_patch), ONE(sums_at), ONE(sums_step),
+    ONE(gather), ONE(multiply), ONE(finish), PART(output, format))
+#undef OWNER
+#define OWNER struct irk_tiles_any
+FIELDS(tiles_any, PART(tiles, tiles), PART(rescale, rescale))
+#undef OWNER
+#define OWNER struct irk_pool_pixels
+FIELDS(pool_pixels, ONE(batches), ONE(channels), INTS(input), INTS(output), INTS(kernel),
+    INTS(stride), INTS(pad), ONE(reduction), ONE(rounding), PART(scale, multiplier),
+    PART(input_format, format), PART(output_format, format), ONE(window))
+#undef OWNER
+#define OWNER struct irk_pairs
+FIELDS(pairs, PART(plain, binary_fixed), ONE(rows), ONE(loop))
+#undef OWNER
 /* clang-format on */
 
 /* The kernel, its description, its operands and the size of its code. */
@@ -219,7 +250,11 @@ FIELDS(forest, ONE(rows), ONE(features), ONE(trees), ONE(targets), ONE(roots), O
     K(resize, resize, 2, 1300) \
     K(forest, forest, 4, 2300) \
     K(recurrent, recurrent, 4, 3500) \
-    K(lstm_fixed, lstm_fixed, 3, 2900)
+    K(lstm_fixed, lstm_fixed, 3, 2900) \
+    K(tiles, tiles, 3, 700) \
+    K(tiles_any, tiles_any, 3, 1900) \
+    K(pool_pixels, pool_pixels, 3, 1300) \
+    K(pairs, pairs, 3, 50)
 
 #define OPERANDS_2 operands[0], operands[1]
 #define OPERANDS_3 OPERANDS_2, operands[2]
@@ -253,5 +288,7 @@ const struct ir_kernel *ir_kernel_named(const char *name)
 
 const struct ir_kernel *ir_kernel_callee(const struct ir_kernel *kernel)
 {
+    if (kernel->run == run_pairs)
+        return ir_kernel_named("binary_fixed");
     return kernel->run == run_conv_dynamic ? ir_kernel_named("conv") : NULL;
 }

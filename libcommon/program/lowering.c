@@ -43,6 +43,14 @@ bool ir_emit(
     return true;
 }
 
+void ir_set_cost(struct ir_lowering *l, int64_t instructions, int64_t code_bytes)
+{
+    struct ir_kernel_call *call = &l->program->calls.items[l->program->calls.count - 1];
+
+    call->instructions = instructions;
+    call->code_bytes = code_bytes;
+}
+
 const void *ir_keep(struct ir_lowering *l, const void *data, enum ir_type type, int64_t count)
 {
     return data != NULL ? ir_array_operand(l, data, type, count).array : NULL;
@@ -144,23 +152,48 @@ bool ir_walk_of(struct ir_lowering *l, const struct ir_strided *view, struct irk
     return true;
 }
 
+struct ir_shape ir_aligned_shape(const struct ir_shape *shape, int rank)
+{
+    struct ir_shape aligned = {rank};
+
+    for (int back = 1; back <= rank; back++)
+        aligned.dims[rank - back] = back <= shape->rank ? shape->dims[shape->rank - back] : 1;
+    return aligned;
+}
+
+/* As it lies in memory. */
+static struct ir_shape stored_shape(
+    const struct ir_lowering *l, const struct ir_shape *shape, int rank)
+{
+    struct ir_shape aligned = ir_aligned_shape(shape, rank), stored = aligned;
+
+    for (int axis = 1; l->is_channels_last && axis < rank; axis++)
+        stored.dims[axis] = aligned.dims[axis + 1 < rank ? axis + 1 : 1];
+    return stored;
+}
+
 bool ir_broadcast_walk(struct ir_lowering *l, const struct ir_shape *result, int count,
     const struct ir_shape *const *shapes, struct irk_walk *walk)
 {
     struct ir_strided view = {.rank = result->rank};
 
-    memcpy(view.dims, result->dims, sizeof result->dims);
+    memcpy(view.dims, stored_shape(l, result, result->rank).dims, sizeof result->dims);
     for (int t = 0; t < count; t++) {
-        int64_t step = 1;
+        struct ir_shape shape = stored_shape(l, shapes[t], result->rank);
 
-        for (int back = 1; back <= IR_MIN(shapes[t]->rank, result->rank); back++) {
-            int64_t size = shapes[t]->dims[shapes[t]->rank - back];
-
-            view.steps[t][result->rank - back] = size > 1 ? step : 0;
-            step *= size;
-        }
+        ir_shape_strides(&shape, view.steps[t]);
+        for (int axis = 0; axis < shape.rank; axis++)
+            view.steps[t][axis] *= shape.dims[axis] > 1;
     }
     return ir_walk_of(l, &view, walk);
+}
+
+void ir_layout_strides(
+    const struct ir_shape *shape, struct ir_tensor_layout layout, int64_t *strides)
+{
+    ir_shape_strides(shape, strides);
+    for (int axis = 1; layout.channels != 0 && axis < shape->rank; axis++)
+        strides[axis] = axis == 1 ? 1 : strides[axis] * layout.channels;
 }
 
 struct ir_strided ir_dense_view(const struct ir_shape *shape)

@@ -22,11 +22,16 @@ struct ir_lowering {
     int64_t scratch_top;
     int nesting; /* of expansions */
     const char *obstacle;
+    bool is_channels_last; /* the operands of a broadcast are */
 };
 
 /* Each gives false, with an obstacle, for a layer that it cannot do. */
 typedef bool ir_lowerer(struct ir_lowering *l, const struct ir_layer *layer);
 
+typedef bool ir_layer_test(const struct ir_layer *layer);
+
+/* With the kernels of the layer's core, converting any tensor that does not lie as they want. */
+ir_lowerer ir_lower_on_core;
 ir_lowerer ir_lower_layer, ir_lower_expansion, ir_lower_branches, ir_lower_loop;
 ir_lowerer ir_lower_integer_filter, ir_lower_determinant, ir_lower_bit_cast;
 ir_lowerer ir_lower_top_boxes, ir_lower_regions;
@@ -42,6 +47,8 @@ ir_lowerer ir_lower_full_lstm;
 ir_lowerer ir_lower_fixed_lstm;
 ir_lowerer ir_lower_resize, ir_lower_recurrent, ir_lower_forest;
 
+/* Sets the layer's sizes and costs. One whose subgraphs hold codes becomes `integer`. */
+bool ir_measure_layer(struct ir_layer *layer);
 bool ir_is_control(const struct ir_node *node);
 /* Whether it reads an empty tensor, which the lowerers do not expect. */
 bool ir_needs_expansion(const struct ir_layer *layer);
@@ -55,6 +62,11 @@ bool ir_emit(
     struct ir_lowering *l, const char *name, const void *layer, const struct ir_operand *operands);
 #define IR_EMIT(l, name, layer, ...) \
     ir_emit(l, name, layer, (struct ir_operand[IR_CALL_OPERANDS]){__VA_ARGS__})
+
+/* For a call that the lowering has counted itself, just after it is emitted. */
+void ir_set_cost(struct ir_lowering *l, int64_t instructions, int64_t code_bytes);
+/* `elements` is what the layer writes, for kernels that have no count of their own. */
+int64_t ir_call_instructions(const struct ir_kernel_call *call, int64_t elements);
 
 /* Records constant data that a description points at, and gives it back. NULL stays NULL. */
 const void *ir_keep(struct ir_lowering *l, const void *data, enum ir_type type, int64_t count);
@@ -101,6 +113,18 @@ bool ir_walk_of(struct ir_lowering *l, const struct ir_strided *view, struct irk
 /* Steps through `count` shapes, each broadcast to `result`. */
 bool ir_broadcast_walk(struct ir_lowering *l, const struct ir_shape *result, int count,
     const struct ir_shape *const *shapes, struct irk_walk *walk);
+/* The shape with axes of 1 ahead of it, up to that rank. */
+struct ir_shape ir_aligned_shape(const struct ir_shape *shape, int rank);
+/* Row-major where that is the same. */
+struct ir_tensor_layout ir_channels_last_layout(const struct ir_value *value);
+/* For a tensor that is row-major or channels-last. */
+void ir_layout_strides(
+    const struct ir_shape *shape, struct ir_tensor_layout layout, int64_t *strides);
+/* A Transpose's `perm`, with its default. */
+void ir_transposition_of(const struct ir_node *node, int64_t *order);
+/* A reduction over those lanes, and the kind of a pool's; -1 for a kind that no kernel has. */
+struct irk_reduce ir_reduction_of(const struct ir_layer *layer, struct irk_lanes lanes);
+int32_t ir_window_reduction_of(const struct ir_node *node);
 /* The shape as a view in which the first two tensors are both dense. */
 struct ir_strided ir_dense_view(const struct ir_shape *shape);
 /* Axes `first` to `end - 1` as the middle one. */

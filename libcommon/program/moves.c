@@ -21,6 +21,21 @@ struct irk_move ir_move_between(
     return move;
 }
 
+/* With the channels last, as the output has them, runs are as long as they can be. */
+static struct ir_strided with_channels_last(const struct ir_strided *view)
+{
+    struct ir_strided turned = *view;
+
+    for (int axis = 1; axis < view->rank; axis++) {
+        int from = axis + 1 < view->rank ? axis + 1 : 1;
+
+        turned.dims[axis] = view->dims[from];
+        turned.steps[0][axis] = view->steps[0][from];
+        turned.steps[1][axis] = view->steps[1][from];
+    }
+    return turned;
+}
+
 bool ir_emit_copy(struct ir_lowering *l, const struct ir_graph *graph,
     const struct ir_strided *view, struct ir_operand input, struct ir_operand output)
 {
@@ -32,7 +47,12 @@ bool ir_emit_copy(struct ir_lowering *l, const struct ir_graph *graph,
     for (int axis = 0; axis < view->rank; axis++)
         if (view->dims[axis] == 0)
             return true;
-    return ir_walk_of(l, view, &copy.walk) && IR_EMIT(l, "copy", &copy, input, output);
+
+    struct ir_strided order = input.layout.channels != 0 && output.layout.channels != 0
+        ? with_channels_last(view)
+        : *view;
+
+    return ir_walk_of(l, &order, &copy.walk) && IR_EMIT(l, "copy", &copy, input, output);
 }
 
 /* Fills the layer's output from a view of its first input. */
@@ -90,16 +110,29 @@ bool ir_emit_permutation(struct ir_lowering *l, const struct ir_value *input, co
     return ir_emit_copy(l, input->graph, &view, ir_operand_of(l, input), output);
 }
 
-bool ir_lower_transpose(struct ir_lowering *l, const struct ir_layer *layer)
+void ir_transposition_of(const struct ir_node *node, int64_t *order)
 {
-    const struct ir_value *input = layer->head->inputs[0];
-    int count, rank = input->shape.rank;
-    const int64_t *given = ir_attr_ints(layer->head, "perm", &count);
-    int64_t order[IR_MAX_RANK];
+    int count, rank = ir_input_shape(node, 0)->rank;
+    const int64_t *given = ir_attr_ints(node, "perm", &count);
 
     for (int axis = 0; axis < rank; axis++)
         order[axis] = count == rank ? (given[axis] + rank) % rank : rank - 1 - axis;
-    return ir_emit_permutation(l, input, order, ir_result_of(l, layer));
+}
+
+bool ir_lower_transpose(struct ir_lowering *l, const struct ir_layer *layer)
+{
+    const struct ir_value *input = layer->head->inputs[0];
+    const struct ir_shape *shape = &layer->outputs.items[0]->shape;
+    struct ir_operand from = ir_operand_of(l, input), to = ir_result_of(l, layer);
+    struct ir_strided view = ir_dense_view(shape);
+    int64_t order[IR_MAX_RANK], strides[IR_MAX_RANK];
+
+    ir_transposition_of(layer->head, order);
+    ir_layout_strides(&input->shape, from.layout, strides);
+    ir_layout_strides(shape, to.layout, view.steps[1]);
+    for (int axis = 0; axis < shape->rank; axis++)
+        view.steps[0][axis] = strides[order[axis]];
+    return ir_emit_copy(l, input->graph, &view, from, to);
 }
 
 bool ir_lower_blocks(struct ir_lowering *l, const struct ir_layer *layer)
@@ -152,6 +185,7 @@ bool ir_lower_slice(struct ir_lowering *l, const struct ir_layer *layer)
     const struct ir_node *head = layer->head;
     const struct ir_shape *shape = ir_input_shape(head, 0);
     struct ir_strided view = ir_dense_view(&head->outputs[0]->shape);
+    struct ir_operand from = ir_operand_of(l, head->inputs[0]), to = ir_result_of(l, layer);
     int64_t starts[IR_MAX_RANK], axes[IR_MAX_RANK], steps[IR_MAX_RANK];
     int count = optional_ints(head, 1, starts, IR_MAX_RANK);
     int axis_count = optional_ints(head, 3, axes, IR_MAX_RANK),
@@ -159,7 +193,8 @@ bool ir_lower_slice(struct ir_lowering *l, const struct ir_layer *layer)
 
     if (count < 0 || axis_count < 0 || step_count < 0)
         return ir_refuse(l, "its bounds are computed at run time");
-    ir_shape_strides(shape, view.steps[0]);
+    ir_layout_strides(shape, from.layout, view.steps[0]);
+    ir_layout_strides(&head->outputs[0]->shape, to.layout, view.steps[1]);
     for (int i = 0; i < count; i++) {
         int64_t axis = axis_count > 0 ? (axes[i] + shape->rank) % shape->rank : i,
                 size = shape->dims[axis];
@@ -168,7 +203,7 @@ bool ir_lower_slice(struct ir_lowering *l, const struct ir_layer *layer)
         view.starts[0] += IR_MIN(IR_MAX(start, 0), size - 1) * view.steps[0][axis];
         view.steps[0][axis] *= step_count > 0 && view.dims[axis] > 1 ? steps[i] : 1;
     }
-    return emit_view(l, layer, &view);
+    return ir_emit_copy(l, head->graph, &view, from, to);
 }
 
 /* Copies between a whole and its pieces: side 0 is the whole for a Split, and side 1 for a Concat.
@@ -188,10 +223,12 @@ static bool emit_pieces(struct ir_lowering *l, const struct ir_node *node, int w
 
         struct ir_strided view = ir_dense_view(&pieces[i]->shape);
 
-        ir_shape_strides(&whole->shape, view.steps[whole_side]);
-        view.starts[whole_side] = offset * view.steps[whole_side][axis];
         sides[whole_side] = ir_operand_of(l, whole);
         sides[1 - whole_side] = ir_operand_of(l, pieces[i]);
+        ir_layout_strides(&whole->shape, sides[whole_side].layout, view.steps[whole_side]);
+        ir_layout_strides(
+            &pieces[i]->shape, sides[1 - whole_side].layout, view.steps[1 - whole_side]);
+        view.starts[whole_side] = offset * view.steps[whole_side][axis];
         if (!ir_emit_copy(l, node->graph, &view, sides[0], sides[1]))
             return false;
     }

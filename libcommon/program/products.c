@@ -66,7 +66,7 @@ struct irk_weights ir_real_weights(struct ir_lowering *l, const struct ir_filter
     return weights;
 }
 
-static struct irk_rescale kept_rescale(struct ir_lowering *l, const struct ir_weighted_sum *sum)
+struct irk_rescale ir_kept_rescale(struct ir_lowering *l, const struct ir_weighted_sum *sum)
 {
     const struct irk_rescale *rescale = &sum->rescale;
     int64_t count = rescale->per_channel ? sum->channels : 1;
@@ -180,7 +180,7 @@ static bool emit_integer_filter(struct ir_lowering *l, const struct ir_layer *la
                       output = ir_result_of(l, layer);
     int64_t padded = IR_ROUND_UP(sum.depth, 4);
 
-    conv->rescale = kept_rescale(l, &sum);
+    conv->rescale = ir_kept_rescale(l, &sum);
     if (sum.wide) {
         struct ir_operand rows = coded_rows(l, filter, &conv->weights);
 
@@ -353,7 +353,7 @@ bool ir_lower_product(struct ir_lowering *l, const struct ir_layer *layer)
     if (product.integer) {
         struct ir_weighted_sum sum = ir_weighted_sum_outline(l->arena, layer);
 
-        product.rescale = kept_rescale(l, &sum);
+        product.rescale = ir_kept_rescale(l, &sum);
     } else {
         product.rescale = ir_real_rescale(l, layer);
     }

@@ -1,9 +1,11 @@
 /* Choosing how a layer is lowered, and measuring what comes of it. */
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 #include <xxhash.h>
 
 #include "libcommon/layers/grouping.h"
+#include "libcommon/ops/body.h"
 #include "libcommon/program/lowering.h"
 
 #define CUT_IT_OFF \
@@ -153,11 +155,13 @@ static bool lower_whole(struct ir_lowering *l, const struct ir_layer *layer)
 {
     for (int i = 0; i < layer->inputs.count; i++)
         ir_place(l, layer->inputs.items[i],
-            (struct ir_operand){IR_IN_INPUT, i, .format = ir_format_of(layer->inputs.items[i])});
+            (struct ir_operand){IR_IN_INPUT, i, .format = ir_format_of(layer->inputs.items[i]),
+                .layout = ir_layout_in(layer, layer->inputs.items[i])});
     for (int i = 0; i < layer->outputs.count; i++)
         ir_place(l, layer->outputs.items[i],
-            (struct ir_operand){IR_IN_OUTPUT, i, .format = ir_format_of(layer->outputs.items[i])});
-    return ir_lower_layer(l, layer);
+            (struct ir_operand){IR_IN_OUTPUT, i, .format = ir_format_of(layer->outputs.items[i]),
+                .layout = ir_layout_in(layer, layer->outputs.items[i])});
+    return (layer->core != NULL ? ir_lower_on_core : ir_lower_layer)(l, layer);
 }
 
 const struct ir_program *ir_program_of(
@@ -198,27 +202,33 @@ const struct ir_program *ir_port_program_of(
 
 static void count_call(struct ir_layer *layer, const struct ir_kernel_call *call)
 {
-    layer->call_bytes +=
-        CALL_BYTES + (call->kernel != NULL ? (int64_t)call->kernel->layer_size : 0);
+    layer->call_bytes += CALL_BYTES + call->code_bytes
+        + (call->kernel != NULL ? (int64_t)call->kernel->layer_size : 0);
+    layer->instructions +=
+        ir_call_instructions(call, IR_MAX(ir_shape_elements(&layer->outputs.items[0]->shape), 0));
     for (const struct ir_kernel *used = call->kernel; used != NULL; used = ir_kernel_callee(used))
         layer->kernels |= UINT64_C(1) << (used - ir_kernel_at(0));
     for (int i = 0; ir_is_control(layer->head) && i < IR_CALL_OPERANDS; i++)
         layer->integer |= call->operands[i].format.scale != 0;
 }
 
-/* A layer whose subgraphs hold codes becomes `integer`. False when it has no program. */
-static bool measure(struct ir_layer *layer)
+bool ir_measure_layer(struct ir_layer *layer)
 {
     struct ir_arena work = {0};
     struct ir_program program = {0};
     bool ok = lower_whole(&(struct ir_lowering){&work, &program, .measuring = true}, layer);
 
     if (ok) {
+        layer->weight_bytes = layer->call_bytes = layer->instructions = 0;
+        layer->kernels = 0;
         layer->scratch_bytes = program.scratch_bytes;
         IR_EACH (array, program.arrays)
             layer->weight_bytes += array->count * (int64_t)ir_type_size(array->type);
         IR_EACH (call, program.calls)
             count_call(layer, call);
+        if (ir_is_control(layer->head))
+            layer->instructions = (int64_t)fmin(
+                (double)layer->instructions * (double)ir_body_runs(layer->head, NULL), 0x1p53);
     }
     ir_arena_clear(&work);
     return ok;
@@ -237,8 +247,8 @@ static int64_t constant_bytes(const struct ir_node *node)
 ir_layer_list ir_graph_layers_keeping(
     struct ir_arena *arena, const struct ir_graph *graph, const bool *kept)
 {
-    ir_layer_list layers =
-        ir_form_layers(arena, graph, (struct ir_grouping){.kept = kept, .accepts = measure});
+    ir_layer_list layers = ir_form_layers(
+        arena, graph, (struct ir_grouping){.kept = kept, .accepts = ir_measure_layer});
 
     IR_EACH (layer, layers)
         if (layer->kernels == 0)
@@ -271,22 +281,41 @@ const char *ir_array_key(struct ir_arena *arena, const struct ir_array *array)
     return ir_format(arena, "%" PRIx64 "-%" PRIx64, hash.high64, hash.low64);
 }
 
-static void count_port_copies(struct ir_layer *copies, ir_value_list ports)
+static void count_port_copies(struct ir_layer *copies, ir_value_list ports, bool inward)
 {
-    struct ir_kernel_call call = {.kernel = ir_kernel_named("copy")};
+    struct ir_arena work = {0};
+    struct ir_error ignored = {0};
 
-    IR_EACH (port, ports)
-        if (ir_is_constant(*port) || ir_port_type(*port) != ir_stored_type(*port))
-            count_call(copies, &call);
+    IR_EACH (port, ports) {
+        const struct ir_program *program =
+            ir_is_constant(*port) || ir_port_type(*port) != ir_stored_type(*port)
+            ? ir_port_program_of(&work, *port, inward, &ignored)
+            : NULL;
+
+        copies->outputs = (ir_value_list){port, 1, 1};
+        if (program != NULL)
+            count_call(copies, program->calls.items);
+    }
+    ir_arena_clear(&work);
+}
+
+static struct ir_layer port_copies(const struct ir_graph *graph)
+{
+    struct ir_layer copies = {0};
+
+    count_port_copies(&copies, graph->inputs, true);
+    count_port_copies(&copies, graph->outputs, false);
+    return copies;
+}
+
+int64_t ir_port_instructions(const struct ir_graph *graph)
+{
+    return port_copies(graph).instructions;
 }
 
 int64_t ir_program_code_bytes(const struct ir_graph *graph, const ir_layer_list *layers)
 {
-    struct ir_layer copies = {0};
-
-    count_port_copies(&copies, graph->inputs);
-    count_port_copies(&copies, graph->outputs);
-
+    struct ir_layer copies = port_copies(graph);
     uint64_t kernels = copies.kernels;
     int64_t bytes = copies.call_bytes;
 

@@ -13,6 +13,7 @@ enum ir_field_kind {
     IR_FIELD_FLOAT,
     IR_FIELD_ARRAY, /* a pointer to one of the program's arrays, or NULL */
     IR_FIELD_FUNCTION,
+    IR_FIELD_LOOP, /* a `union irk_loop` */
     IR_FIELD_STRUCT,
 };
 
@@ -52,6 +53,7 @@ struct ir_operand {
     const void *array;
     struct irk_format format;
     int64_t offset; /* in bytes, into an input or an output */
+    struct ir_tensor_layout layout;
 };
 
 /* C's own blocks. A condition is the byte at operand 0. */
@@ -71,6 +73,7 @@ struct ir_kernel_call {
     const struct ir_kernel *kernel; /* NULL unless the flow is a call */
     const void *layer;
     struct ir_operand operands[IR_CALL_OPERANDS];
+    int64_t instructions, code_bytes; /* of a call with loops of its own; otherwise 0 */
 };
 
 /* Constant data that a call points at. */
@@ -84,7 +87,8 @@ struct ir_program {
     IR_LIST(struct ir_kernel_call) calls;
     IR_LIST(struct ir_array) arrays;
     int64_t scratch_bytes;
-    bool has_extended_types; /* its kernels need portable/extended_types.h */
+    bool has_extended_types; /* its kernels need extended_types.h */
+    bool takes_roots; /* a pool or a reduction does, which needs the C library */
 };
 
 /* The graph's layers (grouping.h) as the portable kernels run them, with their sizes. */

@@ -78,29 +78,47 @@ static bool emit_exact_reduction(struct ir_lowering *l, const struct ir_layer *l
             l, "binary", &divide, sums, ir_array_operand(l, count.data, count.type, 1), result);
 }
 
-static bool emit_reduction(struct ir_lowering *l, const struct ir_layer *layer,
-    struct irk_lanes lanes, struct ir_operand input)
+struct irk_reduce ir_reduction_of(const struct ir_layer *layer, struct irk_lanes lanes)
 {
     const struct ir_node *head = layer->head;
-    struct ir_operand result = ir_result_of(l, layer);
-    struct irk_reduce reduce = {
-        lanes, reduction_of(head), .input = input.format, .output = result.format};
+    struct irk_reduce reduce = {lanes, reduction_of(head), .input = ir_format_of(head->inputs[0]),
+        .output = ir_layer_output_format(layer)};
 
-    if (ir_has_trait(head, IR_REDUCES) && input.format.type == result.format.type
-        && ir_exact_function("Add", input.format) != NULL)
-        return emit_exact_reduction(l, layer, lanes, input);
-    if (reduce.reduction <= IRK_MEAN && sums_in_fixed_point(head)) {
+    if (reduce.reduction >= 0 && reduce.reduction <= IRK_MEAN && sums_in_fixed_point(head)) {
         reduce.rounding = ir_rounding_of(head->graph);
-        reduce.scale = ir_multiplier_of((double)input.format.scale / result.format.scale);
+        reduce.scale = ir_multiplier_of((double)reduce.input.scale / reduce.output.scale);
         if (reduce.reduction == IRK_MEAN)
             reduce.scale = mean_multiplier(reduce.scale, lanes.count);
         reduce.reduction = IRK_SCALED_SUM;
     } else if (reduce.reduction == IRK_PRODUCT && sums_in_fixed_point(head)
         && head->graph->arithmetic.rescale == IR_RESCALE_LITERT) {
         reduce.scale =
-            ir_multiplier_of(input.format.scale / pow(result.format.scale, 1.0 / lanes.count));
+            ir_multiplier_of(reduce.input.scale / pow(reduce.output.scale, 1.0 / lanes.count));
         reduce.reduction = IRK_SCALED_PRODUCT;
     }
+    return reduce;
+}
+
+int32_t ir_window_reduction_of(const struct ir_node *node)
+{
+    return reduction_of(node) == IRK_MEAN && sums_in_fixed_point(node)
+            && ir_quant_equal(node->inputs[0]->quant, node->outputs[0]->quant)
+        ? IRK_ROUNDED_MEAN
+        : reduction_of(node);
+}
+
+static bool emit_reduction(struct ir_lowering *l, const struct ir_layer *layer,
+    struct irk_lanes lanes, struct ir_operand input)
+{
+    struct ir_operand result = ir_result_of(l, layer);
+    struct irk_reduce reduce = ir_reduction_of(layer, lanes);
+
+    if (ir_has_trait(layer->head, IR_REDUCES) && input.format.type == result.format.type
+        && ir_exact_function("Add", input.format) != NULL)
+        return emit_exact_reduction(l, layer, lanes, input);
+    reduce.input = input.format;
+    reduce.output = result.format;
+    l->program->takes_roots |= reduce.reduction == IRK_LENGTH;
     return IR_EMIT(l, "reduce", &reduce, input, result);
 }
 
@@ -110,7 +128,7 @@ bool ir_lower_pool(struct ir_lowering *l, const struct ir_layer *layer)
     const struct ir_shape *shape = ir_input_shape(head, 0);
     struct ir_operand input = ir_operand_of(l, head->inputs[0]), result = ir_result_of(l, layer);
     struct irk_pool pool = {.planes = (int32_t)ir_shape_product(shape, 0, 2),
-        .reduction = reduction_of(head),
+        .reduction = ir_window_reduction_of(head),
         .input = input.format,
         .output = result.format};
     bool counts_padding = ir_get_flag(head, "count_include_pad");
@@ -129,9 +147,7 @@ bool ir_lower_pool(struct ir_lowering *l, const struct ir_layer *layer)
         pool.counted[1][to] = pool.window.input[to]
             + (counts_padding && from >= 0 ? (int32_t)window.pad_end[from] : 0);
     }
-    if (pool.reduction == IRK_MEAN && sums_in_fixed_point(head)
-        && ir_quant_equal(head->inputs[0]->quant, head->outputs[0]->quant))
-        pool.reduction = IRK_ROUNDED_MEAN;
+    l->program->takes_roots |= pool.reduction == IRK_LENGTH;
     return IR_EMIT(l, "pool", &pool, input, result);
 }
 

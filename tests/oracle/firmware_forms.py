@@ -119,7 +119,7 @@ def quantized_subgraphs():
     shell("ircrop -q -t stm32h7 m.ir | irquant -q -c in.npz --method minmax | irmap -q -o q.ir")
     want = simulate("q.ir", inputs)
     assert want["ya"].tobytes() == run_as_c("q.ir", inputs, want, ON_CORTEX_M7)["ya"].tobytes()
-    assert "irk_conv(" in Path("c/model.c").read_text()
+    assert "irk_tiles(" in Path("c/model.c").read_text()
 
 
 def offloaded_subgraphs():

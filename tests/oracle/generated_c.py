@@ -7,16 +7,24 @@ import numpy as np
 import onnxruntime
 
 STRICT = "-std=c99 -pedantic -Wall -Wextra -Werror"
-BOARD = Path(__file__).resolve().parents[1] / "fixtures/cortex-m7"
+BOARD = Path(__file__).resolve().parents[1] / "fixtures/cortex-m"
 ON_HOST = f"cc {STRICT} c/*.c -lm -o run && ./run < in.bin > out.bin"
-# In its GNU dialect the compiler fuses multiplications with additions unless the code forbids it.
-ON_CORTEX_M7 = (
-    "arm-none-eabi-gcc -mcpu=cortex-m7 -mfloat-abi=hard -mfpu=fpv5-d16 -O2 -Wall -Wextra -Werror"
-    f" -nostartfiles --specs=rdimon.specs -Wl,--gc-sections -T {BOARD}/board.ld {BOARD}/board.c"
-    " c/*.c -lm -o run.elf"
-    " && timeout 60 qemu-system-arm -M mps2-an500 -display none -serial none -monitor none -nic none"
-    " -semihosting -kernel run.elf"
-)
+MACHINES = {"cortex-m4": "mps2-an386", "cortex-m7": "mps2-an500", "cortex-m55": "mps3-an547"}
+
+
+def on_core(core, sources="c/*.c"):
+    """In its GNU dialect the compiler fuses multiplications with additions unless the code forbids it."""
+    ram = "-Wl,--defsym=ram_bytes=512K" if core == "cortex-m55" else ""
+    return (
+        f"arm-none-eabi-gcc -mcpu={core} -mfloat-abi=hard -O2 -Wall -Wextra -Werror -nostartfiles"
+        f" --specs=rdimon.specs -Wl,--gc-sections {ram} -T {BOARD}/board.ld {BOARD}/board.c"
+        f" {sources} -lm -o run.elf"
+        f" && timeout 60 qemu-system-arm -M {MACHINES[core]} -display none -serial none -monitor none"
+        " -nic none -icount shift=0,align=off,sleep=off -semihosting -kernel run.elf"
+    )
+
+
+ON_CORTEX_M7 = on_core("cortex-m7")
 
 
 def shell(command):

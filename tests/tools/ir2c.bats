@@ -255,8 +255,8 @@ m.graph.initializer.append(onnx.numpy_helper.from_array(numpy.random.RandomState
   cc "${STRICT[@]}" -fno-pie -c c/model.c
   read -r _ data bss _ < <(size model.o | tail -n 1)
   ((data == 0 && bss == arena))
-  [ "$(nm -u model.o | grep -cvE 'sqrtf|memset|memcpy|stack_chk')" = 0 ]
-  grep -q 'void irk_depthwise' c/model_kernels.h
+  [ "$(nm -u model.o | grep -cvE 'memset|memcpy|stack_chk')" = 0 ]
+  grep -q 'void irk_tiles(' c/model_kernels.h
   run ! grep -q 'void irk_conv_float' c/model_kernels.h
 }
 

@@ -8,6 +8,7 @@
 #include "libcommon/kernels/device/addressed.h"
 #include "libcommon/kernels/device/boxes.h"
 #include "libcommon/kernels/device/control.h"
+#include "libcommon/kernels/device/cores.h"
 #include "libcommon/kernels/device/layers.h"
 
 /* 8-bit codes and 32-bit sums. Scratch: a padded int16 patch for one or two positions, and two
@@ -86,5 +87,14 @@ void irk_strip(const struct irk_strip *layer, const void *input, const void *cou
 /* `labels` and `scores` may be NULL. Scratch: `targets` doubles. */
 void irk_forest(
     const struct irk_forest *layer, const void *input, void *labels, void *scores, void *scratch);
+
+/* For cores with loops of their own. The descriptions say how they divide their scratch. */
+void irk_tiles(const struct irk_tiles *layer, const void *input, void *output, void *scratch);
+void irk_tiles_any(
+    const struct irk_tiles_any *layer, const void *input, void *output, void *scratch);
+/* Scratch, for a mean: an int32 for each channel, rounded up to four. */
+void irk_pool_pixels(
+    const struct irk_pool_pixels *layer, const void *input, void *output, void *scratch);
+void irk_pairs(const struct irk_pairs *layer, const void *left, const void *right, void *output);
 
 #endif

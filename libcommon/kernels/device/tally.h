@@ -59,7 +59,11 @@ static inline void irk_tally_store(const struct irk_tally *tally, int32_t diviso
         real = (float)tally->steps * tally->format->scale;
     if (tally->reduction == IRK_MEAN)
         real /= (float)divisor;
-    irk_store(format, output, index, tally->reduction == IRK_LENGTH ? sqrtf(real) : real);
+#ifndef IRK_NO_ROOTS
+    if (tally->reduction == IRK_LENGTH)
+        real = sqrtf(real);
+#endif
+    irk_store(format, output, index, real);
 }
 
 #endif
