@@ -5,6 +5,7 @@
 
 #include "formats/c/writer.h"
 #include "formats/file/file.h"
+#include "libcommon/partition/extract.h"
 #include "libcommon/target/target.h"
 
 static struct ir_c_model model_of(
@@ -43,35 +44,43 @@ static bool has_static_results(const struct ir_node *node)
     return true;
 }
 
+static const char *advice_on(const struct ir_c_model *model, ir_node_list refused)
+{
+    const char *dropping = ir_extraction_advice(model->arena, model->simulated, refused);
+
+    return ir_format(model->arena, "%s%s",
+        dropping != NULL ? dropping
+                         : "replace the operator in the model, or run the model with irsim",
+        has_static_results(refused.items[0])
+            ? ""
+            : "; if an input decides that shape, give it at import with --const NAME=FILE");
+}
+
 /* Names every node that cannot be written, not only the first. */
 static bool check_nodes(const struct ir_c_model *model, struct ir_error *error)
 {
     enum { MOST_LISTED = 12 };
-    const struct ir_node *first = NULL;
+    ir_node_list refused = {0};
     const char *causes = "";
-    int count = 0;
 
     IR_EACH_NODE (node, model->graph) {
         const char *obstacle =
             ir_c_is_offloaded(model, node) ? NULL : ir_portable_obstacle(model->arena, node);
 
-        if (obstacle == NULL || ++count > MOST_LISTED)
+        if (obstacle == NULL)
             continue;
-        causes = first == NULL ? obstacle
-                               : ir_format(model->arena, "%s\nalso %s \"%s\": %s", causes,
-                                   node->op_type, ir_user_name(node), obstacle);
-        first = first != NULL ? first : node;
+        IR_PUSH(model->arena, refused, ir_node_named(model->simulated, node->name));
+        if (refused.count == 1)
+            causes = obstacle;
+        else if (refused.count <= MOST_LISTED)
+            causes = ir_format(model->arena, "%s\nalso %s \"%s\": %s", causes, node->op_type,
+                ir_user_name(node), obstacle);
     }
-    if (count > MOST_LISTED)
-        causes = ir_format(model->arena, "%s\nand %d more nodes", causes, count - MOST_LISTED);
-    return count == 0
-        || ir_fail(error, first,
-            ir_format(model->arena,
-                "cut the model short of this with ircrop --inputs or --outputs, and do the step in "
-                "your own code%s",
-                has_static_results(first)
-                    ? ""
-                    : "; if an input decides that shape, give it at import with --const NAME=FILE"),
+    if (refused.count > MOST_LISTED)
+        causes =
+            ir_format(model->arena, "%s\nand %d more nodes", causes, refused.count - MOST_LISTED);
+    return refused.count == 0
+        || ir_fail(error, refused.items[0], advice_on(model, refused),
             "it cannot be written as C: %s", causes);
 }
 
@@ -142,7 +151,8 @@ bool ir_c_write(
         model_of(&arena, graph, ir_c_identifier(&arena, options->name), error);
     struct ir_folder folder;
     bool ok = graph->outputs.count > 0
-        || ir_fail(error, NULL, "choose some with ircrop --outputs", "the model has no output");
+        || ir_fail(
+            error, NULL, "choose some with ircrop --extract --outputs", "the model has no output");
 
     model.samples = options->selftest;
     model.core = ir_target_of(graph)->machine.core;

@@ -19,7 +19,7 @@ static void plan_node(struct ir_planner *p, const struct ir_node *node)
     if (!ir_check_steps(&(struct ir_call){node, .error = p->error}, ir_node_steps(node)))
         return;
     if (node->op == NULL) {
-        ir_fail(p->error, node, "cut the graph before it with ircrop --outputs",
+        ir_fail(p->error, node, "end the model before it with ircrop --extract --outputs",
             "irpipe carries operator %s%s%s but cannot run it", node->domain,
             *node->domain != '\0' ? "." : "", node->op_type);
     } else if (layer != NULL) {
