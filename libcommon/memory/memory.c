@@ -62,8 +62,7 @@ struct ir_buffers ir_arena_buffers(
     for (int i = 0; i < layers.count; i++)
         scratch_bytes[i] = layers.items[i].scratch_bytes;
     /* So that ir2c --offload can hand a segment to a function that knows nothing of the arena. */
-    ir_find_needs(
-        arena, &schedule, !ir_doc_bool(ir_section(graph, IR_STAGE_TARGET), "cpu_only", false));
+    ir_find_needs(arena, &schedule, true);
     hold_ports(&schedule, graph->inputs);
     hold_ports(&schedule, graph->outputs);
 

@@ -43,12 +43,9 @@ bool ir_emit(
     return true;
 }
 
-void ir_set_cost(struct ir_lowering *l, int64_t instructions, int64_t code_bytes)
+void ir_set_instructions(struct ir_lowering *l, int64_t instructions)
 {
-    struct ir_kernel_call *call = &l->program->calls.items[l->program->calls.count - 1];
-
-    call->instructions = instructions;
-    call->code_bytes = code_bytes;
+    l->program->calls.items[l->program->calls.count - 1].instructions = instructions;
 }
 
 const void *ir_keep(struct ir_lowering *l, const void *data, enum ir_type type, int64_t count)

@@ -64,7 +64,7 @@ bool ir_emit(
     ir_emit(l, name, layer, (struct ir_operand[IR_CALL_OPERANDS]){__VA_ARGS__})
 
 /* For a call that the lowering has counted itself, just after it is emitted. */
-void ir_set_cost(struct ir_lowering *l, int64_t instructions, int64_t code_bytes);
+void ir_set_instructions(struct ir_lowering *l, int64_t instructions);
 /* `elements` is what the layer writes, for kernels that have no count of their own. */
 int64_t ir_call_instructions(const struct ir_kernel_call *call, int64_t elements);
 

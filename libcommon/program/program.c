@@ -9,8 +9,7 @@
 #include "libcommon/program/lowering.h"
 
 #define CUT_IT_OFF \
-    "cut the model short of this with ircrop --inputs or --outputs, and do the step in your own " \
-    "code"
+    "drop that part with ircrop --extract --inputs or --outputs, and do it in your own code"
 
 enum { CALL_BYTES = 20 };
 
@@ -202,8 +201,8 @@ const struct ir_program *ir_port_program_of(
 
 static void count_call(struct ir_layer *layer, const struct ir_kernel_call *call)
 {
-    layer->call_bytes += CALL_BYTES + call->code_bytes
-        + (call->kernel != NULL ? (int64_t)call->kernel->layer_size : 0);
+    layer->call_bytes +=
+        CALL_BYTES + (call->kernel != NULL ? (int64_t)call->kernel->layer_size : 0);
     layer->instructions +=
         ir_call_instructions(call, IR_MAX(ir_shape_elements(&layer->outputs.items[0]->shape), 0));
     for (const struct ir_kernel *used = call->kernel; used != NULL; used = ir_kernel_callee(used))
@@ -313,11 +312,32 @@ int64_t ir_port_instructions(const struct ir_graph *graph)
     return port_copies(graph).instructions;
 }
 
+/* Layers that need the same loop share it. */
+static int64_t loop_bytes(const ir_layer_list *layers)
+{
+    struct ir_arena work = {0};
+    struct ir_names seen = {0};
+    int64_t bytes = 0;
+
+    IR_EACH (layer, *layers) {
+        struct ir_program program = {0};
+
+        if (layer->core != NULL)
+            lower_whole(&(struct ir_lowering){&work, &program, .measuring = true}, layer);
+        IR_EACH (loop, program.loops) {
+            bytes += ir_names_get(&seen, loop->text) == NULL ? loop->bytes : 0;
+            ir_names_put(&work, &seen, loop->text, &seen);
+        }
+    }
+    ir_arena_clear(&work);
+    return bytes;
+}
+
 int64_t ir_program_code_bytes(const struct ir_graph *graph, const ir_layer_list *layers)
 {
     struct ir_layer copies = port_copies(graph);
     uint64_t kernels = copies.kernels;
-    int64_t bytes = copies.call_bytes;
+    int64_t bytes = copies.call_bytes + loop_bytes(layers);
 
     IR_EACH (layer, *layers) {
         kernels |= layer->kernels;

@@ -73,7 +73,7 @@ struct ir_kernel_call {
     const struct ir_kernel *kernel; /* NULL unless the flow is a call */
     const void *layer;
     struct ir_operand operands[IR_CALL_OPERANDS];
-    int64_t instructions, code_bytes; /* of a call with loops of its own; otherwise 0 */
+    int64_t instructions; /* where its lowering has counted them; otherwise 0 */
 };
 
 /* Constant data that a call points at. */
@@ -83,9 +83,16 @@ struct ir_array {
     int64_t count;
 };
 
+/* A loop that a description names: a template with its arguments. */
+struct ir_loop_code {
+    const char *text;
+    int64_t bytes;
+};
+
 struct ir_program {
     IR_LIST(struct ir_kernel_call) calls;
     IR_LIST(struct ir_array) arrays;
+    IR_LIST(struct ir_loop_code) loops;
     int64_t scratch_bytes;
     bool has_extended_types; /* its kernels need extended_types.h */
     bool takes_roots; /* a pool or a reduction does, which needs the C library */

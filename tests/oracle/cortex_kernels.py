@@ -124,6 +124,8 @@ def edges(b):
     yield x.conv(0, (3, 3), dilation=(2, 2), edit=lowest_weights)
     for edit in (scaled(1e-7, 1 << 30), scaled(1e-7, -(1 << 30)), scaled(1e-3), scaled(40), scaled(3000)):
         yield x.conv(4, (1, 1), edit=edit)
+    for factor in (200, 400):
+        yield x.conv(4, (1, 1), edit=scaled(factor), activation=RELU)
     y = x.conv(8, (3, 3))
     yield y.pair("ADD", x).pair("ADD", y, RELU).pair("MUL", y)
     yield y.dense(5, axis=0)

@@ -27,6 +27,8 @@ struct ir_tile_plan {
 /* loops.c */
 
 bool ir_has_helium(const struct ir_core *core);
+/* Records the loop in the program, if there is one. */
+union irk_loop ir_keep_loop(struct ir_lowering *l, struct ir_loop_plan loop);
 /* The loops for a plan whose windows, packing and scaling are set. */
 void ir_plan_sums(struct ir_arena *arena, const struct ir_core *core, struct ir_tile_plan *plan);
 void ir_plan_finish(struct ir_arena *arena, const struct ir_core *core, struct ir_tile_plan *plan);

@@ -86,12 +86,11 @@ bool ir_cortex_lower_pool(struct ir_lowering *l, const struct ir_layer *layer)
     int64_t pixel = POOL_PIXEL + window.once
         + window.each * rows * IR_MIN(pool.kernel[1], pool.input[1]) + mean * pool.channels;
 
-    pool.window.text = window.text;
+    pool.window = ir_keep_loop(l, window);
     IR_EMIT(l, "pool_pixels", &pool, ir_operand_of(l, layer->head->inputs[0]),
         ir_result_of(l, layer),
         ir_borrow(l, mean != 0 ? 4 * (int64_t)IR_ROUND_UP(pool.channels, 4) : 0));
-    ir_set_cost(
-        l, POOL_PIXEL + pixel * pool.batches * pool.output[0] * pool.output[1], window.bytes);
+    ir_set_instructions(l, POOL_PIXEL + pixel * pool.batches * pool.output[0] * pool.output[1]);
     return true;
 }
 
@@ -157,9 +156,9 @@ bool ir_cortex_lower_pairs(struct ir_lowering *l, const struct ir_layer *layer)
     struct ir_loop_plan loop = ir_plan_pairs(l->arena, layer->core, &pairs.plain);
 
     pairs.rows = irk_walk_rows(&pairs.plain.walk);
-    pairs.loop.text = loop.text;
+    pairs.loop = ir_keep_loop(l, loop);
     IR_EMIT(l, "pairs", &pairs, ir_operand_of(l, inputs[swaps]), ir_operand_of(l, inputs[!swaps]),
         ir_result_of(l, layer));
-    ir_set_cost(l, PAIRS_CALL + loop.once + pairs.rows * loop.each, loop.bytes);
+    ir_set_instructions(l, PAIRS_CALL + loop.once + pairs.rows * loop.each);
     return true;
 }

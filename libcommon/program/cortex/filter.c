@@ -143,17 +143,17 @@ static bool emit_channels(
         t->scaling.rounding == IRK_ROUND_TWICE && output->low < output->zero_point;
     ir_plan_tiles(l->arena, core, &f->image, &plan);
     t->packing.words = packed_weights(f, t, is_constant);
-    t->gather.text = plan.gather.text;
-    t->multiply.text = plan.multiply.text;
-    t->finish.text = plan.finish.text;
+    t->gather = ir_keep_loop(l, plan.gather);
+    t->multiply = ir_keep_loop(l, plan.multiply);
+    t->finish = ir_keep_loop(l, plan.finish);
     if (t->band.outputs != 0) {
-        t->band.copy.text = ir_plan_copy(core, false, 0).text;
-        t->band.fill.text = ir_plan_copy(core, true, 0).text;
+        t->band.copy = ir_keep_loop(l, ir_plan_copy(core, false, 0));
+        t->band.fill = ir_keep_loop(l, ir_plan_copy(core, true, 0));
     }
     IR_EMIT(l, t->scaling.lanes != 0 ? "tiles" : "tiles_any",
         (&(struct irk_tiles_any){*t, f->sum.rescale}), ir_operand_of(l, f->layer->head->inputs[0]),
         ir_result_of(l, f->layer), ir_borrow(l, plan.scratch_bytes));
-    ir_set_cost(l, plan.instructions, plan.gather.bytes + plan.multiply.bytes + plan.finish.bytes);
+    ir_set_instructions(l, plan.instructions);
     l->scratch_top = top;
     return t->scaling.lanes != 0;
 }

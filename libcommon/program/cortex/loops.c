@@ -11,6 +11,13 @@ bool ir_has_helium(const struct ir_core *core)
     return core->kernels == IR_KERNELS_HELIUM;
 }
 
+union irk_loop ir_keep_loop(struct ir_lowering *l, struct ir_loop_plan loop)
+{
+    if (loop.text != NULL)
+        IR_PUSH(l->arena, l->program->loops, (struct ir_loop_code){loop.text, loop.bytes});
+    return (union irk_loop){.text = loop.text};
+}
+
 /* As irk_add. */
 static int64_t adding(int64_t amount)
 {

@@ -51,7 +51,10 @@ static bool find_multiplier(
 
     if (rescale->rounding != IRK_ROUND_DOUBLE) {
         *by = irk_multiplier_at(rescale, channel);
-        return ir_is_loop_multiplier(*by);
+        /* With no shift, nothing is left to round a tie below zero. */
+        return ir_is_loop_multiplier(*by)
+            || (by->shift == 0 && rescale->rounding == IRK_ROUND_TWICE
+                && rescale->output.low >= rescale->output.zero_point);
     }
 
     double factor = rescale->exact_factors[rescale->per_channel ? channel : 0];
@@ -137,7 +140,7 @@ struct irk_scaling ir_scaling_of(
         words[irk_scaling_place(&scaling, c, 1)] = channel.by.multiplier;
         words[at] = lanes == 1 ? shift : -shift;
         if (lanes == 1)
-            words[at - 1] = (2 * rescale->output.zero_point + 1) * (1 << (shift - 1));
+            words[at - 1] = rescale->output.zero_point * (1 << shift) + (1 << shift) / 2;
     }
     scaling.words = ir_keep(l, words, IR_I32, count);
     return scaling;
