@@ -218,13 +218,16 @@ def test_the_float_layers_of_a_partly_quantized_model_leave_an_integer_chip():
     onnx.save(NET, "net.onnx")
     quantization.quantize_static("net.onnx", "part.onnx", Reader(), op_types_to_quantize=["Conv"])
     for target, place, left in (("ethos-u55", "host", "layers"), ("stm32h7", "accelerator", "1 product")):
-        ir = quantized(onnx.load("part.onnx"), SAMPLES, crop=("-t", target))
+        ir = tool("irquant", data=tool("ircrop", "-t", target, data=imported(onnx.load("part.onnx"))))
         report = json.loads(tool("irreport", "-fjson", data=ir))
         places = {(node["op"], node["place"]) for node in report["nodes"] if node["macs"]}
         assert places == {("Conv", "accelerator"), ("Gemm", place)}
         assert any(f"{left} in float" in note for note in report["quant"]["notes"])
-    whole = quantized(exported(ir, "--float"), SAMPLES)
-    assert json.loads(tool("irreport", "-fjson", data=whole))["quant"]["integer_mac_share"] == 1
+    for whole in (
+        quantized(exported(ir, "--float"), SAMPLES),
+        quantized(onnx.load("part.onnx"), SAMPLES, crop=("-t", "ethos-u55")),
+    ):
+        assert json.loads(tool("irreport", "-fjson", data=whole))["quant"]["integer_mac_share"] == 1
 
 
 def test_a_float_tail_leaves_an_integer_chip_and_a_reshape_of_the_input_stays():
@@ -234,7 +237,8 @@ def test_a_float_tail_leaves_an_integer_chip_and_a_reshape_of_the_input_stays():
     samples = draw(made, 8)
     onnx.save(made, "net.onnx")
     quantization.quantize_static("net.onnx", "part.onnx", Reader(samples), op_types_to_quantize=["Conv"])
-    ir = quantized(onnx.load("part.onnx"), samples, crop=("-t", "ethos-u55", "--keep-small"))
+    cut = tool("ircrop", "-t", "ethos-u55", "--keep-small", data=imported(onnx.load("part.onnx")))
+    ir = tool("irquant", data=cut)
     nodes = json.loads(tool("irreport", "-fjson", data=ir))["nodes"]
     assert [node["op"] for node in nodes if node["place"] == "host"] == ["Tanh", "Softmax"]
 
