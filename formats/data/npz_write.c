@@ -114,8 +114,9 @@ static bool append_numbers(struct ir_npz_writer *writer, struct column *column,
             (struct piece){ftello(column->spool), column->samples, sample});
         fwrite(header, 1, sizeof header, column->spool);
     } else {
-        return ir_fail_at(error, column->name, "save another tensor, with ircrop --outputs",
-            "an .npz cannot hold a %s", ir_type_name(sample.type));
+        return ir_fail_at(error, column->name,
+            "save another tensor: ircrop --extract --outputs TENSOR", "an .npz cannot hold a %s",
+            ir_type_name(sample.type));
     }
     column->samples++;
     if (ir_tensor_bytes(&sample) > 0)

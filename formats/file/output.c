@@ -1,6 +1,7 @@
 /* Files that appear complete or not at all. */
 #include <errno.h>
 #include <fcntl.h>
+#include <libgen.h>
 #include <limits.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -126,9 +127,21 @@ bool ir_output_open(struct ir_output *output, const char *path, struct ir_error 
     return true;
 }
 
-static bool finish_writing(const struct ir_output *output)
+/* Has the disk take the changes to a folder so far, ahead of the next. */
+static void sync_folder_of(struct ir_output *output)
 {
-    bool written = fflush(output->stream) == 0 && !ferror(output->stream);
+    int folder = open(dirname(ir_string(&output->arena, output->path)), O_RDONLY | O_CLOEXEC);
+
+    if (folder >= 0) {
+        fsync(folder);
+        close(folder);
+    }
+}
+
+static bool finish_writing(const struct ir_output *output, bool syncs)
+{
+    bool written = fflush(output->stream) == 0 && !ferror(output->stream)
+        && (!syncs || output->temporary == NULL || fsync(fileno(output->stream)) == 0);
 
     return (output->stream == stdout || fclose(output->stream) == 0) && written;
 }
@@ -140,13 +153,16 @@ bool ir_outputs_close(struct ir_output *outputs, int count, bool keep, struct ir
     for (const struct ir_output *output = outputs; output <= last; output++)
         keep &= output->stream != NULL;
     for (const struct ir_output *output = outputs; output <= last; output++)
-        if (output->stream != NULL && !finish_writing(output) && keep)
+        if (output->stream != NULL && !finish_writing(output, keep && count > 1) && keep)
             keep = ir_cannot_write(error, output->path);
     ir_hold_signals();
-    /* SIGKILL does not wait, so the old file goes before those that it names are replaced. */
+    /* SIGKILL and a power cut do not wait, so the old file goes before those that it names are
+     * replaced. */
     if (keep && count > 1 && last->temporary != NULL)
         unlink(last->path);
     for (struct ir_output *output = outputs; output <= last; output++) {
+        if (keep && count > 1 && output->temporary != NULL)
+            sync_folder_of(output);
         if (keep && output->temporary != NULL && rename(output->temporary, output->path) != 0)
             keep = ir_cannot_write(error, output->path);
         if (!keep && output->temporary != NULL)

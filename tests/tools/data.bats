@@ -11,3 +11,7 @@ load common
 @test "images give Pillow's pixels" {
   "$PYTHON" "$ROOT/tests/oracle/data_images.py"
 }
+
+@test "what one stage is told about the samples holds in the later ones" {
+  "$PYTHON" "$ROOT/tests/oracle/data_memory.py"
+}
