@@ -1,0 +1,131 @@
+/* irprobe: write a target file from a compiler's answers alone. */
+#include <string.h>
+
+#include "cmd/shared/compiler.h"
+#include "formats/handover/handover.h"
+#include "formats/target/emit.h"
+#include "formats/target/target.h"
+#include "libcommon/ops/op.h"
+#include "libcommon/probe/probe.h"
+
+struct request {
+    struct cli_compiler compiler;
+    struct ir_probe_options probe;
+    const char *target;
+};
+
+static bool write_question(const void *model, const char *path, struct ir_error *error)
+{
+    const struct ir_graph *graph = model;
+    struct ir_part whole = ir_graph_segments(graph->arena, graph).items[0];
+
+    whole.place = IR_ACCELERATOR;
+    return ir_handover_write_part(graph, &whole, path,
+        &(struct ir_handover_options){.opset = ir_target_of(graph)->max_opset},
+        &(struct ir_onnx_options){0}, error);
+}
+
+static bool ask(void *context, struct ir_graph *const *graphs, int count, enum ir_answer *answers,
+    struct ir_error *error)
+{
+    struct cli_compiler *compiler = context;
+    struct cli_call *calls = IR_NEW(&compiler->cli->arena, struct cli_call, count);
+
+    for (int i = 0; i < count; i++) {
+        ir_handover_plain_names(graphs[i]);
+        calls[i] = (struct cli_call){
+            write_question, graphs[i], ir_target_of(graphs[i])->handover == IR_PARTS_TFLITE};
+    }
+    if (!cli_compiler_ask(compiler, calls, count))
+        return false;
+    for (int i = 0; i < count; i++) {
+        answers[i] = calls[i].was_taken ? IR_TAKEN : calls[i].was_made ? IR_REFUSED : IR_NOT_ASKED;
+        if (calls[i].was_made)
+            ir_note(error, IR_DETAIL, "%d nodes, the last a %s: %s", graphs[i]->node_count,
+                graphs[i]->last->op_type,
+                calls[i].was_taken               ? "taken"
+                    : calls[i].outcome.timed_out ? "hangs"
+                                                 : calls[i].outcome.last_line);
+    }
+    return true;
+}
+
+static bool check_request(struct cli *cli, struct request *r)
+{
+    const char *nearest = NULL;
+
+    if (strcmp(cli->files.items[0], "-") != 0)
+        return ir_reject_at(&cli->error, cli->files.items[0],
+            "to try a model on the compiler, use irfit", "irprobe reads no model");
+    IR_EACH (name, r->probe.operators)
+        if (!ir_operator_is_known(*name, &nearest))
+            return ir_reject_at(&cli->error, "--operators",
+                nearest != NULL ? ir_format(&cli->arena, "did you mean %s?", nearest) : NULL,
+                "there is no operator \"%s\"", *name);
+    if (!cli_compiler_begin(&r->compiler, cli))
+        return false;
+
+    const struct ir_doc *checked =
+        r->target != NULL ? ir_target_load(&cli->arena, r->target, &cli->error) : NULL;
+
+    r->probe.checked = checked != NULL ? ir_target_read(&cli->arena, checked) : NULL;
+    return r->target == NULL || checked != NULL;
+}
+
+static bool probe(struct cli *cli, struct request *r, FILE *stream)
+{
+    struct ir_doc *target = ir_doc_new(&cli->arena, IR_DOC_MAP);
+    struct ir_probe_result result;
+    ir_string_list comments = {0};
+
+    if (!ir_probe(&cli->arena, &r->probe, &result, &cli->error)) {
+        if (strcmp(cli->error.where, "--test") == 0 && cli->error.status == IR_EXIT_UNMET)
+            ir_note(&cli->error, IR_WARNING, "its last words: %s", r->compiler.last_refusal);
+        return false;
+    }
+    if (r->target != NULL)
+        ir_doc_put_string(
+            target, "extends", ir_target_reference(&cli->arena, r->target, cli->output));
+    for (int i = 0; i < result.target->count; i++)
+        ir_doc_put(target, result.target->keys[i], result.target->items[i]);
+    IR_PUSH(&cli->arena, comments,
+        ir_format(&cli->arena, "From a compiler's answers to %d questions of irprobe.",
+            result.questions));
+    IR_EACH (doubt, result.unsettled) {
+        IR_PUSH(&cli->arena, comments, ir_format(&cli->arena, "Not settled: %s.", *doubt));
+        ir_note(&cli->error, IR_NOTE, "not settled: %s", *doubt);
+    }
+    ir_note(&cli->error, IR_NOTE,
+        "%d questions in %d calls, and %d answers from the cache; %d operators are taken",
+        result.questions, r->compiler.calls, r->compiler.recalled, result.taken_operators);
+    ir_target_emit(stream, target, comments);
+    return true;
+}
+
+int main(int argc, char **argv)
+{
+    struct request r = {
+        .compiler.timeout = 600, .probe = {{ask, &r.compiler}, IR_ONNX_OLDEST_WRITTEN, IR_OPSET}};
+    const struct cli_option options[] = {
+        {"test", 0, "'COMMAND {}'", "the shell command that compiles; {} is the model's file",
+            .text = &r.compiler.command},
+        {"timeout", 0, "S", "a call that takes longer is a refusal (default 600)",
+            .real = &r.compiler.timeout},
+        {"cache", 0, "DIR", "keep the answers here, and reuse those that it holds",
+            .text = &r.compiler.cache},
+        {"target", 't', "NAME[@SDK]|FILE", "check this target, and write only the corrections",
+            .text = &r.target},
+        {"operators", 0, "OP,...", "ask only about these, and Conv", .commas = &r.probe.operators},
+        {0},
+    };
+    struct cli cli = {.name = "irprobe",
+        .summary = "write a target file from a compiler's answers alone",
+        .operands = "",
+        .options = options};
+    struct ir_output output;
+
+    if (cli_parse(&cli, argc, argv) && check_request(&cli, &r)
+        && ir_output_open(&output, cli.output, &cli.error))
+        ir_output_close(&output, probe(&cli, &r, output.stream), &cli.error);
+    return cli_finish(&cli);
+}

@@ -1,0 +1,212 @@
+#include "cmd/shared/compiler.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <omp.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sysexits.h>
+#include <unistd.h>
+#include <xxhash.h>
+
+enum { NOT_EXECUTABLE = 126, NOT_FOUND = 127, TIMED_OUT = -1, MORE_TIME = 2 };
+
+bool cli_compiler_begin(struct cli_compiler *compiler, struct cli *cli)
+{
+    compiler->cli = cli;
+    compiler->jobs = 1;
+    IR_EACH (flag, cli->given)
+        if (strcmp(*flag, "jobs") == 0)
+            compiler->jobs = omp_get_max_threads();
+    if (compiler->command == NULL || strstr(compiler->command, "{}") == NULL)
+        return ir_reject_at(&cli->error, "--test", "write it like --test 'mx_nc -m {}'",
+            "a command is needed, with {} where the model's file goes");
+    if (!(compiler->timeout > 0))
+        return ir_reject_at(
+            &cli->error, "--timeout", "give seconds above 0", "it is %g", compiler->timeout);
+    return compiler->cache == NULL || mkdir(compiler->cache, 0777) == 0 || errno == EEXIST
+        || ir_reject_at(&cli->error, compiler->cache, "name a folder whose parent exists",
+            "cannot make it: %s", strerror(errno));
+}
+
+static void end_lane(void *lane)
+{
+    cli_trials_end(lane);
+}
+
+static struct cli_trials *lane_for(
+    struct cli_compiler *compiler, const struct cli_call *call, int job)
+{
+    struct cli *cli = compiler->cli;
+    struct cli_trials **lanes = &compiler->lanes[call->is_tflite];
+
+    if (*lanes == NULL)
+        *lanes = IR_NEW(&cli->arena, struct cli_trials, compiler->jobs);
+
+    struct cli_trials *lane = &(*lanes)[job];
+
+    if (lane->folder == NULL) {
+        *lane = (struct cli_trials){compiler->command, compiler->pattern, compiler->timeout};
+        if (!cli_trials_begin(lane, &cli->error))
+            return NULL;
+        ir_arena_defer(&cli->arena, end_lane, lane);
+    }
+    return lane;
+}
+
+/* NULL if the model cannot be written. */
+static const char *write_and_hash(
+    struct cli_compiler *compiler, const struct cli_call *call, const struct cli_trials *lane)
+{
+    struct ir_arena scratch = {0};
+    struct ir_error quiet = {0};
+    struct ir_bytes bytes;
+    const char *key = NULL;
+
+    if (call->write(call->model, lane->model, &quiet)
+        && ir_file_load(&scratch, lane->model, &bytes, &quiet)) {
+        const char *asked = ir_format(
+            &scratch, "%s\n%s", compiler->command, compiler->pattern ? compiler->pattern : "");
+        XXH128_hash_t hash =
+            XXH3_128bits_withSeed(bytes.data, bytes.size, XXH3_64bits(asked, strlen(asked)));
+
+        key =
+            ir_format(&compiler->cli->arena, "%016" PRIx64 "%016" PRIx64, hash.high64, hash.low64);
+    }
+    ir_arena_clear(&scratch);
+    return key;
+}
+
+static const char *cache_path(struct cli_compiler *compiler, const char *key)
+{
+    return ir_format(&compiler->cli->arena, "%s/%s", compiler->cache, key);
+}
+
+/* A file holds the status, whether --match matched, the seconds, and the last line of output. */
+static bool recall(struct cli_compiler *compiler, const char *key, struct cli_outcome *outcome)
+{
+    const struct cli_outcome *known = ir_names_get(&compiler->answers, key);
+    struct ir_arena *arena = &compiler->cli->arena;
+    struct ir_error absent = {0};
+    struct ir_bytes bytes;
+
+    if (known != NULL) {
+        *outcome = *known;
+        return true;
+    }
+    if (compiler->cache == NULL || !ir_file_load(arena, cache_path(compiler, key), &bytes, &absent))
+        return false;
+
+    char *at = ir_substring(arena, (const char *)bytes.data, bytes.size);
+
+    *outcome = (struct cli_outcome){(int)strtol(at, &at, 10)};
+    outcome->matches = strtol(at, &at, 10) != 0;
+    outcome->seconds = strtod(at, &at);
+    outcome->timed_out = outcome->status == TIMED_OUT;
+    snprintf(outcome->last_line, sizeof outcome->last_line, "%s", at + (*at == '\n'));
+    /* With more time allowed, what timed out may end. */
+    if (*at != '\n' || (outcome->timed_out && outcome->seconds < MORE_TIME * compiler->timeout))
+        return false;
+    compiler->recalled++;
+    return true;
+}
+
+static bool remember(
+    struct cli_compiler *compiler, const char *key, const struct cli_outcome *outcome)
+{
+    struct cli *cli = compiler->cli;
+    struct ir_output output;
+
+    if (outcome->status == NOT_EXECUTABLE || outcome->status == NOT_FOUND
+        || outcome->status == EX_CONFIG)
+        return ir_reject_at(&cli->error, "--test",
+            "check the command's name, PATH and the SDK's set-up",
+            "the command could not be started (status %d): %s", outcome->status,
+            outcome->last_line);
+    ir_names_put(
+        &cli->arena, &compiler->answers, key, ir_arena_copy(&cli->arena, outcome, sizeof *outcome));
+    if (compiler->cache == NULL)
+        return true;
+    if (!ir_output_open(&output, cache_path(compiler, key), &cli->error))
+        return false;
+    fprintf(output.stream, "%d %d %.3f\n%s", outcome->timed_out ? TIMED_OUT : outcome->status,
+        outcome->matches, outcome->seconds + 0.001, outcome->last_line);
+    return ir_output_close(&output, true, &cli->error);
+}
+
+struct running {
+    struct cli_call *call;
+    struct cli_trials *lane;
+    const char *key;
+    bool has_ended;
+    struct ir_error error;
+};
+
+static bool settle(struct cli_compiler *compiler, struct running *run)
+{
+    struct ir_error *error = &compiler->cli->error;
+
+    compiler->calls++;
+    if (run->has_ended && run->call->outcome.timed_out) {
+        compiler->calls++;
+        run->has_ended = write_and_hash(compiler, run->call, run->lane) != NULL
+            && cli_trial_run(
+                run->lane, MORE_TIME * compiler->timeout, &run->call->outcome, &run->error);
+    }
+    if (run->has_ended)
+        return remember(compiler, run->key, &run->call->outcome);
+    if (run->error.status != IR_EXIT_OK)
+        return ir_error_adopt(error, &run->error);
+    return ir_fail_at(error, NULL,
+        compiler->cache != NULL ? "run the same command again to go on from here"
+                                : "add --cache DIR, and the next run can go on where it stopped",
+        "interrupted after %d calls", compiler->calls - 1);
+}
+
+static bool run_side_by_side(struct cli_compiler *compiler, struct running *runs, int count)
+{
+    bool ok = true;
+
+#pragma omp parallel for num_threads(IR_MAX(count, 1)) schedule(static, 1)
+    for (int i = 0; i < count; i++)
+        runs[i].has_ended =
+            cli_trial_run(runs[i].lane, compiler->timeout, &runs[i].call->outcome, &runs[i].error);
+    for (int i = 0; i < count; i++)
+        ok = settle(compiler, &runs[i]) && ok;
+    return ok;
+}
+
+bool cli_compiler_ask(struct cli_compiler *compiler, struct cli_call *calls, int count)
+{
+    struct ir_arena scratch = {0};
+    struct running *runs = IR_NEW(&scratch, struct running, compiler->jobs);
+    bool ok = true;
+
+    for (int next = 0; ok && next < count;) {
+        int running = 0;
+
+        for (; ok && next < count && running < compiler->jobs; next++) {
+            struct cli_trials *lane = lane_for(compiler, &calls[next], running);
+            const char *key = lane != NULL ? write_and_hash(compiler, &calls[next], lane) : NULL;
+            bool is_under_way = false;
+
+            for (int i = 0; key != NULL && i < running; i++)
+                is_under_way |= strcmp(runs[i].key, key) == 0;
+            if (is_under_way)
+                break;
+            ok = lane != NULL;
+            calls[next].was_made = key != NULL;
+            if (key != NULL && !recall(compiler, key, &calls[next].outcome))
+                runs[running++] = (struct running){&calls[next], lane, key};
+        }
+        ok = ok && run_side_by_side(compiler, runs, running);
+    }
+    for (struct cli_call *call = calls; call < calls + count; call++) {
+        call->was_taken = call->was_made && call->outcome.status == 0 && !call->outcome.timed_out;
+        if (call->was_made && !call->was_taken)
+            memcpy(compiler->last_refusal, call->outcome.last_line, sizeof compiler->last_refusal);
+    }
+    ir_arena_clear(&scratch);
+    return ok;
+}

@@ -1,0 +1,108 @@
+#include "formats/target/emit.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <yaml.h>
+
+#include "formats/file/text.h"
+#include "formats/target/target.h"
+
+/* Bare, such a word could be read as a number, a truth value or nothing. */
+static bool needs_quotes(const char *text)
+{
+    static const char *const words[] = {"true", "false", "yes", "no", "on", "off", "null"};
+
+    for (int i = 0; i < IR_COUNT(words); i++)
+        if (strcasecmp(text, words[i]) == 0)
+            return true;
+    return !isalpha((uint8_t)*text);
+}
+
+static int add_scalar(yaml_document_t *yaml, const char *text, bool is_quoted)
+{
+    struct ir_arena scratch = {0};
+    int id = yaml_document_add_scalar(yaml, NULL, (const yaml_char_t *)text, -1,
+        strchr(text, '\n') != NULL ? YAML_LITERAL_SCALAR_STYLE
+            : is_quoted            ? YAML_DOUBLE_QUOTED_SCALAR_STYLE
+                                   : YAML_ANY_SCALAR_STYLE);
+
+    /* libyaml takes only UTF-8. */
+    if (id == 0)
+        id = yaml_document_add_scalar(yaml, NULL,
+            (const yaml_char_t *)ir_text_printable(&scratch, text), -1, YAML_ANY_SCALAR_STYLE);
+    ir_arena_clear(&scratch);
+    return id;
+}
+
+static int add_node(yaml_document_t *yaml, const struct ir_doc *doc)
+{
+    char number[32];
+
+    if (doc->kind == IR_DOC_STRING)
+        return add_scalar(yaml, doc->text, needs_quotes(doc->text));
+    if (doc->kind == IR_DOC_INT || doc->kind == IR_DOC_REAL) {
+        if (doc->kind == IR_DOC_INT)
+            snprintf(number, sizeof number, "%" PRId64, doc->integer);
+        else
+            snprintf(number, sizeof number, "%.17g", doc->real);
+        return add_scalar(yaml, number, false);
+    }
+    if (doc->kind != IR_DOC_LIST && doc->kind != IR_DOC_MAP)
+        return add_scalar(yaml,
+            doc->kind != IR_DOC_BOOL ? "null"
+                : doc->boolean       ? "true"
+                                     : "false",
+            false);
+
+    int id = doc->kind == IR_DOC_LIST
+        ? yaml_document_add_sequence(yaml, NULL, YAML_BLOCK_SEQUENCE_STYLE)
+        : yaml_document_add_mapping(yaml, NULL, YAML_BLOCK_MAPPING_STYLE);
+
+    for (int i = 0; i < doc->count; i++) {
+        int key = doc->kind == IR_DOC_MAP ? add_scalar(yaml, doc->keys[i], false) : 0;
+        int item = add_node(yaml, doc->items[i]);
+
+        if (doc->kind == IR_DOC_MAP)
+            yaml_document_append_mapping_pair(yaml, id, key, item);
+        else
+            yaml_document_append_sequence_item(yaml, id, item);
+    }
+    return id;
+}
+
+void ir_target_emit(FILE *stream, const struct ir_doc *target, ir_string_list comments)
+{
+    struct ir_arena scratch = {0};
+    yaml_document_t yaml;
+    yaml_emitter_t emitter;
+
+    IR_EACH (comment, comments)
+        fprintf(stream, "# %s\n", ir_text_printable(&scratch, *comment));
+    ir_arena_clear(&scratch);
+    if (!yaml_document_initialize(&yaml, NULL, NULL, NULL, 1, 1)
+        || !yaml_emitter_initialize(&emitter))
+        ir_out_of_memory();
+    add_node(&yaml, target);
+    yaml_emitter_set_output_file(&emitter, stream);
+    yaml_emitter_set_width(&emitter, 100);
+    yaml_emitter_set_unicode(&emitter, 1);
+    yaml_emitter_dump(&emitter, &yaml);
+    yaml_emitter_delete(&emitter);
+}
+
+const char *ir_target_reference(struct ir_arena *arena, const char *name, const char *path)
+{
+    ir_string_list built_in = ir_target_names(arena);
+
+    IR_EACH (known, built_in)
+        if (strcmp(*known, name) == 0)
+            return name;
+
+    char *whole = path != NULL && strchr(path, '/') != NULL ? realpath(name, NULL) : NULL;
+    const char *reference = ir_string(arena, whole != NULL ? whole : name);
+
+    free(whole);
+    return reference;
+}
