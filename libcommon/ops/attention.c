@@ -71,7 +71,8 @@ struct ir_value *ir_build_attention(struct ir_builder *b, struct ir_attention *a
             attention->softcap);
     enum ir_type precise = attention->softmax_type != IR_UNDEFINED ? attention->softmax_type : type;
 
-    stages[3] = ir_build_cast(b, IR_OP(b, "Softmax", ir_build_cast(b, stages[2], precise)), type);
+    stages[3] =
+        ir_build_cast(b, ir_build_softmax(b, ir_build_cast(b, stages[2], precise), -1), type);
 
     struct ir_value *value = ir_build_cast(b, share_heads(b, attention->value, dims[1]), type);
     struct ir_value *result = IR_OP(b, "MatMul", stages[3], value);

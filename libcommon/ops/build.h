@@ -52,7 +52,7 @@ struct ir_node_spec {
 
 /* The first output. A node with several is never folded: reach the others through `producer`. */
 struct ir_value *ir_build(struct ir_builder *b, const struct ir_node_spec *spec);
-/* IR_BUILD(&b, "Conv", IR_IN(x, w), IR_WITH(IR_INTS("strides", 2, 2), IR_INT("group", 1))) */
+/* IR_BUILD(&b, "Gemm", IR_IN(x, w), IR_WITH(IR_INT("transB", 1), IR_FLOAT("alpha", 2))) */
 #define IR_BUILD(b, op, ...) ir_build(b, &(struct ir_node_spec){.op_type = (op), __VA_ARGS__})
 #define IR_OP(b, op, ...) IR_BUILD(b, op, IR_IN(__VA_ARGS__))
 

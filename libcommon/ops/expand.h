@@ -25,6 +25,7 @@ struct ir_value *ir_build_shape_of(struct ir_builder *b, struct ir_value *x);
 /* A reduction over axes `first` to `end - 1`, which stay as ones. */
 struct ir_value *ir_build_reduce(
     struct ir_builder *b, const char *op, struct ir_value *x, int first, int end);
+struct ir_value *ir_build_softmax(struct ir_builder *b, struct ir_value *x, int64_t axis);
 
 /* An `infer` for operators that only expand: it tries the expansion in a graph of its own. */
 bool ir_infer_by_expanding(struct ir_call *call);

@@ -270,9 +270,9 @@ static struct ir_value *build_transform(struct ir_builder *b, struct ir_value *s
 
         scores = IR_OP(b, "Where", counts, scores, ir_build_scalar(b, IR_F32, -INFINITY));
     }
-    return transform == IR_AS_IS
-        ? scores
-        : IR_OP(b, transform == IR_LOGISTIC ? "Sigmoid" : "Softmax", scores);
+    return transform == IR_AS_IS   ? scores
+        : transform == IR_LOGISTIC ? IR_OP(b, "Sigmoid", scores)
+                                   : ir_build_softmax(b, scores, -1);
 }
 
 static struct ir_value *build_linear(

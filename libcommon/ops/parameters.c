@@ -145,7 +145,7 @@ static void mark_axes(const struct ir_node *node, bool *marked)
     } else if (ir_is(node, "Pad") && ir_pads_by_axis(node, first, second)) {
         for (int axis = 0; axis < shape->rank; axis++)
             marked[axis] = first[axis] != 0 || second[axis] != 0;
-    } else if (ir_is(node, "Resize") && ir_scales_by_axis(node, scales)) {
+    } else if (ir_has_trait(node, IR_RESIZES) && ir_scales_by_axis(node, scales)) {
         for (int axis = 0; axis < shape->rank; axis++)
             marked[axis] = scales[axis] != 1;
     }

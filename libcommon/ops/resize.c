@@ -34,6 +34,18 @@ struct ir_resize_form ir_resize_form(const struct ir_node *node)
         .extrapolation = ir_get_float(node, "extrapolation_value")};
 }
 
+struct ir_value *ir_build_upsampling(struct ir_builder *b, struct ir_value *x,
+    const int64_t *factors, const char *coordinates, const char *rounding)
+{
+    struct ir_value *scales = ir_build_filled(b, IR_F32, IR_SHAPE(4), 1);
+
+    for (int i = 0; scales != NULL && i < 2; i++)
+        ir_tensor_set_int(&scales->tensor, 2 + i, factors[i]);
+    return IR_BUILD(b, "Resize", IR_IN(x, NULL, scales),
+        IR_WITH(IR_TEXT("mode", "nearest"), IR_TEXT("coordinate_transformation_mode", coordinates),
+            IR_TEXT("nearest_mode", rounding)));
+}
+
 static bool scale_axis(const struct ir_call *call, struct resize *plan, int64_t axis, float scale)
 {
     float length = (float)IR_MAX(plan->input.dims[axis], 1) * scale;

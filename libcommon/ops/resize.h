@@ -2,7 +2,7 @@
 #ifndef IR_OPS_RESIZE_H
 #define IR_OPS_RESIZE_H
 
-#include "libcommon/graph/graph.h"
+#include "libcommon/ops/build.h"
 
 enum ir_resize_mode { IR_RESIZE_NEAREST, IR_RESIZE_LINEAR, IR_RESIZE_CUBIC };
 enum ir_resize_rounding {
@@ -32,5 +32,8 @@ struct ir_resize_form {
 };
 
 struct ir_resize_form ir_resize_form(const struct ir_node *node);
+/* Repeats each pixel of an image of four axes. The two words say how the Resize spells that. */
+struct ir_value *ir_build_upsampling(struct ir_builder *b, struct ir_value *x,
+    const int64_t *factors, const char *coordinates, const char *rounding);
 
 #endif

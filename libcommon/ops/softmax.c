@@ -1,7 +1,7 @@
 /* Operators that map each line along one axis to a line of the same length. */
 #include <math.h>
 
-#include "libcommon/ops/call.h"
+#include "libcommon/ops/expand.h"
 #include "libcommon/ops/families.h"
 
 struct line_map {
@@ -82,6 +82,12 @@ static bool run_lines(struct ir_call *call)
         ir_store_reals(&call->outputs[0], line, values);
     }
     return values != NULL;
+}
+
+struct ir_value *ir_build_softmax(struct ir_builder *b, struct ir_value *x, int64_t axis)
+{
+    return IR_BUILD(
+        b, "Softmax", IR_IN(x), .attribute_count = axis != -1, .attributes = &IR_INT("axis", axis));
 }
 
 static bool infer_cumulative(struct ir_call *call)

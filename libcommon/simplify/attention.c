@@ -163,7 +163,7 @@ static bool einsum_as_matmul(struct ir_builder *b, struct ir_node *node)
 }
 
 const struct ir_rule ir_attention_rules[] = {
-    {"attention-einsum", "an Einsum beside a Softmax is a MatMul", "Einsum", false,
+    {"attention-einsum", "an Einsum that gives or mixes by scores is a MatMul", "Einsum", false,
         multiplies_activations, einsum_as_matmul},
     {"attention-scale", "a scale on the queries or keys goes to the scores", "MatMul", false,
         multiplies_activations, scale_scores},

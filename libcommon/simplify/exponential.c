@@ -89,7 +89,7 @@ static bool recognize_softmax(struct ir_builder *b, struct ir_node *node)
         return false;
     if (shift != NULL && reduced_axis(shift->inputs[1], "ReduceMax", shift->inputs[0]) == axis)
         x = shift->inputs[0];
-    return ir_build_replace(b, IR_BUILD(b, "Softmax", IR_IN(x), IR_WITH(IR_INT("axis", axis))));
+    return ir_build_replace(b, ir_build_softmax(b, x, axis));
 }
 
 const struct ir_rule ir_exponential_rules[] = {
@@ -99,6 +99,7 @@ const struct ir_rule ir_exponential_rules[] = {
     {"softplus-threshold", "Softplus needs no threshold", "Where", false, gives_usual_floats,
         drop_threshold},
     {"mish", "x tanh(Softplus(x)) is Mish", "Mul", false, gives_usual_floats, recognize_mish},
-    {"softmax", "e^x over its sum is Softmax", "Div", false, gives_usual_floats, recognize_softmax},
+    {"softmax", "e^x over its sum is a softmax", "Div", false, gives_usual_floats,
+        recognize_softmax},
     {0},
 };

@@ -1,5 +1,6 @@
 /* Pixel shuffles and upsampling, where an exporter has spelled them with more than four axes. */
 #include "libcommon/ops/parameters.h"
+#include "libcommon/ops/resize.h"
 #include "libcommon/simplify/index_map.h"
 #include "libcommon/simplify/steps.h"
 
@@ -44,7 +45,7 @@ static bool as_upsampling(struct ir_builder *b, const struct reading *r)
 {
     struct ir_index_map map = r->start;
     struct ir_shape shape = r->from;
-    float scales[IMAGE_RANK] = {1, 1};
+    int64_t factors[2];
 
     for (int axis = 2; axis < IMAGE_RANK; axis++) {
         int64_t times = r->to.dims[axis] / shape.dims[axis];
@@ -54,21 +55,14 @@ static bool as_upsampling(struct ir_builder *b, const struct reading *r)
             return false;
         ir_map_stretch(&map, &shape, axis, times);
         shape.dims[axis] *= times;
-        scales[axis] = (float)times;
+        factors[axis - 2] = times;
     }
     if (!ir_shape_equal(&shape, &r->to) || ir_shape_equal(&shape, &r->from) || !arrives(r, map))
         return false;
 
-    struct ir_value *factors = ir_build_zeros(b, IR_F32, IR_SHAPE(IMAGE_RANK));
     struct ir_value *x = ir_build_transpose(b, r->source, r->in->to_planes);
 
-    for (int axis = 0; factors != NULL && axis < IMAGE_RANK; axis++)
-        ir_tensor_set_real(&factors->tensor, axis, scales[axis]);
-    return replace(b, r,
-        IR_BUILD(b, "Resize", IR_IN(x, NULL, factors),
-            IR_WITH(IR_TEXT("mode", "nearest"),
-                IR_TEXT("coordinate_transformation_mode", "asymmetric"),
-                IR_TEXT("nearest_mode", "floor"))));
+    return replace(b, r, ir_build_upsampling(b, x, factors, "asymmetric", "floor"));
 }
 
 /*
