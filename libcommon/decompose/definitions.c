@@ -98,6 +98,38 @@ static struct ir_value *define_softplus(struct ir_attempt *a)
     return IR_OP(a->b, "Add", IR_OP(a->b, "Relu", a->x), bend);
 }
 
+/* tanh(x / 2) (e^x + 1) subtracts nothing, so it keeps the digits of a small x. */
+static struct ir_value *define_expm1(struct ir_attempt *a)
+{
+    struct ir_builder *b = a->b;
+    struct ir_value *x = ir_build_cast(b, a->x, ir_lane_type(ir_lane_of(a->x->type)));
+    struct ir_value *ratio = IR_OP(b, "Tanh", ir_build_scaled(b, x, 0.5));
+
+    return ir_build_cast(
+        b, IR_OP(b, "Mul", ratio, ir_build_with(b, "Add", IR_OP(b, "Exp", x), 1)), a->x->type);
+}
+
+/* Near 0 it is 2 atanh(x / (x + 2)), whose series needs few terms there. */
+static struct ir_value *define_log1p(struct ir_attempt *a)
+{
+    struct ir_builder *b = a->b;
+    struct ir_value *x = ir_build_cast(b, a->x, ir_lane_type(ir_lane_of(a->x->type)));
+    struct ir_value *z = IR_OP(b, "Div", x, ir_build_with(b, "Add", x, 2));
+    struct ir_value *square = IR_OP(b, "Mul", z, z), *series = NULL;
+
+    for (int power = x != NULL && x->type == IR_F64 ? 15 : 7; power > 1; power -= 2)
+        series = series == NULL
+            ? ir_build_scaled(b, square, 2.0 / power)
+            : IR_OP(b, "Mul", square, ir_build_with(b, "Add", series, 2.0 / power));
+    series = IR_OP(b, "Mul", z, ir_build_with(b, "Add", series, 2));
+
+    struct ir_value *is_small = ir_build_with(b, "Less", IR_OP(b, "Abs", x), 0.2);
+
+    return ir_build_cast(b,
+        IR_OP(b, "Where", is_small, series, IR_OP(b, "Log", ir_build_with(b, "Add", x, 1))),
+        a->x->type);
+}
+
 static struct ir_value *define_softsign(struct ir_attempt *a)
 {
     struct ir_value *x = a->x;
@@ -259,6 +291,7 @@ static const struct {
     {"DepthToSpace SpaceToDepth", define_shuffle},
     {"Einsum", ir_define_einsum},
     {"Elu", define_elu},
+    {"Expm1", define_expm1},
     {"Gelu", define_gelu},
     {"GreaterOrEqual LessOrEqual", define_or_equal},
     {"GroupNormalization", ir_define_group_normalization},
@@ -266,6 +299,7 @@ static const struct {
     {"HardSwish", define_hard_swish},
     {"InstanceNormalization", ir_define_instance_normalization},
     {"LayerNormalization RMSNormalization", ir_define_layer_normalization},
+    {"Log1p", define_log1p},
     {"LogSoftmax", define_log_softmax},
     {"LpNormalization", define_unit_norm},
     {"Mean Sum", define_sum},

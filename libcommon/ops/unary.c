@@ -50,8 +50,10 @@ IR_REAL_LOOPS(cos, cos(x))
 IR_REAL_LOOPS(cosh, cosh(x))
 IR_REAL_LOOPS(erf, erf(x))
 IR_REAL_LOOPS(exp, exp(x))
+IR_REAL_LOOPS(expm1, expm1(x))
 IR_REAL_LOOPS(floor, floor(x))
 IR_REAL_LOOPS(log, log(x))
+IR_REAL_LOOPS(log1p, log1p(x))
 IR_REAL_LOOPS(neg, -x)
 IR_REAL_LOOPS(reciprocal, 1 / x)
 IR_REAL_LOOPS(round, rint(x))
@@ -102,11 +104,13 @@ const struct ir_op ir_unary_ops[] = {
     {REAL("Cosh", 9, 0, cosh)},
     {IR_UNARY_ROW("Erf", 9, 0, "n", {erf_f32, erf_f64}), .bounds = {-1, 1}},
     {REAL("Exp", 1, 0, exp)},
+    {REAL("Expm1", 29, 0, expm1)},
     {REAL("Floor", 1, IR_DISCRETE, floor)},
     {"IsInf", NULL, 10, {1, 1}, IR_UNARY | IR_DISCRETE, infer_classify, run_classify,
         IR_TAKES(IR_INT_OR("detect_negative", 1), IR_INT_OR("detect_positive", 1))},
     {"IsNaN", NULL, 9, {1, 1}, IR_UNARY | IR_DISCRETE, infer_classify, run_classify},
     {REAL("Log", 1, 0, log)},
+    {REAL("Log1p", 29, 0, log1p)},
     {IR_UNARY_ROW("Neg", 1, IR_HOMOGENEOUS, "n", {neg_f32, neg_f64, neg_bits, neg_bits})},
     {IR_UNARY_ROW("Not", 1, 0, "b", {NULL, NULL, not_bits, not_bits})},
     {REAL("Reciprocal", 1, 0, reciprocal)},

@@ -153,10 +153,11 @@ static void expansions_compute_what_runs_do(void **state)
         "GreaterOrEqual(x, c)", "GroupNormalization(x, c, p) num_groups=2",
         "HardSigmoid(x) alpha=0.7", "HardSwish(x)", "InstanceNormalization(x, c, p)",
         "LayerNormalization(x, c, p) axis=2", "LessOrEqual(x, x)", "LogSoftmax(x) axis=1",
-        "Mean(x, c, p)", "Mish(x)", "Softmax(x) axis=2", "LpNormalization(x) axis=1",
-        "LpNormalization(x) p=1", "RMSNormalization(x, c)", "ReduceL1(x, i) keepdims=0",
-        "ReduceL2(x)", "ReduceLogSum(p)", "ReduceSumSquare(x, i)", "Selu(x)", "Softsign(x)",
-        "SpaceToDepth(x) blocksize=2", "Sum(x, c, p)", "Swish(x) alpha=1.5", "Trilu(x, i) upper=0"};
+        "Mean(x, c, p)", "Mish(x)", "Expm1(x)", "Log1p(p)", "Softmax(x) axis=2",
+        "LpNormalization(x) axis=1", "LpNormalization(x) p=1", "RMSNormalization(x, c)",
+        "ReduceL1(x, i) keepdims=0", "ReduceL2(x)", "ReduceLogSum(p)", "ReduceSumSquare(x, i)",
+        "Selu(x)", "Softsign(x)", "SpaceToDepth(x) blocksize=2", "Sum(x, c, p)",
+        "Swish(x) alpha=1.5", "Trilu(x, i) upper=0"};
     struct ir_names tried = {0};
     struct ir_arena arena = {0};
     const struct ir_op *op;
@@ -192,7 +193,7 @@ static void rows_are_complete_and_distinct(void **state)
     for (int i = 0; (op = ir_op_at(i)) != NULL; i++) {
         assert_true(op->infer != NULL && (op->run != NULL) != (op->expand != NULL));
         assert_ptr_equal(ir_op_find(op->domain, op->name), op);
-        assert_in_range(op->since_opset, 1, IR_OPSET);
+        assert_true(op->since_opset >= 1 && (op->since_opset <= IR_OPSET || ir_has_definition(op)));
     }
 }
 
