@@ -16,7 +16,7 @@ static const struct schedule everything = {
     {ir_control_rules, ir_sequence_rules, ir_noop_rules, ir_reshape_rules, ir_transpose_rules,
         ir_merge_rules, ir_affine_rules, ir_product_rules, ir_activation_rules,
         ir_normalization_rules, ir_rectifier_rules, ir_exponential_rules, ir_reduction_rules,
-        ir_rearrangement_rules, ir_dilation_rules, ir_attention_rules},
+        ir_rearrangement_rules, ir_dilation_rules, ir_attention_rules, ir_counting_rules},
     .merges_duplicates = true,
     .moves_layouts = true,
 };

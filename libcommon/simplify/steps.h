@@ -6,6 +6,7 @@
 
 /* Each family ends with `{0}`. */
 extern const struct ir_rule ir_control_rules[];
+extern const struct ir_rule ir_counting_rules[];
 extern const struct ir_rule ir_sequence_rules[];
 extern const struct ir_rule ir_noop_rules[];
 extern const struct ir_rule ir_reshape_rules[];
