@@ -53,7 +53,10 @@ void ir_attr_remove(struct ir_node *node, const char *name);
 void ir_attr_copy_all(struct ir_node *to, const struct ir_node *from);
 
 const struct ir_attribute *ir_attr(const struct ir_node *node, const char *name);
-/* Each gives its fallback (NULL, or a count of 0) when the attribute is absent or another kind. */
+/*
+ * Each gives its fallback (NULL, or a count of 0) when the attribute is absent or another kind. The
+ * first three are for what no row describes, as in old opsets: otherwise see ops/attributes.h.
+ */
 int64_t ir_attr_int(const struct ir_node *node, const char *name, int64_t fallback);
 float ir_attr_float(const struct ir_node *node, const char *name, float fallback);
 const char *ir_attr_string(const struct ir_node *node, const char *name, const char *fallback);

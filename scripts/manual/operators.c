@@ -2,29 +2,30 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "libcommon/decompose/definitions.h"
+#include "formats/tflite/tflite.h"
+#include "libcommon/ops/call.h"
 
 #define MARKER ".\\\" operators of "
 
 static void write_row(const struct ir_op *op)
 {
+    const char *builtin = op->run != NULL ? ir_tflite_builtin_for(op->name) : NULL;
+
     printf(".It %s Ta %d Ta %d", op->name, op->since_opset, op->inputs.min);
     if (op->inputs.max == IR_MANY)
         printf(" or more");
     else if (op->inputs.max != op->inputs.min)
         printf(" to %d", op->inputs.max);
-    printf(" Ta %s\n",
-        op->run == NULL             ? "expanded"
-            : ir_has_definition(op) ? "run or expanded"
-                                    : "run");
+    printf(
+        " Ta %s Ta %s\n", op->run != NULL ? "run" : "expanded", builtin != NULL ? builtin : "\\&");
 }
 
 static void write_table(const char *domain)
 {
     const struct ir_op *op;
 
-    puts(".Bl -column SkipSimplifiedLayerNormalization Since \"1 or more\" \"run or expanded\"");
-    puts(".It Sy Operator Ta Sy Since Ta Sy Inputs Ta Sy Handling");
+    puts(".Bl -column SkipSimplifiedLayerNormalization Since \"1 or more\" Handling TFLite");
+    puts(".It Sy Operator Ta Sy Since Ta Sy Inputs Ta Sy Handling Ta Sy TFLite");
     for (int i = 0; (op = ir_op_at(i)) != NULL; i++)
         if (strcmp(op->domain != NULL ? op->domain : "ai.onnx", domain) == 0)
             write_row(op);

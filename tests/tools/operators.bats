@@ -11,3 +11,13 @@ load common
 @test "expansions are exact, and wait for shapes that only a run gives" {
   "$PYTHON" "$ROOT/tests/oracle/operators_expanded.py"
 }
+
+@test "the work inside If, Loop and Scan is counted" {
+  "$PYTHON" "$ROOT/tests/oracle/operators_macs.py"
+}
+
+@test "libcommon takes the defaults of attributes from the rows" {
+  cd "$ROOT/libcommon"
+  run -0 grep -rlE 'ir_attr_(int|float|string)\(' .
+  [ "$(sort <<< "$output" | xargs)" = "./graph/attribute.c ./graph/attribute.h ./ops/attributes.c" ]
+}
