@@ -9,6 +9,7 @@
 
 #include "formats/file/text.h"
 #include "formats/ir/ir.h"
+#include "libcommon/program/program.h"
 #include "libcommon/reproduce/shrink.h"
 
 /* What a shell answers for a command that it cannot start. */
@@ -34,20 +35,31 @@ static bool is_failure(const struct session *session, const struct cli_outcome *
         || (outcome->timed_out && session->first.timed_out);
 }
 
+/* The export's notes would come again with every call. */
+static bool write_part(
+    const struct session *session, const struct ir_part *part, struct ir_error *error)
+{
+    const struct cli_shrink_request *request = session->request;
+    struct ir_arena scratch = {0};
+    struct ir_part_file file = {&scratch, request->trials.model, request->export.as_tflite};
+    struct ir_error quiet = {0};
+    bool ok = ir_write_part_file(session->graph, part, &request->export, &file, &quiet);
+
+    ir_arena_clear(&scratch);
+    return ok || ir_error_adopt(error, &quiet);
+}
+
 static enum ir_trial test_part(void *context, const struct ir_part *part, bool confirms)
 {
     struct session *session = context;
     struct cli_trials *trials = &session->request->trials;
-    struct ir_error *error = &session->cli->error, quiet = {0};
+    struct ir_error *error = &session->cli->error;
     double limit =
         confirms ? PATIENCE * IR_MAX(trials->timeout, session->slowest) : trials->timeout;
     struct cli_outcome outcome;
 
-    if (!ir_handover_write_part(session->graph, part, trials->model, &session->request->export,
-            &(struct ir_onnx_options){0}, &quiet)) {
-        ir_error_adopt(error, &quiet);
+    if (!write_part(session, part, error))
         return IR_TRIAL_STOP;
-    }
     if (!cli_trial_run(trials, limit, &outcome, error))
         return IR_TRIAL_STOP;
     session->runs++;
@@ -230,13 +242,18 @@ static bool search(struct session *session)
 {
     struct cli *cli = session->cli;
     struct ir_part whole = {0};
+    struct ir_tester tester = {test_part, session};
+    bool as_tflite = session->request->export.as_tflite;
 
+    session->request->trials.is_tflite = as_tflite;
     if (!choose_nodes(session, &whole) || !cli_trials_begin(&session->request->trials, &cli->error))
         return false;
     session->total = whole.nodes.count;
+    /* Inside a quantized layer there are no codes, and TFLite would have to fall back on floats. */
+    if (as_tflite && session->request->export.form != IR_HANDOVER_FLOAT)
+        tester.layers = ir_graph_layers(&cli->arena, session->graph);
 
-    struct ir_shrink_result found =
-        ir_shrink(&cli->arena, &whole, &(struct ir_tester){test_part, session});
+    struct ir_shrink_result found = ir_shrink(&cli->arena, &whole, &tester);
 
     cli_trials_end(&session->request->trials);
     if (cli->error.status != IR_EXIT_OK)

@@ -81,7 +81,8 @@ bool cli_trials_begin(struct cli_trials *trials, struct ir_error *error)
         return false;
     }
     trials->folder = ir_remove_if_abandoned(folder);
-    trials->model = ir_remove_if_abandoned(ir_format(&trials->arena, "%s/model.onnx", folder));
+    trials->model = ir_remove_if_abandoned(
+        ir_format(&trials->arena, "%s/model.%s", folder, trials->is_tflite ? "tflite" : "onnx"));
     trials->log = ir_remove_if_abandoned(ir_format(&trials->arena, "%s/output.txt", folder));
     trials->command = with_model(trials);
     for (int i = 0; i < IR_COUNT(endings); i++)

@@ -11,6 +11,7 @@ struct cli_trials {
     const char *command; /* for the shell, with {} for the model */
     const char *pattern; /* may be NULL */
     double timeout;
+    bool is_tflite; /* which gives the model's file its extension */
 
     /* Set by cli_trials_begin. */
     const char *model; /* where to write each model */

@@ -2,16 +2,18 @@
 #ifndef IR_FORMATS_HANDOVER_BUNDLE_H
 #define IR_FORMATS_HANDOVER_BUNDLE_H
 
+#include "formats/file/file.h"
 #include "formats/handover/handover.h"
 #include "libcommon/target/target.h"
 
 struct ir_bundle_part {
     struct ir_part part;
-    int segment, opset;
+    int segment;
     bool is_quantized;
-    const char *stem; /* "part1_accelerator" */
-    const char *path; /* of its ONNX file while the folder is unfinished */
-    bool has_outside_weights, has_samples, has_codes;
+    const char *stem, *name; /* "part1_accelerator", and that with its extension */
+    struct ir_part_file file; /* its path holds while the folder is unfinished */
+    bool has_samples, has_codes;
+    bool is_exact; /* it was read back, and computes on integers alone */
 };
 
 struct ir_bundle {
@@ -25,6 +27,8 @@ struct ir_bundle {
     struct ir_arena *arena;
     struct ir_error *error;
 };
+
+bool ir_hands_over_float(const struct ir_graph *graph, enum ir_handover_form form);
 
 /* The stream is NULL on failure; ir_output_close finishes the file. */
 FILE *ir_bundle_open(struct ir_bundle *bundle, const char *name, struct ir_output *output);

@@ -1,76 +1,7 @@
-#include <ctype.h>
-#include <string.h>
-
 #include "formats/handover/bundle.h"
 #include "formats/ir/ir.h"
 #include "libcommon/ops/op.h"
 #include "libcommon/quant/figures.h"
-
-enum { MAX_NAME = 96 };
-
-/* A long name keeps its end, which is what tells it from its neighbours. */
-static const char *plain_name(struct ir_arena *arena, const char *name)
-{
-    size_t length = strlen(name), at = 0;
-    char *plain = IR_NEW(arena, char, MAX_NAME + 2);
-
-    for (const char *c = name + (length > MAX_NAME ? length - MAX_NAME : 0); *c != '\0'; c++) {
-        bool is_plain = isascii(*c) && isalnum(*c);
-
-        if (at == 0 && is_plain && isdigit(*c))
-            plain[at++] = 'n';
-        if (is_plain || (at > 0 && plain[at - 1] != '_'))
-            plain[at++] = is_plain ? *c : '_';
-    }
-    return at > 0 ? plain : "n";
-}
-
-void ir_handover_plain_names(struct ir_graph *graph)
-{
-    struct ir_arena scratch = {0};
-    ir_value_list values = ir_graph_values(&scratch, graph);
-
-    IR_EACH (item, values) {
-        const char *name = plain_name(&scratch, (*item)->name);
-
-        if (!(*item)->is_input && !(*item)->is_output && strcmp(name, (*item)->name) != 0)
-            ir_value_rename(*item, name);
-    }
-    IR_EACH_NODE (node, graph) {
-        const char *name = plain_name(&scratch, node->name);
-
-        if (strcmp(name, node->name) != 0)
-            ir_node_rename(node, name);
-    }
-    ir_arena_clear(&scratch);
-}
-
-static bool hands_over_float(const struct ir_graph *graph, enum ir_handover_form form)
-{
-    return form == IR_HANDOVER_AS_TARGET ? ir_target_of(graph)->handover == IR_PARTS_FLOAT
-                                         : form == IR_HANDOVER_FLOAT;
-}
-
-bool ir_handover_write_part(const struct ir_graph *graph, const struct ir_part *part,
-    const char *path, const struct ir_handover_options *options, struct ir_onnx_options *how,
-    struct ir_error *error)
-{
-    const struct ir_target *target = ir_target_of(graph);
-    struct ir_graph *extract = ir_part_extract(graph, part);
-
-    how->opset = options->opset;
-    how->float_form = hands_over_float(graph, options->form);
-    how->keep_integer_ports = true;
-    if (part->place == IR_ACCELERATOR) {
-        how->max_opset = target->max_opset;
-        how->max_ir_version = target->ir_version;
-    }
-
-    bool ok = ir_onnx_write(extract, path, how, error);
-
-    ir_graph_free(extract);
-    return ok;
-}
 
 FILE *ir_bundle_open(struct ir_bundle *bundle, const char *name, struct ir_output *output)
 {
@@ -117,21 +48,33 @@ static void list_parts(struct ir_bundle *bundle)
     add_part(bundle, &constants, segments.count);
 }
 
+/* A host can run ONNX too, so what TFLite lacks need not hold up the accelerator's parts. */
+static bool can_be_tflite(const struct ir_bundle *bundle, const struct ir_bundle_part *part)
+{
+    struct ir_part_file trial = {bundle->arena, "/dev/null", .is_tflite = true};
+    struct ir_error refusal = {0};
+
+    if (part->part.place == IR_ACCELERATOR
+        || ir_write_part_file(bundle->graph, &part->part, bundle->options, &trial, &refusal))
+        return true;
+    ir_note(bundle->error, IR_NOTE, "%s is written as ONNX, because of %s: %s", part->stem,
+        refusal.where, refusal.cause);
+    return false;
+}
+
 static bool write_parts(struct ir_bundle *bundle)
 {
     IR_EACH (part, bundle->parts) {
-        const char *data_file = NULL;
-        struct ir_onnx_options how = {
-            .opset_written = &part->opset, .data_file = &data_file, .arena = bundle->arena};
+        bool is_tflite = bundle->options->as_tflite && can_be_tflite(bundle, part);
 
-        part->path =
-            ir_folder_file(&bundle->folder, ir_format(bundle->arena, "%s.onnx", part->stem));
-        if (!ir_handover_write_part(
-                bundle->graph, &part->part, part->path, bundle->options, &how, bundle->error))
+        part->name = ir_format(bundle->arena, "%s.%s", part->stem, is_tflite ? "tflite" : "onnx");
+        part->file = (struct ir_part_file){
+            bundle->arena, ir_folder_file(&bundle->folder, part->name), is_tflite};
+        if (!ir_write_part_file(
+                bundle->graph, &part->part, bundle->options, &part->file, bundle->error))
             return false;
-        part->has_outside_weights = data_file != NULL;
-        if (data_file != NULL)
-            ir_folder_file(&bundle->folder, data_file);
+        if (part->file.data_file != NULL)
+            ir_folder_file(&bundle->folder, part->file.data_file);
     }
     return true;
 }
@@ -190,12 +133,11 @@ static void explain(const struct ir_bundle *bundle)
             "the parts are in float, and the compiler for %s will quantize them again in its own "
             "way: irpipe's accuracy figures are a forecast",
             name);
-    if (!is_quantized && !hands_over_float(bundle->graph, IR_HANDOVER_AS_TARGET)
+    if (!is_quantized && !ir_hands_over_float(bundle->graph, IR_HANDOVER_AS_TARGET)
         && !bundle->in_float)
         ir_note(bundle->error, IR_NOTE,
-            "%s takes quantized parts, and these are in float; put irquant -c DATA ahead of "
-            "ir2onnx",
-            name);
+            "%s takes quantized parts, and these are in float; put irquant -c DATA ahead of %s",
+            name, bundle->options->as_tflite ? "ir2tflite" : "ir2onnx");
     if (is_quantized && !bundle->in_float && ir_section(bundle->graph, IR_STAGE_QUANT) == NULL)
         ir_note(bundle->error, IR_NOTE,
             "the parts keep the quantization that the model came with; irquant after ircrop "
@@ -212,7 +154,7 @@ bool ir_handover_write(
     struct ir_bundle bundle = {.original = graph,
         .target = ir_target_of(graph),
         .options = options,
-        .in_float = hands_over_float(graph, options->form),
+        .in_float = ir_hands_over_float(graph, options->form),
         .error = error};
 
     if (!ir_folder_open(&bundle.folder, options->folder, "hand-over", error))

@@ -1,4 +1,4 @@
-/* The folder of `ir2onnx --split`: parts, manifest, samples, the vendor's recipe and a runner. */
+/* The folder of `--split`: parts, manifest, samples, the vendor's recipe and a runner. */
 #ifndef IR_FORMATS_HANDOVER_H
 #define IR_FORMATS_HANDOVER_H
 
@@ -10,6 +10,7 @@ enum ir_handover_form { IR_HANDOVER_AS_TARGET, IR_HANDOVER_FLOAT, IR_HANDOVER_QD
 
 struct ir_handover_options {
     const char *folder;
+    bool as_tflite;
     int opset; /* 0 for the target's, else the source's */
     enum ir_handover_form form;
     const struct ir_samples *samples; /* may be NULL */
@@ -18,12 +19,28 @@ struct ir_handover_options {
 bool ir_handover_write(const struct ir_graph *graph, const struct ir_handover_options *options,
     struct ir_error *error);
 
-/* The two steps by which a part is written, for whoever must show a vendor's tool the same bytes.
- */
+/* A part's file. */
+struct ir_part_file {
+    /* Set by the caller. */
+    struct ir_arena *arena; /* for the names below */
+    const char *path;
+    bool is_tflite;
+
+    /* Set by ir_write_part_file. */
+    bool in_float;
+    int opset; /* of an ONNX file */
+    const char *data_file; /* the weights beside an ONNX file, or NULL */
+    /* The ports that a TFLite file holds in another form than the graph does. */
+    ir_string_list channels_last, integer_ports;
+};
+
+/* The two steps that write a part, for whoever must show a vendor's tool the same bytes. */
 
 /* Leaves only letters, digits and underscores in names, but for those of inputs and outputs. */
 void ir_handover_plain_names(struct ir_graph *graph);
-/* `how` comes with the fields that ir_onnx_write fills in, if any; this sets the others. */
+bool ir_write_part_file(const struct ir_graph *graph, const struct ir_part *part,
+    const struct ir_handover_options *options, struct ir_part_file *file, struct ir_error *error);
+/* Going away, with its last caller. */
 bool ir_handover_write_part(const struct ir_graph *graph, const struct ir_part *part,
     const char *path, const struct ir_handover_options *options, struct ir_onnx_options *how,
     struct ir_error *error);

@@ -86,12 +86,20 @@ static void list_tensors(struct describer *describer, struct ir_doc *parent, con
     }
 }
 
+static void list_names(struct ir_doc *parent, const char *key, const ir_string_list *names)
+{
+    struct ir_doc *list = ir_doc_put_list(parent, key);
+
+    IR_EACH (name, *names)
+        ir_doc_put_string(list, NULL, *name);
+}
+
 static void describe_part(
     struct describer *describer, struct ir_doc *entry, const struct ir_bundle_part *part)
 {
     struct ir_arena *arena = describer->bundle->arena;
 
-    ir_doc_put_string(entry, "file", ir_format(arena, "%s.onnx", part->stem));
+    ir_doc_put_string(entry, "file", part->name);
     ir_doc_put_string(entry, "place", part->part.place == IR_ACCELERATOR ? "accelerator" : "host");
     list_tensors(describer, entry, "inputs", &part->part.inputs);
     list_tensors(describer, entry, "outputs", &part->part.outputs);
@@ -100,8 +108,16 @@ static void describe_part(
     ir_doc_put_string(
         entry, "codes", part->has_codes ? ir_format(arena, "%s.codes.npz", part->stem) : NULL);
     ir_doc_put_int(entry, "segment", part->segment);
-    ir_doc_put_int(entry, "opset", part->opset);
-    ir_doc_put_string(entry, "form", part->is_quantized ? "qdq" : "float");
+    ir_doc_put_string(entry, "format", part->file.is_tflite ? "tflite" : "onnx");
+    ir_doc_put(
+        entry, "opset", part->file.is_tflite ? NULL : ir_doc_new_int(arena, part->file.opset));
+    list_names(entry, "channels_last", &part->file.channels_last);
+    list_names(entry, "integer_ports", &part->file.integer_ports);
+    ir_doc_put_string(entry, "form",
+        !part->is_quantized        ? "float"
+            : part->file.is_tflite ? "integer"
+                                   : "qdq");
+    ir_doc_put_bool(entry, "exact", part->is_exact);
     ir_doc_put_int(entry, "macs", ir_macs_of_nodes(part->part.nodes));
 
     struct ir_doc *nodes = ir_doc_put_map(entry, "nodes");

@@ -117,7 +117,8 @@ static void write_export_flags(const struct ir_handover_options *options, FILE *
         [IR_HANDOVER_FLOAT] = " --float",
         [IR_HANDOVER_QDQ] = " --qdq"};
 
-    fprintf(stream, "EXPORT_FLAGS =%s", forms[options->form]);
+    fprintf(
+        stream, "EXPORT_FLAGS =%s%s", options->as_tflite ? " --tflite" : "", forms[options->form]);
     if (options->opset != 0)
         fprintf(stream, " --opset %d", options->opset);
     fputc('\n', stream);
@@ -130,15 +131,23 @@ static bool takes_tflite(const struct recipe *recipe)
 
 static const char *rules_of(const struct recipe *recipe)
 {
+    bool as_tflite = recipe->bundle->options->as_tflite;
+    const char *ending = as_tflite ? "tflite" : "onnx";
+
     if (recipe->first_line[0] == '\0')
         return "all:\n\t@echo 'There is nothing to compile: no part is on an accelerator, or the "
                "target has no recipe.'\n";
-    if (takes_tflite(recipe))
+    if (as_tflite && !takes_tflite(recipe))
+        return "all:\n\t@echo 'The compiler takes ONNX: write the parts with ir2onnx --split.' "
+               ">&2; exit 78\n";
+    if (takes_tflite(recipe) && !as_tflite)
         return "all:\n\tsh step.sh\n";
     if (ir_doc_bool(recipe->doc, "together", false))
         return "all: parts.done\n\nparts.done: $(PARTS) compile.sh\n\tsh step.sh $(PARTS)\n\ttouch "
                "$@\n";
-    return "all: $(PARTS:.onnx=.done)\n\n%.done: %.onnx compile.sh\n\tsh step.sh $<\n\ttouch $@\n";
+    return ir_format(recipe->bundle->arena,
+        "all: $(PARTS:.%s=.done)\n\n%%.done: %%.%s compile.sh\n\tsh step.sh $<\n\ttouch $@\n",
+        ending, ending);
 }
 
 static bool write_makefile(const struct recipe *recipe)
@@ -151,7 +160,8 @@ static bool write_makefile(const struct recipe *recipe)
     fprintf(stream,
         "%s# make              compiles the accelerator's parts, each call within TIME_LIMIT "
         "seconds\n"
-        "# make check        runs every part on onnxruntime, and compares with the stored samples\n"
+        "# make check        runs every part on this machine, and compares with the stored "
+        "samples\n"
         "# make check-board  the same, with the accelerator's parts on the board\n"
         "PYTHON ?= python3\nTIME_LIMIT ?= %lld\n",
         recipe->first_line, (long long)ir_doc_int(recipe->doc, "time_limit_s", DEFAULT_TIME_LIMIT));
@@ -159,7 +169,7 @@ static bool write_makefile(const struct recipe *recipe)
     fputs("export PYTHON TIME_LIMIT EXPORT_FLAGS\n\nPARTS =", stream);
     IR_EACH (part, recipe->bundle->parts)
         if (part->part.place == IR_ACCELERATOR)
-            fprintf(stream, " %s.onnx", part->stem);
+            fprintf(stream, " %s", part->name);
     fprintf(stream,
         "\n\n.PHONY: all check check-board\n%s\ncheck:\n\t$(PYTHON) run.py --check\n\n"
         "check-board:\n\t$(PYTHON) run.py --check --board\n",
@@ -207,12 +217,11 @@ static void explain(const struct recipe *recipe)
     const struct ir_error *error = recipe->bundle->error;
     const char *tool = ir_doc_string(recipe->doc, "tool", "the vendor's compiler");
 
-    if (takes_tflite(recipe))
-        ir_note(error, IR_WARNING, "%s takes only TFLite, so it cannot compile these parts; %s",
-            tool,
-            ir_doc_string(recipe->fields, "source", "")[0] != '\0'
-                ? "the recipe gives it the original file (make TFLITE=PATH)"
-                : "convert the model to int8 TFLite, or write C with ir2c");
+    if (takes_tflite(recipe) != recipe->bundle->options->as_tflite)
+        ir_note(error, IR_WARNING,
+            "%s takes only %s, so it cannot compile these parts; write them with %s --split", tool,
+            takes_tflite(recipe) ? "TFLite" : "ONNX",
+            takes_tflite(recipe) ? "ir2tflite" : "ir2onnx");
     if (ir_doc_get(recipe->doc, "tested") == NULL)
         ir_note(error, IR_NOTE, "the recipe has not been run against the real %s", tool);
 }

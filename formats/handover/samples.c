@@ -2,10 +2,15 @@
  * Each part's inputs and expected outputs. The parts are read back from their files and run, so the
  * samples are what those files mean, in whichever form they were written.
  */
+#include <string.h>
+
 #include "formats/data/data.h"
 #include "formats/handover/bundle.h"
+#include "formats/onnx/onnx.h"
+#include "formats/tflite/tflite.h"
 #include "libcommon/exec/exec.h"
 #include "libcommon/ops/op.h"
+#include "libcommon/program/program.h"
 #include "libcommon/simplify/simplify.h"
 
 /* The codes inside a part are kept for as many samples as fit in this, and for one at least. */
@@ -54,22 +59,48 @@ static void expose_codes(struct stage *stage, struct ir_arena *arena)
     }
 }
 
+static bool read_onnx(struct stage *stage, const struct ir_bytes *bytes, struct ir_error *error)
+{
+    struct ir_graph *graph = stage->graph;
+
+    if (!ir_onnx_parse(bytes, graph, error))
+        return false;
+    if (stage->part->file.data_file == NULL)
+        expose_codes(stage, graph->arena);
+    return ir_onnx_translate(bytes, graph, error) && ir_fold_constants(graph, error)
+        && ir_onnx_settle(graph, error);
+}
+
+static bool read_tflite(
+    struct ir_graph *graph, const struct ir_bytes *bytes, struct ir_error *error)
+{
+    return ir_tflite_parse(bytes, graph, error) && ir_tflite_translate(bytes, graph, error)
+        && ir_simplify(graph, &(struct ir_simplify_options){0}, error);
+}
+
+static bool rounds_no_floats(const struct ir_graph *graph)
+{
+    ir_layer_list layers = ir_graph_layers(graph->arena, graph);
+
+    IR_EACH (layer, layers)
+        if (ir_layer_rounds_floats(layer))
+            return false;
+    return true;
+}
+
 static bool read_back(struct stage *stage, struct ir_error *error)
 {
     struct ir_bytes bytes;
     struct ir_graph *graph = stage->graph;
     bool is_static = true;
 
-    if (!ir_file_load(graph->arena, stage->part->path, &bytes, error)
-        || !ir_onnx_parse(&bytes, graph, error))
+    if (!ir_file_load(graph->arena, stage->part->file.path, &bytes, error)
+        || !(stage->part->file.is_tflite ? read_tflite(graph, &bytes, error)
+                                         : read_onnx(stage, &bytes, error)))
         return false;
-    if (!stage->part->has_outside_weights)
-        expose_codes(stage, graph->arena);
-    for (int i = 0; i < graph->inputs.count; i++)
-        is_static &= ir_shape_is_static(&stage->part->part.inputs.items[i]->shape);
-    if (!ir_onnx_translate(&bytes, graph, error) || !ir_fold_constants(graph, error)
-        || !ir_onnx_settle(graph, error))
-        return false;
+    stage->part->is_exact = stage->part->file.is_tflite && rounds_no_floats(graph);
+    IR_EACH (input, stage->part->part.inputs)
+        is_static &= ir_shape_is_static(&(*input)->shape);
     if (!is_static)
         return true;
     stage->plan = ir_plan_new(graph, &(struct ir_plan_options){0}, error);
@@ -163,6 +194,36 @@ static bool store_codes(
     return stage->part->has_codes;
 }
 
+static bool is_listed(const ir_string_list *names, const struct ir_value *value)
+{
+    IR_EACH (name, *names)
+        if (strcmp(*name, value->name) == 0)
+            return true;
+    return false;
+}
+
+/* Between the manifest's form of a tensor, in which samples are stored, and the file's. */
+static struct ir_tensor converted(struct ir_arena *arena, const struct ir_part_file *file,
+    const struct ir_value *value, struct ir_tensor from, bool is_input)
+{
+    struct ir_tensor to = from;
+
+    if (is_listed(&file->integer_ports, value)) {
+        to.type = is_input ? value->quant->type : IR_F32;
+        to.data = IR_NEW(arena, char, ir_tensor_bytes(&to));
+        if (is_input)
+            ir_quantize(value->quant, &from, to.data);
+        else
+            ir_dequantize(value->quant, from.data, &to);
+        from = to;
+    }
+    if (is_listed(&file->channels_last, value)) {
+        to.data = IR_NEW(arena, char, ir_tensor_bytes(&to));
+        ir_tensor_permute(&from, is_input ? (int64_t[]){0, 2, 3, 1} : (int64_t[]){0, 3, 1, 2}, &to);
+    }
+    return to;
+}
+
 static bool run_stage(struct chain *chain, struct stage *stage, struct ir_arena *scratch)
 {
     const struct ir_part *part = &stage->part->part;
@@ -172,7 +233,8 @@ static bool run_stage(struct chain *chain, struct stage *stage, struct ir_arena 
     const struct ir_tensor *outputs = room;
 
     for (int i = 0; i < part->inputs.count; i++)
-        inputs[i] = chain->tensors[part->inputs.items[i]->id];
+        inputs[i] = converted(scratch, &stage->part->file, part->inputs.items[i],
+            chain->tensors[part->inputs.items[i]->id], true);
     if (stage->runner != NULL)
         outputs = ir_runner_run(stage->runner, inputs, NULL, error);
     else if (!ir_evaluate_graph(stage->graph, inputs, room, scratch, error))
@@ -180,7 +242,8 @@ static bool run_stage(struct chain *chain, struct stage *stage, struct ir_arena 
     if (outputs == NULL)
         return false;
     for (int i = 0; i < part->outputs.count; i++)
-        chain->tensors[part->outputs.items[i]->id] = outputs[i];
+        chain->tensors[part->outputs.items[i]->id] =
+            converted(scratch, &stage->part->file, part->outputs.items[i], outputs[i], false);
     return store(chain, stage, &part->inputs) && store(chain, stage, &part->outputs)
         && store_codes(chain->bundle, stage, outputs + part->outputs.count);
 }

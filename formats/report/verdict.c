@@ -288,6 +288,8 @@ void ir_report_judge(struct ir_doc *summary)
     pass_advice_on(advice, ir_doc_find(summary, "timing.advice"));
     advise_on_obstacles(advice, summary);
     pass_advice_on(advice, ir_doc_find(summary, "mapping.advice"));
+    /* Those may hold for good, so they must leave room for the way on. */
+    advice->count = IR_MIN(advice->count, MOST_ADVICE - 1);
     advise_next_stage(advice, summary);
     if (ir_doc_bool(summary, "model.quantized", false)
         && strcmp(ir_doc_string(summary, "accuracy.measured_by", ""), "irsim") != 0)
@@ -298,5 +300,7 @@ void ir_report_judge(struct ir_doc *summary)
     else if (has(summary, "mapping")
         && ir_doc_int(summary, "placement.accelerator_segments", 0) > 0)
         advise(advice, "Hand it to the vendor's compiler.",
-            "ir2onnx --split out -c DATA && make -C out");
+            strcmp(ir_doc_string(summary, "target.handover", ""), "tflite") == 0
+                ? "ir2tflite --split out -c DATA && make -C out"
+                : "ir2onnx --split out -c DATA && make -C out");
 }

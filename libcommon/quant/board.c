@@ -135,6 +135,19 @@ static struct ir_tensor board_sample(const struct probe *probe, int64_t sample)
     return part;
 }
 
+/* A quantized input is seen as codes, while the board saved the reals that it was given. */
+static float *as_simulated(struct ir_arena *arena, const struct ir_observation *seen, float *given)
+{
+    const struct ir_value *value = seen->value;
+    struct ir_tensor codes = seen->tensor;
+
+    if (!value->is_input || value->quant == NULL || codes.type == value->type)
+        return given;
+    codes.data = IR_NEW(arena, char, ir_tensor_bytes(&codes));
+    ir_quantize(value->quant, &(struct ir_tensor){IR_F32, codes.shape, given}, codes.data);
+    return ir_tensor_reals(arena, &codes, value->quant);
+}
+
 static void observe(void *context, const struct ir_observation *seen)
 {
     const struct check *c = context;
@@ -154,8 +167,9 @@ static void observe(void *context, const struct ir_observation *seen)
     for (enum reading reading = AS_GIVEN; reading < c->readings; reading++) {
         float *got = is_static ? reread(&scratch, probe->value, given, reading) : NULL;
 
-        ir_fidelity_add(tally->readings[reading], &want,
-            &(struct ir_tensor){IR_F32, part.shape, got != NULL ? got : given});
+        got = as_simulated(&scratch, seen, got != NULL ? got : given);
+        ir_fidelity_add(
+            tally->readings[reading], &want, &(struct ir_tensor){IR_F32, part.shape, got});
     }
     for (int64_t i = 0; is_static && c->readings > 1 && i < ir_tensor_elements(&want); i++) {
         double x = given[i], y = ((float *)want.data)[i];

@@ -33,9 +33,24 @@ static void choose_none(struct search *search)
     memset(search->is_chosen, 0, (size_t)search->node_limit * sizeof(bool));
 }
 
+/* Gives each integer layer with a node that is `chosen` (or is not) the same for all its nodes. */
+static void spread_over_layers(struct search *search, bool chosen)
+{
+    IR_EACH (layer, search->tester->layers) {
+        bool is_touched = false;
+
+        IR_EACH (node, layer->nodes)
+            is_touched |= layer->integer && search->is_chosen[(*node)->id] == chosen;
+        IR_EACH (node, layer->nodes)
+            if (is_touched)
+                search->is_chosen[(*node)->id] = chosen;
+    }
+}
+
 /* A model's input needs a type and a static shape, so anything else brings its producer along. */
 static void close_choice(struct search *search)
 {
+    spread_over_layers(search, true);
     for (int i = search->whole->nodes.count; i-- > 0;) {
         const struct ir_node *node = search->whole->nodes.items[i];
 
@@ -165,6 +180,7 @@ static bool fails_without(struct search *search, const struct ir_node *node, boo
     IR_EACH (other, search->whole->nodes)
         search->is_chosen[(*other)->id] =
             *other != node && !(and_its_kind && strcmp((*other)->op_type, node->op_type) == 0);
+    spread_over_layers(search, false);
     close_choice(search);
     return !search->is_chosen[node->id] && choice_fails(search);
 }

@@ -3,6 +3,7 @@
 #define IR_REPRODUCE_SHRINK_H
 
 #include "libcommon/graph/part.h"
+#include "libcommon/layers/layer.h"
 
 enum ir_trial { IR_TRIAL_PASSES, IR_TRIAL_FAILS, IR_TRIAL_TIMES_OUT, IR_TRIAL_STOP };
 
@@ -13,6 +14,7 @@ enum ir_trial { IR_TRIAL_PASSES, IR_TRIAL_FAILS, IR_TRIAL_TIMES_OUT, IR_TRIAL_ST
 struct ir_tester {
     enum ir_trial (*test)(void *context, const struct ir_part *part, bool confirms);
     void *context;
+    ir_layer_list layers; /* the integer ones are shown whole or not at all; may be empty */
 };
 
 enum ir_shrink_finding {

@@ -27,9 +27,9 @@ def report(ir):
     return json.loads(tool("irreport", "-fjson", data=ir))
 
 
-def follow(ir, target="", data="usual.npy"):
-    """Gives the first advice, and what it wrote."""
-    command = report(ir)["advice"][0]["command"]
+def follow(ir, target="", data="usual.npy", which=0):
+    """Gives the command, and what it wrote."""
+    command = report(ir)["advice"][which]["command"]
     typed = command.replace("TARGET", f"{target} --keep-small").replace("DATA", data)
     standins = {"PATH": f"{os.environ['ROOT']}/tests/standins:{os.environ['PATH']}", "PYTHON": "sdk-python"}
     done = subprocess.run(
@@ -39,21 +39,19 @@ def follow(ir, target="", data="usual.npy"):
     return command, done.stdout
 
 
-def path_to_the_end(ir, target):
-    """Advice on speed may come first, so the last step is looked for among all three."""
-    commands = []
-    while not any("out" in advice["command"].split() for advice in report(ir)["advice"]):
-        command, ir = follow(ir, target)
-        assert command not in commands, commands
-        commands.append(command)
-    return commands, report(ir)["advice"]
-
-
-def test_the_next_steps_lead_to_the_chip():
+def test_the_advice_leads_on_to_the_chip():
+    """Each is followed once, and the way goes on by those that name the next stage."""
     for target, last in (("stm32h7", "ir2c"), ("stm32n6", "ir2onnx")):
-        commands, advice = path_to_the_end(imported(NET), target)
-        assert commands[:3] == ["ircrop -t TARGET", "irquant -c DATA", "irmap | irsim"], commands
-        assert advice[-1]["command"].startswith(last), advice
+        ir, followed = imported(NET), {}
+        for step in ("ircrop -t TARGET", "irquant -c DATA", "irmap | irsim", "irsim -i DATA --compare", last):
+            commands = [advice["command"] for advice in report(ir)["advice"]]
+            written = {
+                c: follow(ir, target, which=i)[1]
+                for i, c in enumerate(commands)
+                if c not in followed or c.startswith(step)
+            }
+            followed |= written
+            ir = next(written[command] for command in commands if command.startswith(step))
 
 
 def weakest_db(ir, data="usual.npy"):

@@ -1,5 +1,5 @@
 # ruff: noqa: B905  (boards ship with Python 3.9, whose zip has no strict)
-"""Runs the parts of manifest.json in order: on onnxruntime, or with --board through adapter.py.
+"""Runs the parts of manifest.json in order: on onnxruntime or LiteRT, or through adapter.py.
 
 from run import Pipeline
 outputs = Pipeline(board=True).run({"images": array})
@@ -87,6 +87,28 @@ def dequantize(array: np.ndarray, scale: float | None, zero_point: int) -> np.nd
     return array if array.dtype.kind == "f" or not scale else (array.astype(np.float32) - zero_point) * scale
 
 
+def litert_step(part: dict[str, Any]) -> Step:
+    """On the reference kernels, whose results are TFLite Micro's."""
+    litert = require("ai_edge_litert.interpreter")
+    kernels = litert.OpResolverType.BUILTIN_REF
+    runner = litert.Interpreter(str(FOLDER / part["file"]), experimental_op_resolver_type=kernels)
+    runner.allocate_tensors()
+
+    def result(name: str, port: dict[str, Any]) -> np.ndarray:
+        array = runner.get_tensor(port["index"])
+        array = dequantize(array, *port["quantization"]) if name in part["integer_ports"] else array
+        return np.moveaxis(array, -1, 1) if name in part["channels_last"] else array
+
+    def step(inputs: list[np.ndarray]) -> list[np.ndarray]:
+        for name, port, array in zip(part["inputs"], runner.get_input_details(), inputs):
+            array = channels_last(array) if name in part["channels_last"] else array
+            runner.set_tensor(port["index"], quantize(array, port["dtype"], *port["quantization"]))
+        runner.invoke()
+        return [result(name, port) for name, port in zip(part["outputs"], runner.get_output_details())]
+
+    return step
+
+
 def as_declared(value: Any, name: str, tensor: dict[str, Any]) -> Any:
     """Runtimes add and drop axes of size 1, widen types, and give a ZipMap as a list of maps."""
     if isinstance(value, list) and value and isinstance(value[0], dict):
@@ -113,7 +135,9 @@ class Pipeline:
         steps = require("adapter").load(offloaded, self.manifest["tensors"]) if offloaded else []
         self.steps: dict[str, Step] = {p["file"]: step for p, step in zip(offloaded, steps)}
         for part in self.parts:
-            if part["file"] not in self.steps:
+            if part["format"] == "tflite" and part["file"] not in self.steps:
+                self.steps[part["file"]] = litert_step(part)
+            elif part["file"] not in self.steps:
                 self.steps[part["file"]] = step_of(session(FOLDER / part["file"]))
 
     def run_part(self, part: dict[str, Any], tensors: Tensors) -> Tensors:

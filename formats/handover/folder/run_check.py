@@ -118,7 +118,8 @@ class Check:
 
     def limit_of(self, part: dict[str, Any]) -> float:
         rounds = part["form"] != "float" or b"uantizeLinear" in (FOLDER / part["file"]).read_bytes()
-        return ROUNDED_DB if rounds or self.is_on_board(part) or self.slack > SLACK["float32"] else FLOAT_DB
+        is_coarse = (rounds and not part["exact"]) or self.slack > SLACK["float32"]
+        return ROUNDED_DB if is_coarse or self.is_on_board(part) else FLOAT_DB
 
     def check_layers(self, part: dict[str, Any], known: list[Tensors]) -> bool:
         """False where it cannot be done, as for a part that another tool has rewritten."""

@@ -1,5 +1,5 @@
 #!/bin/sh
-# step.sh PART.onnx...: runs compile.sh within TIME_LIMIT seconds, and says what to do if it fails.
+# step.sh PART...: runs compile.sh within TIME_LIMIT seconds, and says what to do if it fails.
 limit=${TIME_LIMIT:-3600}
 
 # timeout makes a process group of its own, which the terminal's interrupt does not reach.
