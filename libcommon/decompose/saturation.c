@@ -168,6 +168,14 @@ static double chosen_span(double span)
     return span <= WIDEST_CHOSEN_SPAN && fabs(chosen - span) < 3e-7 * span ? chosen : 0;
 }
 
+/* The samples may have reached only one end of a Relu or of a Clip from -1 to 1. */
+static float lone_bound(double end, double step, float side)
+{
+    if (end == 0)
+        return 0;
+    return fabs(end - side) <= step / 2 && step < 1.0 / 64 ? side : side * INFINITY;
+}
+
 /* A quantizer keeps the length of a clamp's range, and shifts it until 0 is on a step. */
 static struct ir_bounds chosen_bounds(const struct ir_quant *grid)
 {
@@ -182,7 +190,8 @@ static struct ir_bounds chosen_bounds(const struct ir_quant *grid)
     }
     if (half > 0 && grid->zero_points[0] == ceil((codes->lowest + codes->highest) / 2))
         return (struct ir_bounds){(float)-half, (float)half};
-    return (struct ir_bounds){low == 0 ? 0 : -INFINITY, grid_bounds(grid).high == 0 ? 0 : INFINITY};
+    return (struct ir_bounds){
+        lone_bound(low, step, -1), lone_bound(grid_bounds(grid).high, step, 1)};
 }
 
 static struct ir_bounds bounds_to_keep(const struct pass *pass, const struct ir_value *value)
@@ -230,7 +239,8 @@ static struct ir_value *clipped(struct ir_builder *b, struct ir_value *x, struct
 {
     struct ir_value *low = isinf(bounds.low) ? NULL : ir_build_scalar(b, x->type, bounds.low);
 
-    return IR_OP(b, "Clip", x, low, ir_build_scalar(b, x->type, bounds.high));
+    return IR_OP(
+        b, "Clip", x, low, isinf(bounds.high) ? NULL : ir_build_scalar(b, x->type, bounds.high));
 }
 
 static struct ir_value *bounded_by(struct ir_builder *b, const char *op, struct ir_value *x,

@@ -8,6 +8,19 @@ load common
   "$PYTHON" "$ROOT/tests/oracle/onnx_quantized.py"
 }
 
+@test "the newest opsets' operators and the retired ones are written with the IR's" {
+  "$PYTHON" "$ROOT/tests/oracle/onnx_rewritten.py"
+}
+
+@test "exports of training with quantization are taken as quantized" {
+  "$PYTHON" "$ROOT/tests/oracle/onnx_trained.py"
+}
+
+@test "a quantized model keeps its clamps in float and on wider grids" {
+  "$PYTHON" "$ROOT/tests/oracle/onnx_clamps.py"
+  "$PYTHON" "$ROOT/tests/oracle/onnx_grids_random.py" 6
+}
+
 @test "subgraphs, functions and external data import, and invalid graphs do not" {
   "$PYTHON" "$ROOT/tests/oracle/onnx_structure.py"
 }
