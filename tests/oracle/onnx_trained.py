@@ -231,6 +231,8 @@ def test_qonnx_with_a_width_that_is_an_input():
     text = "(float[2] x, float bits) => (float[2] y) { y = qonnx.custom_op.general.Quant(x, s, s, bits) }"
     source = model(13, text, QONNX, s=np.float32(1))
     assert "bit width" in refusal(1, "onnx2ir", data=source.SerializeToString())
+    fixed = imported(source, "--const=bits=3")
+    assert_same({"y": np.float32([-4, 2])}, simulated(fixed, {"x": np.float32([-9, 9])}))
 
 
 def test_a_dynamically_quantized_model_becomes_static_after_a_cut():
