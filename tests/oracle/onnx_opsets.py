@@ -17,9 +17,9 @@ from onnx_support import (
     reference,
     refusal,
     run_tests,
-    tool,
     simulated,
     survives,
+    tool,
 )
 
 
