@@ -72,15 +72,10 @@ static bool only_repeats(const struct ir_attempt *a, int64_t *factors)
 
 static struct ir_value *repeat(struct ir_attempt *a, struct ir_value *x, const int64_t *factors)
 {
-    struct ir_value *scales = ir_build_filled(a->b, IR_F32, IR_SHAPE(IR_IMAGE_RANK), 1);
     int spelling = a->variant % SPELLINGS;
 
-    for (int i = 0; scales != NULL && i < 2; i++)
-        ir_tensor_set_int(&scales->tensor, 2 + i, factors[i]);
-    return IR_BUILD(a->b, "Resize", IR_IN(x, NULL, scales),
-        IR_WITH(IR_TEXT("mode", "nearest"),
-            IR_TEXT("coordinate_transformation_mode", repetitions[spelling].coordinates),
-            IR_TEXT("nearest_mode", repetitions[spelling].rounding)));
+    return ir_build_upsampling(
+        a->b, x, factors, repetitions[spelling].coordinates, repetitions[spelling].rounding);
 }
 
 /* Variants: each spelling in one step, then in doublings. */
