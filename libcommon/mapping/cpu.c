@@ -137,11 +137,14 @@ static void add_shortfall(struct shortfall *s, const char *cause, const char *fi
 /* A generous guess at what irquant adds: each channel's rescaling, and longer kernels. */
 static int64_t quantizing_margin(const struct ir_mapping *mapping, int64_t code)
 {
+    enum { PORTABLE_CHANNEL = 8, CORE_CHANNEL = 28, CORE_LAYER = 768 };
+    bool has_loops = mapping->machine.core.kernels != IR_KERNELS_PORTABLE;
     int64_t bytes = code / 2 + 2048;
 
     for (int i = 0; i < mapping->count; i++)
         if (mapping->layers[i].work.macs > 0 && mapping->layers[i].work.in_float)
-            bytes += 8 * mapping->layers[i].work.channels.count;
+            bytes += has_loops ? CORE_LAYER + CORE_CHANNEL * mapping->layers[i].work.channels.count
+                               : PORTABLE_CHANNEL * mapping->layers[i].work.channels.count;
     return bytes;
 }
 

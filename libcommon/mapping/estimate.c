@@ -328,14 +328,31 @@ struct crossing {
     double convert_seconds, bytes;
 };
 
-static void add_crossing(struct planner *p, const struct ir_value *value, struct crossing *crossing)
+/* A narrow first layer can take several pixels in one word; for any other, each pixel fills one. */
+static double padding_factor(
+    const struct planner *p, const struct ir_value *value, const struct ir_layer_work *reader)
+{
+    int64_t limit = p->machine->packed_input_limit;
+
+    if (limit == 0 || value->shape.rank != 4 || !reader->is_static
+        || (reader->kind == IR_LAYER_CONV && reader->channels.count <= limit))
+        return 1;
+
+    int64_t channels = value->shape.dims[1];
+    int64_t padded = IR_ROUND_UP(channels, p->machine->array.channel_multiple);
+
+    return (double)padded / (double)channels;
+}
+
+static void add_crossing(
+    struct planner *p, const struct ir_value *value, double padding, struct crossing *crossing)
 {
     double seconds = ir_conversion_seconds(&p->machine->cpu, value);
 
     crossing->convert_seconds += seconds;
     if (value->quant != NULL && (value->is_input || value->is_output))
         p->estimate->conversion_seconds += seconds;
-    crossing->bytes += (double)ir_device_bytes(value, p->machine);
+    crossing->bytes += padding * (double)ir_device_bytes(value, p->machine);
     p->sent[value->id] = true;
 }
 
@@ -346,10 +363,11 @@ static void plan_device_segment(struct planner *p, int first, int end, int *link
     for (int i = first; i < end; i++) {
         IR_EACH (input, p->mapping->layers[i].layer->inputs)
             if (!ir_is_made_on_device(p->mapping, *input) && !p->sent[(*input)->id])
-                add_crossing(p, *input, &in);
+                add_crossing(
+                    p, *input, padding_factor(p, *input, &p->mapping->layers[i].work), &in);
         IR_EACH (output, p->mapping->layers[i].layer->outputs)
             if (ir_returns_to_host(p->mapping, *output))
-                add_crossing(p, *output, &out);
+                add_crossing(p, *output, 1, &out);
     }
     p->estimate->uses_device = true;
     p->estimate->seconds_by_bound[IR_BOUND_TRANSFERS] += p->machine->call_us * 1e-6;

@@ -1,7 +1,9 @@
 /* What a condition can ask about a node. irpipe-target(5) describes each fact. */
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
+#include "libcommon/decompose/rules.h"
 #include "libcommon/ops/op.h"
 #include "libcommon/ops/parameters.h"
 #include "libcommon/ops/window.h"
@@ -210,6 +212,22 @@ WINDOW_FACT(kernel, w.kernel[i])
 WINDOW_FACT(stride, w.stride[i])
 WINDOW_FACT(dilation, w.dilation[i])
 WINDOW_FACT(extent, (w.kernel[i] - 1) * w.dilation[i] + 1)
+WINDOW_FACT(overhang, IR_MAX(ir_window_overhang(&w, i), 0))
+
+FACT(same_padding)
+{
+    struct ir_window w;
+    bool is_same = ir_window_of(s->node, &w), is_padded = false;
+
+    for (int i = 0; is_same && i < w.axes; i++) {
+        int64_t total = IR_MAX(w.pad_begin[i] + ir_window_overhang(&w, i), 0);
+
+        is_same =
+            w.output[i] == IR_CEIL_DIV(w.input[i], w.stride[i]) && w.pad_begin[i] == total / 2;
+        is_padded |= total > 0;
+    }
+    ir_quantity_add(q, is_same && is_padded);
+}
 
 static void add_pads(const struct ir_node *node, bool at_end, struct ir_quantity *q)
 {
@@ -258,6 +276,14 @@ FACT(axis)
     q->count = q->count == 1;
 }
 
+FACT(axis_sizes)
+{
+    struct ir_axes found = ir_axes_worked_on(s->node);
+
+    for (int i = 0; i < found.count; i++)
+        add_dim(q, in_shape(s), (int)found.items[i]);
+}
+
 FACT(steps)
 {
     int64_t starts[IR_MAX_RANK], strides[IR_MAX_RANK];
@@ -290,6 +316,32 @@ FACT(perm)
         ir_perm_of(s->node, order);
         ir_quantity_add_ints(q, ir_input_shape(s->node, 0)->rank, order);
     }
+}
+
+static int by_size(const void *a, const void *b)
+{
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+FACT(moved_sizes)
+{
+    const struct ir_shape *input = in_shape(s);
+    int64_t order[IR_MAX_RANK], next = IR_UNKNOWN;
+
+    if (!ir_is(s->node, "Transpose"))
+        return;
+    ir_perm_of(s->node, order);
+    for (int i = 0; i < input->rank; i++) {
+        if (input->dims[order[i]] == 1)
+            continue;
+        if (order[i] == next)
+            q->numbers[q->count - 1] *= (double)input->dims[next];
+        else
+            add_dim(q, input, (int)order[i]);
+        for (next = order[i] + 1; next < input->rank && input->dims[next] == 1;)
+            next++;
+    }
+    qsort(q->numbers, (size_t)q->count, sizeof *q->numbers, by_size);
 }
 
 FACT(bounds)
@@ -525,13 +577,17 @@ const struct ir_fact ir_facts[] = {
     {"pads_begin", LIST, pads_begin, REPAD},
     {"pads_end", LIST, pads_end, REPAD},
     {"pads", LIST, pads, REPAD},
+    {"overhang", LIST, overhang, REPAD},
+    {"same_padding", TRUTH, same_padding, REPAD},
     {"depthwise", TRUTH, depthwise},
     {"axes", LIST, axes, REAXIS},
     {"axis", NUMBER, axis, REAXIS},
+    {"axis_sizes", LIST, axis_sizes, SMALLER},
     {"steps", LIST, steps, "slice with a step of 1"},
     {"listed_axes", NUMBER, listed_axes},
     {"scale", LIST, scale, "resize by a factor that the target takes"},
     {"perm", LIST, perm, "keep the model in one layout, channels first"},
+    {"moved_sizes", LIST, moved_sizes, SMALLER},
     {"first", AROUND, first},
     {"last", AROUND, last},
     {"from_image", AROUND, from_image, "feed the model a tensor of rank 4"},

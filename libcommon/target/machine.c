@@ -66,6 +66,7 @@ static const char *const describable_machines[] = {"cpu", "tiled", "dataflow", N
     X(fuses_elementwise, BOOL, 0, 0, 0, "an elementwise layer runs inside the one before it") \
     X(concat_in_pairs, BOOL, 0, 0, 0, "a Concat takes in one more input with each layer") \
     X(whole_rows, BOOL, 0, 0, 0, "tiles are cut only by rows and output channels") \
+    X(packed_input_limit, INT, 0, 0, 65536, "a first layer with more outputs gets padded inputs") \
     X(cascade_layers, INT, 1, 1, IR_MAX_FUSED, "the most layers that run together in stripes")
 
 #define KEY_ROW(field, kind, fallback, low, high, help) \

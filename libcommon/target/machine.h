@@ -63,7 +63,7 @@ struct ir_machine {
 
     bool buffer_keeps_tensors, resident_weights, prefetches_weights, fuses_elementwise;
     bool copies_weights, concat_in_pairs, whole_rows;
-    int64_t cascade_layers;
+    int64_t cascade_layers, packed_input_limit;
 
     struct ir_calibration calibration;
 };

@@ -148,3 +148,10 @@ spans = sorted((e["tid"], e["ts"], e["ts"] + e["dur"]) for e in json.load(open("
 assert len(spans) > 3 and all(a[0] != b[0] or a[2] <= b[1] + 1e-3 for a, b in zip(spans, spans[1:])), spans
 END
 }
+
+@test "a core's time follows from its instructions, and ST's runtime is named" {
+  ircrop -q -t cortex-m4 plain.ir | irquant -q -c random --method minmax -o m4.ir
+  count=$(told instructions < m4.ir)
+  near "$(told latency_ms --set cpu.clock_mhz=1 --set cpu.instruction_cycles=2 < m4.ir)" "$((count / 500))"
+  [[ $(ircrop -q -t stm32h7 plain.ir | told calibration) == *"for ST's runtime"* ]]
+}

@@ -3,7 +3,7 @@ source: >-
   axelera-ai-hub/voyager-sdk, docs/reference/compiler/compiler-config-ref.md at b37429f (CFG) and
   docs/reference/system/hardware.md at 4400a01 (HW); ISSCC 2024 paper 11.3 (ISSCC)
 assumed: [link_gb_s, call_us, buffer_keeps_tensors, resident_weights, prefetches_weights,
-  copies_weights, fuses_elementwise, concat_in_pairs, cascade_layers]
+  copies_weights, fuses_elementwise, concat_in_pairs, cascade_layers, packed_input_limit]
 machine: tiled
 clock_mhz: 800 # CFG
 cores: 4 # HW
@@ -28,6 +28,9 @@ sram_gb_s: 27.6 # fitted
 external_ram: 4 GB # HW
 external_gb_s: 27.3 # fitted
 link_gb_s: 3.2 # HW gives PCIe Gen3 x4, which peaks at 3.9
+# CFG pads an input's channels to a word, but lets a first layer with few outputs pack it. The limit
+# is taken to be one word: SqueezeNet 1.0, with 96, runs at the rate of the link in every release.
+packed_input_limit: 64
 resident_weights: true
 # CFG's default gives each core a quarter of L2. The model zoo shares it where that keeps the weights.
 copies_weights: true
