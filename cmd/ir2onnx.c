@@ -1,8 +1,5 @@
 /* ir2onnx: export an IR as one ONNX model, or as a folder of parts for a vendor's compiler. */
-#include <string.h>
-
-#include "cmd/shared/cli.h"
-#include "formats/handover/handover.h"
+#include "cmd/shared/splitting.h"
 #include "formats/onnx/onnx.h"
 #include "libcommon/reproduce/scrub.h"
 #include "libcommon/target/verdict.h"
@@ -10,47 +7,30 @@
 struct request {
     struct ir_onnx_options onnx;
     struct ir_data_options data;
-    const char *folder;
+    struct ir_handover_options handover;
     bool qdq, scrub;
 };
 
 static bool check_flags(struct cli *cli, const struct request *request)
 {
-    ir_string_list sources = request->data.sources;
-
     if (request->qdq && request->onnx.float_form)
         return ir_reject_at(&cli->error, "--float", "give one of them", "it contradicts --qdq");
-    if (request->folder != NULL && (cli->output != NULL || request->onnx.external_data))
-        return ir_reject_at(&cli->error, "--split", "drop -o and --external-data",
+    if (request->handover.folder != NULL && request->onnx.external_data)
+        return ir_reject_at(&cli->error, "--split", "drop --external-data",
             "it names and lays out the files in its folder by itself");
-    if (request->folder == NULL && sources.count > 0)
-        return ir_reject_at(&cli->error, "-c", "add --split DIR",
-            "samples are written only beside the parts of a split");
-    if (request->scrub && sources.count > 0
-        && (sources.count > 1 || strcmp(sources.items[0], "random") != 0))
-        return ir_reject_at(&cli->error, "-c", "use -c random",
-            "with --scrub, real samples would give your data away");
-    if (request->folder == NULL)
+    if (request->handover.folder == NULL)
         cli_note_unused(cli, "qdq", "without --split: a whole model keeps its quantization");
-    return request->folder != NULL
-        || (cli_expect_binary_output(cli) && cli_expect_own_file(cli, "--output", cli->output));
+    return cli_check_export(cli, &request->handover, request->scrub);
 }
 
 static bool write_parts(struct cli *cli, struct ir_graph *graph, const struct request *request)
 {
-    struct ir_handover_options options = {.folder = request->folder, .opset = request->onnx.opset};
+    struct ir_handover_options options = request->handover;
 
+    options.opset = request->onnx.opset;
     if (request->qdq || request->onnx.float_form)
         options.form = request->qdq ? IR_HANDOVER_QDQ : IR_HANDOVER_FLOAT;
-    if (request->data.sources.count > 0) {
-        const struct ir_data *data = cli_open_data(cli, graph);
-
-        if (data == NULL)
-            return false;
-        options.samples = &data->samples;
-    }
-    return ir_onnx_give_ranks(graph, options.opset, &cli->error)
-        && ir_handover_write(graph, &options, &cli->error);
+    return cli_split(cli, graph, options);
 }
 
 int main(int argc, char **argv)
@@ -64,10 +44,7 @@ int main(int argc, char **argv)
             .flag = &request.qdq},
         {"external-data", 0, NULL, "put the weights in FILE.data, as for a model over 2 GB",
             .flag = &request.onnx.external_data},
-        {"split", 0, "DIR", "write a model for each segment, a manifest and the vendor's recipe",
-            .text = &request.folder},
-        {"calibration", 'c', "DATA", "with --split, add each part's inputs and expected outputs",
-            .repeated = &request.data.sources},
+        CLI_SPLIT_OPTIONS(request.handover, request.data),
         {"scrub", 0, NULL, "replace the weights by random ones and remove all names",
             .flag = &request.scrub},
         {0},
@@ -82,7 +59,7 @@ int main(int argc, char **argv)
     if (graph == NULL || (request.scrub && !ir_scrub(graph, &cli.error)))
         return cli_finish(&cli);
     ir_warn_of_importer(graph, &cli.error);
-    if (request.folder != NULL)
+    if (request.handover.folder != NULL)
         write_parts(&cli, graph, &request);
     else
         ir_onnx_write(graph, cli.output, &request.onnx, &cli.error);
