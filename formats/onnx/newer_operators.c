@@ -36,35 +36,6 @@ static bool gelu_gate(struct ir_builder *b, struct ir_node *node)
         b, IR_OP(b, "Mul", gate, ir_onnx_widened(b, ir_input(node, 1))));
 }
 
-/* tanh(x / 2) (e^x + 1) subtracts nothing, so it keeps the digits of a small x. */
-static bool exp_minus_one(struct ir_builder *b, struct ir_node *node)
-{
-    struct ir_value *x = ir_onnx_widened(b, ir_input(node, 0));
-    struct ir_value *ratio = IR_OP(b, "Tanh", ir_build_scaled(b, x, 0.5));
-
-    return ir_onnx_replace_narrowed(
-        b, IR_OP(b, "Mul", ratio, ir_build_with(b, "Add", IR_OP(b, "Exp", x), 1)));
-}
-
-/* Near 0 it is 2 atanh(x / (x + 2)), whose series needs few terms there. */
-static bool log_of_one_plus(struct ir_builder *b, struct ir_node *node)
-{
-    struct ir_value *x = ir_onnx_widened(b, ir_input(node, 0));
-    struct ir_value *z = IR_OP(b, "Div", x, ir_build_with(b, "Add", x, 2));
-    struct ir_value *square = IR_OP(b, "Mul", z, z), *series = NULL;
-
-    for (int power = x != NULL && x->type == IR_F64 ? 15 : 7; power > 1; power -= 2)
-        series = series == NULL
-            ? ir_build_scaled(b, square, 2.0 / power)
-            : IR_OP(b, "Mul", square, ir_build_with(b, "Add", series, 2.0 / power));
-    series = IR_OP(b, "Mul", z, ir_build_with(b, "Add", series, 2));
-
-    struct ir_value *is_small = ir_build_with(b, "Less", IR_OP(b, "Abs", x), 0.2);
-
-    return ir_onnx_replace_narrowed(
-        b, IR_OP(b, "Where", is_small, series, IR_OP(b, "Log", ir_build_with(b, "Add", x, 1))));
-}
-
 /* log(e^p + e^q). Two equal infinities have no difference to take. */
 static struct ir_value *log_of_sum(struct ir_builder *b, struct ir_value *p, struct ir_value *q)
 {
@@ -296,10 +267,8 @@ const struct ir_onnx_rewriting ir_onnx_newer_operators[] = {
     {"CausalConvWithState", 27, 2, causal_convolution},
     {"LinearAttention", 27, 3, linear_attention},
     {"SwiGLU", 28, 2, swish_gate},
-    {"Expm1", 29, 1, exp_minus_one},
     {"GeGLU", 29, 2, gelu_gate},
     {"GroupedMatMul", 29, 3, grouped_product},
-    {"Log1p", 29, 1, log_of_one_plus},
     {"LogCumSumExp", 29, 1, cumulative_log_sum},
     {0},
 };

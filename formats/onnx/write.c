@@ -28,7 +28,8 @@ static int source_opset(const struct ir_graph *graph)
         return (int)IR_MAX(opset, 0);
     opset = COMMON_OPSET;
     IR_EACH_NODE (node, graph)
-        opset = IR_MAX(opset, ir_onnx_needed_opset(node, &feature));
+        if (node->op == NULL || node->op->since_opset <= IR_OPSET)
+            opset = IR_MAX(opset, ir_onnx_needed_opset(node, &feature));
     return (int)opset;
 }
 
