@@ -3,6 +3,7 @@
 
 #include "cmd/shared/compiler.h"
 #include "formats/handover/handover.h"
+#include "formats/onnx/onnx.h"
 #include "formats/target/emit.h"
 #include "formats/target/target.h"
 #include "libcommon/ops/op.h"
@@ -17,12 +18,13 @@ struct request {
 static bool write_question(const void *model, const char *path, struct ir_error *error)
 {
     const struct ir_graph *graph = model;
+    const struct ir_target *target = ir_target_of(graph);
     struct ir_part whole = ir_graph_segments(graph->arena, graph).items[0];
 
     whole.place = IR_ACCELERATOR;
-    return ir_handover_write_part(graph, &whole, path,
-        &(struct ir_handover_options){.opset = ir_target_of(graph)->max_opset},
-        &(struct ir_onnx_options){0}, error);
+    return ir_write_part_file(graph, &whole,
+        &(struct ir_handover_options){.opset = target->max_opset},
+        &(struct ir_part_file){graph->arena, path, target->handover == IR_PARTS_TFLITE}, error);
 }
 
 static bool ask(void *context, struct ir_graph *const *graphs, int count, enum ir_answer *answers,

@@ -47,7 +47,8 @@ static struct cli_trials *lane_for(
     struct cli_trials *lane = &(*lanes)[job];
 
     if (lane->folder == NULL) {
-        *lane = (struct cli_trials){compiler->command, compiler->pattern, compiler->timeout};
+        *lane = (struct cli_trials){
+            compiler->command, compiler->pattern, compiler->timeout, call->is_tflite};
         if (!cli_trials_begin(lane, &cli->error))
             return NULL;
         ir_arena_defer(&cli->arena, end_lane, lane);
