@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "formats/c/writer.h"
+#include "libcommon/graph/preprocessing.h"
 
 void ir_c_write_prototype(FILE *stream, const struct ir_c_model *model, bool with_arena)
 {
@@ -24,6 +25,38 @@ void ir_c_write_arguments(FILE *stream, const struct ir_c_model *model, const ch
         fprintf(stream, "%sinput%d", separator, i);
     for (int i = 0; i < model->graph->outputs.count; i++, separator = ", ")
         fprintf(stream, "%soutput%d", separator, i);
+}
+
+static void write_reals(
+    FILE *stream, const char *macro, const char *name, const float *reals, int count)
+{
+    fprintf(stream, "%s_%s {", macro, name);
+    for (int i = 0; i < count; i++)
+        fprintf(stream, "%s%s", i > 0 ? ", " : "", ir_c_real(reals[i], false).text);
+    fputs("}\n", stream);
+}
+
+static void write_preprocessing(
+    FILE *stream, const struct ir_c_model *model, const struct ir_value *input, const char *macro)
+{
+    struct ir_preprocessing known = ir_preprocessing_of(model->arena, model->graph, input->name);
+
+    if (known.channels > 0) {
+        fputs("/* An image: each channel is (pixel - MEAN) / STD, for pixels from 0 to 255. */\n",
+            stream);
+        write_reals(stream, macro, "MEAN", known.mean, known.channels);
+        write_reals(stream, macro, "STD", known.std, known.channels);
+        fprintf(stream, "%s_CHANNELS %d\n%s_CHANNELS_LAST %d\n%s_BGR %d\n%s_LETTERBOX %d\n", macro,
+            known.channels, macro, known.channels_last, macro, known.bgr, macro, known.letterbox);
+    }
+    if (known.columns.count == 0)
+        return;
+    fprintf(stream,
+        "/* A table's columns, in the order of the elements. */\n%s_COLUMN_COUNT %d\n%s_COLUMNS {",
+        macro, known.columns.count, macro);
+    IR_EACH (column, known.columns)
+        fprintf(stream, " \\\n    %s,", ir_c_string(model->arena, *column));
+    fputs("}\n", stream);
 }
 
 static void write_port(FILE *stream, const struct ir_c_model *model, const struct ir_value *port,
@@ -50,6 +83,8 @@ static void write_port(FILE *stream, const struct ir_c_model *model, const struc
         fprintf(stream, "%s_SCALE %s\n", macro, ir_c_real(port->quant->scales[0], false).text);
         fprintf(stream, "%s_ZERO_POINT (%d)\n", macro, port->quant->zero_points[0]);
     }
+    if (is_input)
+        write_preprocessing(stream, model, port, macro);
 }
 
 static void write_functions(FILE *stream, const struct ir_c_model *model)
@@ -68,6 +103,11 @@ static void write_functions(FILE *stream, const struct ir_c_model *model)
         "time. */\n");
     ir_c_write_prototype(stream, model, false);
     fputs(";\n#endif\n", stream);
+    fprintf(stream, "\n#define %s_LAYER_COUNT %d\n", model->prefix, model->plan.layers.count);
+    ir_c_write_template(stream, model,
+        "#ifdef $_LAYER_HOOK\n/* You supply this. It is called before each layer that runs, and "
+        "again after it. */\n"
+        "void @_layer_hook(int32_t layer, const char *name, int is_done);\n#endif\n");
     if (model->samples != NULL)
         ir_c_write_template(stream, model,
             "\n/*\n * Runs the embedded sample. It gives 0 if every output is as simulated, 1 + "
@@ -90,7 +130,8 @@ bool ir_c_write_header(FILE *stream, struct ir_c_model *model)
             " *   $_WEIGHTS_SECTION  the linker section of the weights, as a string\n"
             " *   $_ARENA_SECTION    that of the static arena; name it \".bss.NAME\" or mark it\n"
             " *       (NOLOAD) in the linker script, or the arena goes into the image\n"
-            " *   $_EXTERNAL_ARENA   leaves the static arena out\n");
+            " *   $_EXTERNAL_ARENA   leaves the static arena out\n"
+            " *   $_LAYER_HOOK       calls @_layer_hook around each layer\n");
     ir_c_write_template(stream, model,
         " */\n#ifndef $_H_INCLUDED\n#define $_H_INCLUDED\n\n#include <stdint.h>\n\n#ifdef "
         "__cplusplus\nextern \"C\" {\n#endif\n\n");

@@ -88,6 +88,10 @@ bool ir_c_write_kernels(FILE *stream, struct ir_c_model *model)
     if (!model->has_extended_types)
         ir_names_put(model->arena, &written, FOLDER "extended_types.h", &written);
     ir_c_write_template(stream, model, prologue);
+    if (model->has_floats)
+        fputs("#ifdef __FAST_MATH__\n#error \"the float layers need infinities and NaN: add "
+              "-fno-fast-math\"\n#endif\n",
+            stream);
     if (!model->takes_roots)
         fputs("#define IRK_NO_ROOTS\n", stream);
     if (model->loops.count > 0)

@@ -251,6 +251,17 @@ static void write_offloaded(
     IR_PUSH(arena, s->body, "    return status;");
 }
 
+/* The user's function, where the build asks for it. A stand-in is one layer of its caller. */
+static void write_hook(struct source *s, int index, bool is_done)
+{
+    const struct ir_c_model *model = s->model;
+
+    if (!model->is_segment && !model->plan.of_layer[index].elided)
+        add_line(s,
+            ir_format(model->arena, "IRK_HOOK(%d, %s, %d);", index,
+                ir_c_string(model->arena, model->plan.layers.items[index].head->name), is_done));
+}
+
 static bool write_layer(
     struct source *s, const struct ir_layer *layer, const struct ir_layer_memory *memory)
 {
@@ -268,6 +279,7 @@ static bool write_layer(
 
     const struct ir_program *program = ir_program_of(&work, layer, s->model->error);
 
+    s->model->has_floats |= ir_layer_rounds_floats(layer);
     if (program != NULL && !memory->elided)
         write_program(s, program, &buffers,
             ir_format(arena, "%s \"%s\"", ir_c_comment_text(arena, layer->head->op_type),
@@ -348,12 +360,18 @@ bool ir_c_write_source(FILE *stream, struct ir_c_model *model)
     ir_c_write_template(stream, model, "#include \"@.h\"\n#include \"@_kernels.h\"\n");
     IR_EACH (segment, model->segments)
         fprintf(stream, "#include \"%s.h\"\n", *segment);
+    if (!model->is_segment)
+        ir_c_write_template(stream, model,
+            "\n#ifdef $_LAYER_HOOK\n#define IRK_HOOK @_layer_hook\n"
+            "#else\n#define IRK_HOOK(layer, name, is_done)\n#endif\n");
     name_ports(&s);
     if (!write_ports(&s, &model->graph->inputs, true))
         return false;
     for (int i = 0; i < layers->count; i++) {
+        write_hook(&s, i, false);
         if (!write_layer(&s, &layers->items[i], &model->plan.of_layer[i]))
             return false;
+        write_hook(&s, i, true);
         ir_progress(model->error, "writing layers", i + 1, layers->count);
     }
     if (!write_ports(&s, &model->graph->outputs, false))

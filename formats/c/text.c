@@ -44,6 +44,20 @@ const char *ir_c_comment_text(struct ir_arena *arena, const char *text)
     return safe;
 }
 
+const char *ir_c_string(struct ir_arena *arena, const char *text)
+{
+    char *literal = IR_NEW(arena, char, 4 * strlen(text) + 3), *end = literal;
+
+    for (*end++ = '"'; *text != '\0'; text++) {
+        if (*text < ' ' || *text > '~' || strchr("?\\\"", *text) != NULL)
+            end += snprintf(end, 5, "\\%03o", (unsigned char)*text);
+        else
+            *end++ = *text;
+    }
+    *end = '"';
+    return literal;
+}
+
 const char *ir_c_type_name(enum ir_type type)
 {
     static const char *const names[IR_TYPE_LIMIT] = {[IR_F32] = "float",

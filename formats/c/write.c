@@ -2,6 +2,8 @@
 #include <ctype.h>
 #include <inttypes.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "formats/c/writer.h"
 #include "formats/file/file.h"
@@ -140,7 +142,25 @@ static bool write_files(
     return ok
         && (model->samples == NULL
             || write_file(folder, model, file_name(model, "_selftest.c"), ir_c_write_selftest))
+        && write_file(folder, model, file_name(model, ".model.cmake"), ir_c_write_library)
+        && (ir_c_has_own_project(model->arena, options->folder)
+            || write_file(folder, model, "CMakeLists.txt", ir_c_write_project))
         && (!options->with_main || write_file(folder, model, "main.c", ir_c_write_main));
+}
+
+/* Those that were missing, outermost first. One that cannot be made fails the folder itself. */
+static ir_string_list make_parents(struct ir_arena *arena, const char *path)
+{
+    ir_string_list made = {0};
+
+    for (const char *slash = strchr(path, '/'); slash != NULL && slash[strspn(slash, "/")] != '\0';
+         slash = strchr(slash + 1, '/')) {
+        const char *parent = ir_substring(arena, path, (size_t)(slash - path));
+
+        if (mkdir(parent, 0777) == 0)
+            IR_PUSH(arena, made, parent);
+    }
+    return made;
 }
 
 bool ir_c_write(
@@ -158,10 +178,15 @@ bool ir_c_write(
     model.core = ir_target_of(graph)->machine.core;
     if (strcmp(model.name, options->name) != 0)
         ir_note(error, IR_NOTE, "the name becomes %s, to be safe in C", model.name);
+
+    ir_string_list parents = make_parents(&arena, options->folder);
+
     if (ok && (ok = ir_folder_open(&folder, options->folder, model.name, error))) {
         ok = write_files(&folder, &model, options);
         ok = ir_folder_close(&folder, ok, error) && ok;
     }
+    while (!ok && parents.count > 0)
+        rmdir(parents.items[--parents.count]);
     if (ok)
         ir_note(error, IR_DETAIL, "%s has %d layers and an arena of %" PRId64 " bytes", model.name,
             model.plan.layers.count, model.plan.arena_bytes);

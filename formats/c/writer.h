@@ -23,6 +23,7 @@ struct ir_c_model {
     bool has_extended_types; /* likewise, whether they need extended_types.h */
     bool takes_roots; /* likewise, as in `struct ir_program` */
     struct ir_core core;
+    bool has_floats; /* likewise, whether any layer computes on them */
     ir_string_list loops; /* likewise, a template and its arguments for each NAME_loop_N */
     const struct ir_samples *samples; /* for the self-test; may be NULL */
 };
@@ -31,7 +32,10 @@ struct ir_c_model {
 typedef bool ir_c_file_writer(FILE *stream, struct ir_c_model *model);
 
 ir_c_file_writer ir_c_write_header, ir_c_write_source, ir_c_write_kernels, ir_c_write_main,
-    ir_c_write_selftest;
+    ir_c_write_selftest, ir_c_write_library, ir_c_write_project;
+
+/* Whether the folder has a CMakeLists.txt that ir2c did not write. */
+bool ir_c_has_own_project(struct ir_arena *arena, const char *folder);
 
 /* The function that reads 16-bit floats, for a file that does not include the kernels. */
 void ir_c_write_half_reader(FILE *stream, const struct ir_c_model *model);
@@ -56,6 +60,8 @@ void ir_c_write_template(FILE *stream, const struct ir_c_model *model, const cha
 const char *ir_c_identifier(struct ir_arena *arena, const char *text);
 /* ASCII that cannot end the comment that it is in. */
 const char *ir_c_comment_text(struct ir_arena *arena, const char *text);
+/* A string literal of the same bytes. */
+const char *ir_c_string(struct ir_arena *arena, const char *text);
 const char *ir_c_type_name(enum ir_type type);
 
 /* Lasts to the end of the calling statement. */

@@ -149,7 +149,8 @@ static bool emit_binaries(
         binary.output = output.format;
         if (!ir_broadcast_walk(l, shape, 2, shapes, &binary.walk))
             return false;
-        IR_EMIT(l, "binary", &binary, left, right, output);
+        if (!IR_EMIT(l, "binary", &binary, left, right, output))
+            return false;
         left = output;
         shapes[0] = shape;
     }

@@ -10,11 +10,12 @@ enum { UNSEEN = INT32_MAX };
 struct flattening {
     struct ir_arena *arena;
     const struct ir_forest *forest;
-    bool rounds_features; /* they come as float64 */
+    bool is_exact; /* features come as float64, and meet the thresholds so */
     int32_t *places; /* by fork: as in `irk_forest`, or UNSEEN */
     IR_LIST(int64_t) queue; /* the forks that are no leaves, in their new order */
     IR_LIST(int32_t) forks, voted;
     IR_LIST(float) thresholds, weights;
+    IR_LIST(double) exact_thresholds;
 };
 
 static int32_t place_of(struct flattening *f, int64_t index)
@@ -55,7 +56,7 @@ static int32_t passing_outcomes(const struct flattening *f, const struct ir_fork
         : rounded > fork->threshold            ? IRK_ABOVE
                                                : IRK_EQUAL;
 
-    if (f->rounds_features || fork->test == IR_FORK_MEMBER)
+    if (f->is_exact || fork->test == IR_FORK_MEMBER)
         return passing;
     return (passing & ~IRK_EQUAL) | ((passing & really) != 0 ? IRK_EQUAL : 0);
 }
@@ -84,10 +85,14 @@ static bool flatten(struct ir_lowering *l, const struct ir_forest *forest, struc
         IR_PUSH(l->arena, f.forks, (int32_t)(fork->feature << 5 | passing_outcomes(&f, fork)));
         IR_PUSH(l->arena, f.thresholds,
             fork->test == IR_FORK_MEMBER ? (float)fork->first : (float)fork->threshold);
+        if (f.is_exact)
+            IR_PUSH(l->arena, f.exact_thresholds, fork->threshold);
     }
     layer->roots = ir_keep(l, roots, IR_I32, forest->tree_count);
     layer->forks = ir_keep(l, f.forks.items, IR_I32, f.forks.count);
     layer->thresholds = ir_keep(l, f.thresholds.items, IR_F32, f.thresholds.count);
+    layer->exact_thresholds =
+        ir_keep(l, f.exact_thresholds.items, IR_F64, f.exact_thresholds.count);
     layer->voted = ir_keep(l, f.voted.items, IR_I32, f.voted.count);
     layer->weights = ir_keep(l, f.weights.items, IR_F32, f.weights.count);
     return true;
@@ -152,7 +157,11 @@ bool ir_lower_forest(struct ir_lowering *l, const struct ir_layer *layer)
         classes = ir_operand_of(l, head->outputs[0]);
         flat.labels = ir_keep(l, labels.data, IR_I64, forest.targets);
     }
-    flat.members = members_of(l, &forest);
+    if (scores.format.type == IRK_F64)
+        return ir_refuse(l, "it is float64, and its kernel computes in float32");
+    for (int64_t i = 0; flat.members == NULL && i < forest.fork_count; i++)
+        if (forest.forks[i].test == IR_FORK_MEMBER)
+            flat.members = members_of(l, &forest);
     plan_scoring(l, &forest, &flat);
     return flatten(l, &forest, &flat)
         && IR_EMIT(l, "forest", &flat, input, classes, scores, ir_borrow(l, 8 * forest.targets));

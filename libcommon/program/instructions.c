@@ -132,7 +132,7 @@ static int64_t of_forest(const void *layer)
 {
     const struct irk_forest *forest = layer;
 
-    return (int64_t)forest->rows * forest->trees * (8 * 35 + 60);
+    return (int64_t)forest->rows * forest->trees * (8 * 20 + 70);
 }
 
 int64_t ir_call_instructions(const struct ir_kernel_call *call, int64_t elements)

@@ -176,7 +176,8 @@ FIELDS(lstm_fixed, ONE(times), ONE(batches), ONE(inputs), ONE(cells), ONE(output
 #undef OWNER
 #define OWNER struct irk_forest
 FIELDS(forest, ONE(rows), ONE(features), ONE(trees), ONE(targets), ONE(roots), ONE(forks),
-    ONE(thresholds), ONE(members), ONE(voted), ONE(weights), ONE(base), ONE(labels), ONE(extreme),
+    ONE(thresholds), ONE(exact_thresholds),
+    ONE(members), ONE(voted), ONE(weights), ONE(base), ONE(labels), ONE(extreme),
     ONE(divisor), ONE(scoring),
     ONE(single_score), ONE(mirrored), ONE(midpoint), EDGES)
 #undef OWNER

@@ -30,13 +30,36 @@ bool ir_refuse(struct ir_lowering *l, const char *format, ...)
     return false;
 }
 
+/* Whether the kernel works out its results in float32, whatever it is given. */
+static bool rounds_to_float32(const char *name, const void *layer)
+{
+    static const char *const always[] = {"conv_float", "pool", "reduce", "unary", "standardize",
+        "unit_length", "determinant", "top_boxes", "regions", "warp", "resize", "recurrent"};
+
+    for (int i = 0; i < IR_COUNT(always); i++)
+        if (strcmp(name, always[i]) == 0)
+            return true;
+    return strcmp(name, "binary") == 0 && ((const struct irk_binary *)layer)->on_reals != NULL;
+}
+
+static bool takes_root(const char *name, const void *layer)
+{
+    return strcmp(name, "pool") == 0 ? ((const struct irk_pool *)layer)->reduction == IRK_LENGTH
+                                     : strcmp(name, "reduce") == 0
+            && ((const struct irk_reduce *)layer)->reduction == IRK_LENGTH;
+}
+
 bool ir_emit(
     struct ir_lowering *l, const char *name, const void *layer, const struct ir_operand *operands)
 {
     struct ir_kernel_call call = {.kernel = ir_kernel_named(name)};
 
-    for (int i = 0; i < IR_CALL_OPERANDS; i++)
+    for (int i = 0; i < IR_CALL_OPERANDS; i++) {
+        if (operands[i].format.type == IRK_F64 && rounds_to_float32(name, layer))
+            return ir_refuse(l, "it is float64, and its kernel computes in float32");
         l->program->has_extended_types |= operands[i].format.type >= IRK_U32;
+    }
+    l->program->takes_roots |= takes_root(name, layer);
     call.layer = ir_arena_copy(l->arena, layer, call.kernel->layer_size);
     memcpy(call.operands, operands, sizeof call.operands);
     IR_PUSH(l->arena, l->program->calls, call);

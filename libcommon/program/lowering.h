@@ -57,7 +57,7 @@ bool ir_check_value(struct ir_lowering *l, const struct ir_value *value);
 
 bool ir_refuse(struct ir_lowering *l, const char *format, ...) IR_PRINTF(2, 3);
 
-/* `name` is as in `struct ir_kernel`. The description is copied. It gives true. */
+/* `name` is as in `struct ir_kernel`. The description is copied. False if it would lose bits. */
 bool ir_emit(
     struct ir_lowering *l, const char *name, const void *layer, const struct ir_operand *operands);
 #define IR_EMIT(l, name, layer, ...) \

@@ -248,6 +248,8 @@ bool ir_lower_filter(struct ir_lowering *l, const struct ir_layer *layer)
     struct irk_conv conv = {0};
     struct ir_operand weights = {IR_IN_ARRAY};
 
+    if (head->inputs[0]->type == IR_F64 && ir_has_trait(head, IR_MULTIPLIES_MATRICES))
+        return ir_lower_product(l, layer);
     if (!ir_type_is_float(head->inputs[0]->type))
         return ir_is(head, "MatMul") && ir_lower_product(l, layer);
     if (filter.bias != NULL && !ir_is_constant(filter.bias))
@@ -322,7 +324,8 @@ static bool add_third_input(
     if (scale.alpha != 1) {
         struct ir_operand scaled = ir_borrow(l, 4 * (int64_t)scale.count);
 
-        IR_EMIT(l, "unary", &scale, addend, scaled);
+        if (!IR_EMIT(l, "unary", &scale, addend, scaled))
+            return false;
         addend = scaled;
     }
 
@@ -347,6 +350,8 @@ bool ir_lower_product(struct ir_lowering *l, const struct ir_layer *layer)
 
     product.plain = ir_is_plain_integer(left.format);
     if ((product.plain && !ir_is(head, "MatMul")) || !shape_product(l, head, &product))
+        return false;
+    if (left.format.type == IRK_F64 && ir_input(head, 2) != NULL)
         return false;
     if (product.integer && ir_input(head, 2) != NULL)
         return ir_lower_filter(l, layer);

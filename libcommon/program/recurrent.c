@@ -188,8 +188,9 @@ static bool emit_direction(
     }
     work.at += 8 * r->batches * r->hidden;
     copy_computed(l, r, direction, work, &layer);
-    IR_EMIT(l, "recurrent", &layer, ir_operand_of(l, node->inputs[INPUT]),
-        ir_operand_of(l, ir_output(node, 0)), room, work);
+    if (!IR_EMIT(l, "recurrent", &layer, ir_operand_of(l, node->inputs[INPUT]),
+            ir_operand_of(l, ir_output(node, 0)), room, work))
+        return false;
     for (int state = 0; state < r->states; state++) {
         struct ir_strided view = state_view(r, direction, state, 1);
 

@@ -118,7 +118,6 @@ static bool emit_reduction(struct ir_lowering *l, const struct ir_layer *layer,
         return emit_exact_reduction(l, layer, lanes, input);
     reduce.input = input.format;
     reduce.output = result.format;
-    l->program->takes_roots |= reduce.reduction == IRK_LENGTH;
     return IR_EMIT(l, "reduce", &reduce, input, result);
 }
 
@@ -147,7 +146,6 @@ bool ir_lower_pool(struct ir_lowering *l, const struct ir_layer *layer)
         pool.counted[1][to] = pool.window.input[to]
             + (counts_padding && from >= 0 ? (int32_t)window.pad_end[from] : 0);
     }
-    l->program->takes_roots |= pool.reduction == IRK_LENGTH;
     return IR_EMIT(l, "pool", &pool, input, result);
 }
 

@@ -242,6 +242,25 @@ def wide_numbers():
     assert (got["yl"] == 3 ** inputs["e"]).all() and (got["yd"][..., 0] == inputs["i"].sum(2)).all()
 
 
+def doubles():
+    """Float32 would lose the differences between these numbers."""
+    inputs = {"x": 1e9 + reals(SAMPLES, 2, 3, kind="float64"), "t": 0.5 + reals(SAMPLES, 4, 1, kind="float64") / 1e12}
+    body = """ya = MatMul(x, w) g = Gemm<beta = 2.0>(x, w, b) yb = Relu(g) yc = Softmax(x) yd = Sin(x)
+        s = Sub(x, billion) ye = Sigmoid(s) a = Add(s, b3) yf = Relu(a)
+        yg = ai.onnx.ml.TreeEnsembleRegressor<n_targets = 1, nodes_treeids = [0, 0, 0], nodes_nodeids = [0, 1, 2],
+            nodes_featureids = [0, 0, 0], nodes_values = [0.5, 0.0, 0.0], nodes_modes = ["BRANCH_LEQ", "LEAF", "LEAF"],
+            nodes_truenodeids = [1, 0, 0], nodes_falsenodeids = [2, 0, 0], target_treeids = [0, 0],
+            target_nodeids = [1, 2], target_ids = [0, 0], target_weights = [3.0, 7.0]>(t)"""
+    weights = np.float64([[1, 2], [-1, -1], [0, -1]])
+    check(body, inputs, {"w": weights, "b": [0.25, 0.5], "b3": [0.1, 0.2, 0.3], "billion": 1e9})
+
+
+def roots():
+    """Each by itself, since a model with no root leaves that code out."""
+    for body in ("y = LpNormalization(x)", "y = ReduceL2(x)", "y = LpPool<kernel_shape = [2]>(x)"):
+        check(body, {"x": reals(SAMPLES, 1, 2, 5)}, how=ON_HOST)
+
+
 def dynamic_quantization():
     body = """yq, ys, yz = DynamicQuantizeLinear(x)
         ya = ConvInteger<pads = [1, 0, 1, 2], strides = [1, 2], group = 2>(yq, w, yz, wz)

@@ -358,3 +358,63 @@ int main(void) { return first_selftest() + 10 * second_selftest(); }\n' >both.c
   run -2 ir2c table.ir
   [[ $output == *--dir* ]]
 }
+
+@test "float64 keeps its bits in products, functions and trees, or is refused" {
+  forms doubles
+  from_text 'g (double[2,2] x) => (y) { y = Det(x) }'
+  run -1 ir2c --dir c2 m.ir
+  [[ $output == *"is float64, and its kernel computes in float32"* ]]
+}
+
+@test "the command that drops a tail which cannot be written works" {
+  from_text 'g (float[4] x) => (int64[1,N] found) { y = Relu(x) found = NonZero(y) }' \
+    'm.graph.node[0].output[0] = m.graph.node[1].input[0] = "it\x27s $(touch hit)"'
+  run -1 ir2c --dir c m.ir
+  [[ $output =~ (ircrop\ --extract.*),\ and\ do ]]
+  sh -c "${BASH_REMATCH[1]} m.ir" | ir2c --dir c
+  [ ! -e hit ]
+}
+
+@test "the header tells how images and tables were prepared" {
+  ir2c --dir image --name image int8.ir
+  from_text 'g (float[1,2] x) => (float[1,2] y) { y = Relu(x) }'
+  printf '%s\n' '"a ""b"" ??/ */",größe' 1,2 -3,4 >rows.csv
+  irquant -q -c rows.csv --method minmax m.ir | ir2c --dir table --name table
+  echo '#include <stdio.h>
+#include "image/image.h"
+#include "table/table.h"
+int main(void)
+{
+    const float mean[] = IMAGE_INPUT0_MEAN, std[] = IMAGE_INPUT0_STD;
+    const char *columns[TABLE_INPUT0_COLUMN_COUNT] = TABLE_INPUT0_COLUMNS;
+
+    return printf("%g %g %d|%s|%s", mean[0], std[0], IMAGE_INPUT0_BGR, columns[0], columns[1]) < 0;
+}' >show.c
+  cc "${STRICT[@]}" show.c -o show
+  [ "$(./show)" = '0 255 0|a "b" ??/ */|größe' ]
+}
+
+@test "CMake builds two models in a new folder, and the user's own list of files stays" {
+  ir2c --dir deep/er/c --name first --selftest random table.ir
+  ir2c --dir deep/er/c --name second table.ir
+  printf '%s\n' 'cmake_minimum_required(VERSION 3.13)' 'project(p C)' 'add_subdirectory(deep/er/c)' \
+    'add_executable(app app.c)' 'target_link_libraries(app first second)' >CMakeLists.txt
+  printf '#include "first.h"\n#include "second.h"\nint main(void) { return first_selftest(); }\n' >app.c
+  cmake -B built >log
+  cmake --build built >log
+  built/app
+  cp CMakeLists.txt mine
+  ir2c --dir . table.ir
+  cmp mine CMakeLists.txt
+}
+
+@test "float layers refuse to be built with fast mathematics" {
+  ir2c --dir c table.ir
+  run -1 cc -ffast-math -fsyntax-only c/model.c
+  [[ $output == *-fno-fast-math* ]]
+  cc -Ofast -fno-fast-math -fsyntax-only c/model.c
+}
+
+@test "a pool or a norm that takes a root brings it along" {
+  forms roots
+}

@@ -4,9 +4,11 @@
 
 static int32_t irk_outcome(float x, float threshold)
 {
-    if (isnan(x))
-        return IRK_MISSING;
-    return x < threshold ? IRK_BELOW : x == threshold ? IRK_EQUAL : IRK_ABOVE;
+    return x < threshold ? IRK_BELOW
+        : x > threshold  ? IRK_ABOVE
+        : isnan(x)       ? IRK_MISSING
+        : x == threshold ? IRK_EQUAL
+                         : IRK_ABOVE;
 }
 
 static int irk_passes(const struct irk_forest *layer, int32_t test, float x, float threshold)
@@ -20,21 +22,48 @@ static int irk_passes(const struct irk_forest *layer, int32_t test, float x, flo
     return *member == x;
 }
 
+/* The place of the first vote of the leaf that a row comes to. */
+static int32_t irk_forest_leaf(
+    const struct irk_forest *layer, const void *input, int32_t first, int32_t at)
+{
+    const int32_t *forks = layer->forks;
+    const float *thresholds = layer->thresholds;
+
+    /* Plain comparisons of float32 features, which is nearly every forest. */
+    while (at >= 0 && layer->input.type == IRK_F32 && layer->members == NULL) {
+        const int32_t *fork = forks + 3 * at;
+        float x = ((const float *)input)[first + (fork[2] >> 5)];
+
+        at = fork[(fork[2] & irk_outcome(x, thresholds[at])) != 0];
+    }
+    while (at >= 0) {
+        const int32_t *fork = forks + 3 * at;
+        int32_t feature = first + (fork[2] >> 5);
+        float x = irk_load(&layer->input, input, feature), threshold = thresholds[at];
+
+#ifdef IRK_EXTENDED_TYPES_H
+        if (layer->exact_thresholds != NULL && !(fork[2] & IRK_MEMBER) && !isnan(x)) {
+            double exact = ((const double *)input)[feature];
+
+            x = (float)((exact > layer->exact_thresholds[at])
+                - (exact < layer->exact_thresholds[at]));
+            threshold = 0;
+        }
+#endif
+        at = fork[irk_passes(layer, fork[2], x, threshold)];
+    }
+    return ~at;
+}
+
 static void irk_forest_votes(
     const struct irk_forest *layer, const void *input, int32_t row, double *sums)
 {
     for (int32_t i = 0; i < layer->targets; i++)
         sums[i] = layer->extreme != 0 ? NAN : 0;
     for (int32_t tree = 0; tree < layer->trees; tree++) {
-        ptrdiff_t at = layer->roots[tree];
+        int32_t at = irk_forest_leaf(layer, input, row * layer->features, layer->roots[tree]);
 
-        while (at >= 0) {
-            const int32_t *fork = layer->forks + 3 * at;
-            float x = irk_load(&layer->input, input, row * layer->features + (fork[2] >> 5));
-
-            at = fork[irk_passes(layer, fork[2], x, layer->thresholds[at])];
-        }
-        for (at = ~at; layer->voted[at] >= 0; at++) {
+        for (; layer->voted[at] >= 0; at++) {
             double *sum = &sums[layer->voted[at]];
 
             if (layer->extreme == 0)

@@ -183,6 +183,14 @@ static inline double irk_double_of(int64_t bits)
     F(double_relu, x < 0 ? 0 : x) \
     F(double_round, nearbyint(x)) \
     F(double_sqrt, sqrt(x)) \
+    F(double_sigmoid, x < 0 ? exp(x) / (1 + exp(x)) : 1 / (1 + exp(-x))) \
+    F(double_sign, isnan(x) ? x : (x > 0) - (x < 0)) \
+    F(double_softplus, fmax(x, 0) + log1p(exp(-fabs(x)))) \
+    F(double_sin, sin(x)) \
+    F(double_cos, cos(x)) \
+    F(double_tan, tan(x)) \
+    F(double_atan, atan(x)) \
+    F(double_tanh, tanh(x)) \
     F(double_add, x + y) \
     F(double_sub, x - y) \
     F(double_mul, (x * y)) \

@@ -314,6 +314,7 @@ struct irk_forest {
     const int32_t *roots;
     const int32_t *forks; /* the places on failing and passing; feature << 5 | outcomes that pass */
     const float *thresholds;
+    const double *exact_thresholds; /* too, for float64 features */
     const float
         *members; /* lists that end in NaN; a test for membership has an index as its threshold */
     const int32_t *voted; /* each vote's target; -1 ends a leaf */

@@ -7,6 +7,21 @@ struct irk_factors {
     int32_t row, column;
 };
 
+#ifdef IRK_EXTENDED_TYPES_H
+static double irk_matmul_doubles(const struct irk_matmul *layer, struct irk_factors f)
+{
+    double sum = 0;
+
+    for (int32_t k = 0; k < layer->depth; k++)
+        sum += ((const double *)f.left)[f.row + k * layer->left_steps[1]]
+            * ((const double *)f.right)[f.column + k * layer->right_steps[0]];
+    sum *= layer->rescale.factors[0];
+    return sum < layer->rescale.low ? layer->rescale.low
+        : sum > layer->rescale.high ? layer->rescale.high
+                                    : sum;
+}
+#endif
+
 static void irk_matmul_element(
     const struct irk_matmul *layer, struct irk_factors f, void *output, int32_t at)
 {
@@ -14,6 +29,12 @@ static void irk_matmul_element(
     int64_t steps = 0;
     float sum = 0;
 
+#ifdef IRK_EXTENDED_TYPES_H
+    if (rescale->output.type == IRK_F64) {
+        ((double *)output)[at] = irk_matmul_doubles(layer, f);
+        return;
+    }
+#endif
     for (int32_t k = 0; k < layer->depth; k++) {
         if (layer->plain)
             steps = (int64_t)((uint64_t)steps

@@ -11,10 +11,34 @@ static float irk_softmax_term(
     return irk_exponential(irk_load(&layer->input, input, at) - top);
 }
 
+#ifdef IRK_EXTENDED_TYPES_H
+static void irk_softmax_doubles(const struct irk_softmax *layer, const double *x, double *y)
+{
+    int32_t step = layer->lanes.inner, end = layer->lanes.count * step;
+    double top = x[0], sum = 0;
+
+    for (int32_t at = 0; at < end; at += step)
+        top = x[at] > top ? x[at] : top;
+    for (int32_t at = 0; at < end; at += step)
+        sum += exp(x[at] - top);
+    for (int32_t at = 0; at < end; at += step)
+        y[at] = layer->logarithm ? x[at] - top - log(sum) : exp(x[at] - top) / sum;
+}
+#endif
+
 IRK_KERNEL void irk_softmax(const struct irk_softmax *layer, const void *input, void *output)
 {
     const struct irk_lanes *lanes = &layer->lanes;
 
+#ifdef IRK_EXTENDED_TYPES_H
+    if (layer->input.type == IRK_F64 && layer->output.type == IRK_F64) {
+        for (int32_t lane = 0; lane < lanes->outer * lanes->inner; lane++)
+            irk_softmax_doubles(layer,
+                (const double *)input + irk_lane_start(lanes, lane, lanes->count),
+                (double *)output + irk_lane_start(lanes, lane, lanes->count));
+        return;
+    }
+#endif
     for (int32_t lane = 0; lane < lanes->outer * lanes->inner; lane++) {
         int32_t start = irk_lane_start(lanes, lane, lanes->count), step = lanes->inner;
         int32_t end = start + lanes->count * step, top_at = start, top_code = 0;
