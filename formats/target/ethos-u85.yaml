@@ -25,7 +25,7 @@ operators:
     require: [*planes, constant_parameters, *fan_in, group == 1 and dilation == 1]
   MatMul:
     source: S, V
-    require: ["second_shape[-2] <= 65536 if constant[1] and input_ranks[1] >= 2"]
+    require: ["second_shape[-2] <= 65536 if (constant[0] or constant[1]) and input_ranks[1] >= 2"]
   MaxPool:
     source: S, V
     require: [*planes, *window]

@@ -32,10 +32,10 @@ static bool answer(const struct ir_graph *model, char *line, struct ir_error *er
     return ok;
 }
 
-/* The IR may be older than the built-in target. */
-static bool refresh_target(struct ir_graph *model, struct ir_error *error)
+/* The IR may be older than the built-in target, or have been cut for one with the same rules. */
+static bool refresh_target(struct ir_graph *model, const char *name, struct ir_error *error)
 {
-    struct ir_doc *target = ir_target_load(model->arena, ir_target_of(model)->name, error);
+    struct ir_doc *target = ir_target_load(model->arena, name, error);
 
     if (target != NULL)
         ir_target_attach(model, target);
@@ -48,12 +48,12 @@ int main(int argc, char **argv)
     struct ir_graph *model = NULL;
     char line[4096];
 
-    if (argc != 2) {
-        fputs("usage: estimate MODEL.ir\n", stderr);
+    if (argc != 3) {
+        fputs("usage: estimate MODEL.ir TARGET\n", stderr);
         return IR_EXIT_USAGE;
     }
 
-    bool ok = ir_graph_read(argv[1], &model, &error) && refresh_target(model, &error);
+    bool ok = ir_graph_read(argv[1], &model, &error) && refresh_target(model, argv[2], &error);
 
     while (ok && fgets(line, sizeof line, stdin) != NULL)
         ok = answer(model, line, &error);

@@ -49,6 +49,7 @@ def vela(parser):
     assert given.network.read_bytes()[4:8] == b"TFL3", "Vela takes only TFLite"
     given.output_dir.mkdir(exist_ok=True)
     shutil.copy(given.network, given.output_dir / f"{given.network.stem}_vela.tflite")
+    print("CPU operators = 0 (0.0%)\nNPU operators = 1 (100.0%)")
 
 
 if __name__ == "__main__":
