@@ -1,5 +1,6 @@
 /* Identities between grids, for targets whose layers do not convert their own operands. */
 #include "libcommon/quant/draft.h"
+#include "libcommon/quant/weights.h"
 
 #define STEP "requantize"
 /* A layer's 16-bit result is this much finer than the 8-bit grid that it then moves to. */
@@ -21,18 +22,16 @@ static bool convert_input(const struct ir_quant_layer *layer, struct ir_value *i
     return true;
 }
 
-static bool convert_output(
-    struct ir_value *output, const struct ir_quant *grid, struct ir_error *error)
+bool ir_convert_output(struct ir_value *output, const struct ir_quant *grid, struct ir_error *error)
 {
     struct ir_builder b = ir_builder_after(output->producer, STEP, error);
-    struct ir_value *wide =
-        ir_value_new(b.graph, ir_format(b.graph->arena, "%s/wide", output->name));
+    struct ir_value *raw = ir_value_new(b.graph, ir_format(b.graph->arena, "%s/raw", output->name));
 
-    wide->tensor = output->tensor;
-    wide->quant = grid;
-    ir_node_set_output(output->producer, output->output_index, wide);
+    raw->tensor = output->tensor;
+    raw->quant = grid;
+    ir_node_set_output(output->producer, output->output_index, raw);
 
-    struct ir_value *converted = IR_OP(&b, "Identity", wide);
+    struct ir_value *converted = IR_OP(&b, "Identity", raw);
     if (converted != NULL)
         ir_node_set_output(converted->producer, 0, output);
     return converted != NULL;
@@ -54,6 +53,10 @@ static bool widen_layer(
 {
     struct ir_arena *arena = layer->head->graph->arena;
     const struct ir_fixed_grid *fixed = ir_target_fixed_grid(scheme->chip, layer->last);
+    struct ir_weighted product;
+
+    if (ir_describe_product(layer->head, &product))
+        ir_widen_bias(&product);
 
     IR_EACH (input, layer->inputs) {
         const struct ir_quant *grid = (*input)->quant;
@@ -69,7 +72,7 @@ static bool widen_layer(
             fixed != NULL && fixed->scale_16 > 0 ? fixed->scale_16 : grid->scales[0] / FINER;
 
         if (grid->type != IR_I16
-            && !convert_output(*output, ir_quant_per_tensor(arena, IR_I16, scale, 0), error))
+            && !ir_convert_output(*output, ir_quant_per_tensor(arena, IR_I16, scale, 0), error))
             return false;
     }
     return true;

@@ -78,6 +78,9 @@ struct ir_range ir_range_in_8_bits(const struct ir_outcome *outcome, const struc
 bool ir_narrow_ports(const struct ir_outcome *outcome, struct ir_error *error);
 /* Puts an Identity wherever the target wants a layer's grids to agree and they do not. */
 bool ir_add_conversions(const struct ir_outcome *outcome, struct ir_error *error);
+/* Has the producer compute on `grid`, and an Identity take that to the output's own. */
+bool ir_convert_output(
+    struct ir_value *output, const struct ir_quant *grid, struct ir_error *error);
 /* The type in which the layer computes: the widest on its edges. */
 enum ir_type ir_layer_code_type(const struct ir_scheme *scheme, const struct ir_quant_layer *layer);
 

@@ -11,6 +11,8 @@
 #define WORTH_SHARING 1.4f
 /* The share by which a range exceeds peaks that are wholly in doubt. */
 #define DOUBTFUL_HEADROOM 0.6f
+/* A tensor may have been widened because it is clipped, and 16 bits can spare one. */
+#define WIDE_HEADROOM 2.0f
 
 struct layout {
     struct ir_outcome *outcome;
@@ -52,14 +54,16 @@ static void mark_grids(struct layout *l)
             l->has_grid[(*value)->id] |= ir_summary_of(o->draft, *value)->samples > 0;
 }
 
-static float headroom_of(const struct ir_draft *draft, const struct ir_value *value)
+static float headroom_of(const struct ir_outcome *o, const struct ir_value *value)
 {
-    struct ir_range seen = ir_seen_range(ir_summary_of(draft, value)), bounds;
-    float headroom = 1 + DOUBTFUL_HEADROOM * draft->doubt;
+    struct ir_range seen = ir_seen_range(ir_summary_of(o->draft, value)), bounds;
+    float headroom = is_wide(o, value) ? WIDE_HEADROOM : 1 + DOUBTFUL_HEADROOM * o->draft->doubt;
 
+    if (headroom == 1)
+        return 0;
     if (ir_result_bounds(value->producer, &bounds.low, &bounds.high))
         headroom = fminf(headroom, fmaxf(-bounds.low, bounds.high) / fmaxf(-seen.low, seen.high));
-    return draft->doubt > 0 ? headroom : 0;
+    return headroom;
 }
 
 /* Not where the samples leave it or use little of it, as float images can. */
@@ -104,8 +108,8 @@ static struct ir_range own_range(
     if (value->producer != NULL && ir_clamp_of(value->producer, &clamp.low, &clamp.high))
         useful = (struct ir_range){fmaxf(useful.low, clamp.low), fminf(useful.high, clamp.high)};
     return ir_choose_range(o->choices->rule,
-        &(struct ir_range_request){summary, useful, bits, draft->scheme->symmetric || bits == 16,
-            headroom_of(draft, value)});
+        &(struct ir_range_request){
+            summary, useful, bits, draft->scheme->symmetric || bits == 16, headroom_of(o, value)});
 }
 
 struct ir_range ir_range_in_8_bits(const struct ir_outcome *o, const struct ir_value *value)

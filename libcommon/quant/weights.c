@@ -221,6 +221,23 @@ void ir_quantize_bias(const struct ir_weighted *product, const float *shift)
     bias->codes = codes;
 }
 
+void ir_widen_bias(const struct ir_weighted *product)
+{
+    struct ir_value *bias = ir_product_bias(product);
+
+    if (bias == NULL || bias->quant == NULL || bias->quant->type != IR_I32)
+        return;
+
+    struct ir_quant *quant = ir_quant_copy(bias->graph->arena, bias->quant);
+    int64_t *codes = IR_NEW(bias->graph->arena, int64_t, ir_product_channels(product));
+
+    for (int64_t c = 0; c < ir_product_channels(product); c++)
+        codes[c] = ((const int32_t *)bias->codes)[c];
+    quant->type = IR_I64;
+    bias->quant = quant;
+    bias->codes = codes;
+}
+
 /* Products that share weights go on sharing them for as long as their grids agree. */
 static void attach(const struct ir_weight_job *job, struct ir_value **twins)
 {

@@ -27,6 +27,9 @@ bool ir_quantize_weights(struct ir_graph *graph, const struct ir_scheme *scheme,
 /* Gives the bias the codes of its floats plus `shift` (may be NULL), on the accumulator's grid. */
 void ir_quantize_bias(const struct ir_weighted *product, const float *shift);
 
+/* Stores an int32 bias as int64, which is what TFLite adds to sums of 16-bit codes. */
+void ir_widen_bias(const struct ir_weighted *product);
+
 /* The scale of an output channel's weights. */
 static inline float ir_channel_scale(const struct ir_quant *quant, int64_t channel)
 {

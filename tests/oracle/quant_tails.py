@@ -60,7 +60,7 @@ UNEVEN = {
 
 def weakest_db(want, got):
     want, got = (np.float64(side).reshape(len(side), 5, -1).swapaxes(0, 1) for side in (want, got))
-    return min(db(a - a.mean(), b - a.mean()) for a, b in zip(want, got))
+    return min(db(a - a.mean(), b - a.mean()) for a, b in zip(want, got, strict=True))
 
 
 def report(ir):
