@@ -2,7 +2,7 @@
 #include "libcommon/decompose/saturation.h"
 #include "libcommon/layers/product.h"
 #include "libcommon/quant/convert.h"
-#include "libcommon/quant/roles.h"
+#include "libcommon/quant/draft.h"
 
 #define STEP "requantize"
 
@@ -15,20 +15,10 @@ static bool compute_on(struct ir_value *output, const struct ir_quant *grid, str
 {
     if (!has_one_grid(output) || ir_quant_equal(output->quant, grid))
         return true;
-
-    struct ir_builder b = ir_builder_after(output->producer, STEP, error);
-    struct ir_value *raw = ir_value_new(b.graph, ir_format(b.graph->arena, "%s/raw", output->name));
-
-    raw->tensor = output->tensor;
-    raw->quant = grid;
-    ir_mark_own_grid(raw);
-    ir_node_set_output(output->producer, output->output_index, raw);
-
-    struct ir_value *converted = IR_OP(&b, "Identity", raw);
-
-    if (converted != NULL)
-        ir_node_set_output(converted->producer, 0, output);
-    return converted != NULL;
+    if (!ir_convert_output(output, grid, error))
+        return false;
+    ir_mark_own_grid(ir_input(output->producer, 0));
+    return true;
 }
 
 static bool read_on(

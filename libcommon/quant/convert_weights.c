@@ -147,6 +147,31 @@ static bool bias_can_stay(const struct ir_weighted *product)
     return true;
 }
 
+/* A finer input makes the bias's codes larger. Weights that are quantized again make room. */
+static bool bias_would_overflow(const struct ir_weighted *product)
+{
+    const struct ir_value *bias = ir_product_bias(product);
+    const struct ir_quant *input = ir_input(product->node, 0)->quant;
+
+    if (bias_can_stay(product))
+        return false;
+    for (int64_t c = 0; c < ir_product_channels(product); c++)
+        if (fabs(ir_tensor_real(&bias->tensor, c)) / input->scales[0]
+            > (double)INT32_MAX * ir_channel_scale(ir_input(product->node, 1)->quant, c))
+            return true;
+    return false;
+}
+
+static void widen_biases(const struct ir_conversion *c)
+{
+    struct ir_weighted product;
+
+    IR_EACH_NODE (node, c->graph)
+        if (c->scheme->is_tflite && ir_describe_product(node, &product)
+            && ir_stored_type(ir_input(node, 0)) == IR_I16)
+            ir_widen_bias(&product);
+}
+
 bool ir_convert_products(const struct ir_conversion *c)
 {
     ir_weight_job_list jobs = {0};
@@ -168,7 +193,8 @@ bool ir_convert_products(const struct ir_conversion *c)
             && (c->scheme->arithmetic.rescale == IR_RESCALE_DOUBLE_ROUNDING
                 || c->scheme->arithmetic.rescale == IR_RESCALE_LITERT))
             fill_the_byte(weights);
-        if (weights->quant == NULL || !weights_can_stay(c, &product)) {
+        if (weights->quant == NULL || !weights_can_stay(c, &product)
+            || bias_would_overflow(&product)) {
             IR_PUSH(c->scratch, jobs, (struct ir_weight_job){product, c->scheme->weight_bits});
             continue;
         }
@@ -185,5 +211,8 @@ bool ir_convert_products(const struct ir_conversion *c)
             "\"%s\")",
             jobs.count, jobs.count == 1 ? "" : "s", c->scheme->weight_bits,
             ir_user_name(jobs.items[0].product.node));
-    return ir_quantize_weights(c->graph, c->scheme, &jobs, c->error);
+    if (!ir_quantize_weights(c->graph, c->scheme, &jobs, c->error))
+        return false;
+    widen_biases(c);
+    return true;
 }

@@ -90,6 +90,19 @@ def test_a_wider_input_keeps_its_clamp():
     assert sqnr(reference(source, FEED)["y"], run(ir)[0]) > 40
 
 
+def test_a_large_bias_survives_wider_inputs():
+    body = f"""q = {Q}(x, s, z)  a = {DQ}(q, s, z)  v = {DQ}(w, ws, z)  c = Conv(a, v, bias)
+               r = {Q}(c, t, z)  y = {DQ}(r, t, z)"""
+    constants = {"s": np.float32(0.06), "z": np.int8(0), "t": np.float32(0.1), "bias": np.float32([9])}
+    constants |= {"w": np.full((1, 8, 1, 1), 100, np.int8), "ws": np.float32(1e-6)}
+    source = model(17, f"(float[1,8,6,6] x) => (float[1,1,6,6] y) {{ {body} }}", **constants)
+    cut = tool("ircrop", "-t", "ethos-u55", "--no-split", data=imported(source))
+    for ir in imported(source), cut:
+        assert (
+            sqnr(reference(source, FEED)["y"], run(tool("irquant", "--activation-bits=16", data=ir))[0]) > 40
+        )
+
+
 def test_a_chip_with_no_way_to_clamp_refuses_wider_grids():
     flags = [word for op in ("Clip", "Max", "Min") for word in ("--deny", op)]
     cut = tool("ircrop", "-t", "ethos-u55", "--keep-small", *flags, data=imported(layer(-0.6789, 1.8765)))
