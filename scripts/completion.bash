@@ -14,4 +14,5 @@ _irpipe() {
   fi
   mapfile -t COMPREPLY < <(compgen -W "$choices" -- "$word")
 }
-complete -o default -F _irpipe onnx2ir tflite2ir ircrop irquant irmap irsim irreport ir2onnx ir2tflite ir2c irshrink
+complete -o default -F _irpipe onnx2ir tflite2ir ircrop irquant irmap irsim irreport ir2onnx ir2tflite ir2c \
+  irshrink irprobe irfit

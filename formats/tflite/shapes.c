@@ -117,11 +117,20 @@ struct ir_value *tflite_unpack(struct tflite_call *call)
     struct ir_value *x = tflite_input(call, 0);
     int axis = tflite_axis(call, tflite_option(call, PACK_AXIS), x->shape.rank);
     bool dropped[IR_MAX_RANK] = {false};
+    struct ir_value *first = ir_is_constant(x) || tflite_failed(call)
+        ? NULL
+        : IR_BUILD(&call->b, "Split",
+            IR_IN(x, ir_build_filled(&call->b, IR_I64, IR_SHAPE(call->output_count), 1)),
+            IR_WITH(IR_INT("axis", axis)), .output_count = call->output_count);
 
     dropped[axis] = true;
-    for (int i = 0; i < call->output_count; i++)
-        call->outputs[i].value = ir_build_reshape(&call->b,
-            ir_build_slice(&call->b, x, axis, i, i + 1), without_axes(&x->shape, dropped));
+    for (int i = 0; i < call->output_count; i++) {
+        struct ir_value *part = first != NULL
+            ? tflite_on_grid(call, first->producer->outputs[i], x->quant)
+            : ir_build_slice(&call->b, x, axis, i, i + 1);
+
+        call->outputs[i].value = ir_build_reshape(&call->b, part, without_axes(&x->shape, dropped));
+    }
     return call->outputs[0].value;
 }
 

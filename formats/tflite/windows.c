@@ -5,6 +5,7 @@
 #include <math.h>
 
 #include "formats/tflite/reader.h"
+#include "libcommon/graph/stage.h"
 
 enum { LONGEST_FFT = 8192 };
 
@@ -83,6 +84,15 @@ static struct ir_value *weights_input(struct tflite_call *call)
         ir_quant_per_tensor(call->b.graph->arena, IR_I8, declared->scales[0], 0));
 }
 
+/* Notes that LiteRT ran this layer on integer weights and float activations. */
+static struct ir_value *mark_hybrid(struct tflite_call *call, struct ir_value *y)
+{
+    if (y != NULL && y->producer != NULL && call->input_tensors[0]->quant == NULL
+        && call->input_tensors[1]->quant != NULL)
+        ir_doc_put_bool(ir_node_section_edit(y->producer, IR_STAGE_SOURCE), "hybrid", true);
+    return y;
+}
+
 /* Pools and resizing work on the input's grid, though the file may give the output a slightly
  * different one. */
 static struct ir_value *on_input_grid(struct tflite_call *call, struct ir_value *y)
@@ -132,7 +142,7 @@ static struct ir_value *convolve(struct tflite_call *call,
             IR_INT("group", x->shape.dims[1] / weights->shape.dims[1])));
 
     return tflite_channels_last(
-        call, tflite_finish(call, y, tflite_option(call, fields->activation)));
+        call, tflite_finish(call, mark_hybrid(call, y), tflite_option(call, fields->activation)));
 }
 
 struct ir_value *tflite_conv(struct tflite_call *call)
@@ -242,7 +252,7 @@ static struct ir_value *dense(struct tflite_call *call, struct ir_shape rows, in
         IR_BUILD(&call->b, "Gemm", IR_IN(x, weights, bias_input(call, 2, tflite_input(call, 0))),
             IR_WITH(IR_INT("transB", 1)));
 
-    return tflite_finish(call, y, activation);
+    return tflite_finish(call, mark_hybrid(call, y), activation);
 }
 
 struct ir_value *tflite_fully_connected(struct tflite_call *call)

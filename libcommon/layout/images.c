@@ -106,12 +106,18 @@ static struct ir_value *image_of(
     return ir_settle(pass, (struct ir_stored){x.value}, shape);
 }
 
-/* The Relu or Clip that runs as one with the node; else NULL. */
+/* The Relu or Clip that runs as one with the node, though Reshapes may part them; else NULL. */
 static struct ir_node *clamp_after(const struct ir_node *node)
 {
     const struct ir_value *y = node->outputs[0];
     struct ir_node *clamp = ir_sole_reader(y);
     float low, high;
+
+    while (ir_has_trait(clamp, IR_RESHAPES) && clamp->inputs[0] == y
+        && ir_quant_equal(y->quant, clamp->outputs[0]->quant)) {
+        y = clamp->outputs[0];
+        clamp = ir_sole_reader(y);
+    }
 
     return clamp != NULL && clamp->inputs[0] == y && ir_clamp_of(clamp, &low, &high) && low <= high
             && (y->quant == NULL || ir_quant_equal(y->quant, clamp->outputs[0]->quant))

@@ -61,6 +61,29 @@ static bool reads(const struct ir_node *node, int index, const struct ir_strides
     return ir_strides_follow(strides, &shape, &swap);
 }
 
+/* The Add of a number for each column runs as one with the product, so nothing may come between. */
+static struct ir_node *bias_after(const struct ir_node *node)
+{
+    const struct ir_value *sums = node->outputs[0];
+    struct ir_node *add = ir_sole_reader(sums);
+    const struct ir_value *bias = ir_is(add, "Add") ? add->inputs[add->inputs[0] == sums] : NULL;
+
+    return ir_is_constant(bias) && node->inputs[1]->shape.rank > 1
+            && ir_shape_equal(&sums->shape, &add->outputs[0]->shape)
+            && ir_shape_product(&bias->shape, 0, bias->shape.rank - 1) == 1
+        ? add
+        : NULL;
+}
+
+static struct ir_value *lay_bias(
+    struct ir_layout_pass *pass, const struct ir_node *add, struct ir_value *sums)
+{
+    struct ir_value *bias = add->inputs[ir_is_constant(add->inputs[1])];
+
+    bias = ir_build_reshape(&pass->b, bias, IR_SHAPE(ir_shape_elements(&bias->shape)));
+    return ir_lay_again(pass, add, (struct ir_node_spec){NULL, IR_IN(sums, bias)});
+}
+
 /* The variable operand is `index`. On the right, it is the product of the transposes that is made.
  */
 static void lay_dense(struct ir_layout_pass *pass, struct ir_node *node, int index)
@@ -97,7 +120,9 @@ static void lay_dense(struct ir_layout_pass *pass, struct ir_node *node, int ind
 
     struct ir_value *y =
         ir_lay_again(pass, node, (struct ir_node_spec){NULL, IR_IN(x.value, weights)});
+    struct ir_node *add = index == 0 ? bias_after(node) : NULL;
 
+    y = add != NULL ? lay_bias(pass, add, y) : y;
     if (y == NULL)
         return;
 
@@ -111,7 +136,7 @@ static void lay_dense(struct ir_layout_pass *pass, struct ir_node *node, int ind
         y = x.value;
         strides = x.strides;
     }
-    ir_store_as(pass, node->outputs[0], y, strides);
+    ir_store_as(pass, (add != NULL ? add : node)->outputs[0], y, strides);
 }
 
 /* Operand `index` or its transpose, through a frame if memory holds the other. */
@@ -166,12 +191,22 @@ static void lay_product(struct ir_layout_pass *pass, struct ir_node *node)
         turns ? turned : plain);
 }
 
+/* Codes of another type, or with a scale for each row, are multiplied only as a layer's weights. */
+static bool has_weights_on_left(const struct ir_node *node)
+{
+    const struct ir_quant *left = node->inputs[0]->quant, *right = node->inputs[1]->quant;
+
+    return left != NULL && right != NULL && (left->type != right->type || left->count > 1);
+}
+
 static void lay(struct ir_layout_pass *pass, struct ir_node *node)
 {
     if (is_one_constant_matrix(node, 1))
         lay_dense(pass, node, 0);
     else if (is_one_constant_matrix(node, 0)
-        && has_lines(node, 1, ir_stored_of(pass, node->inputs[1]).strides, &(struct ir_rows){0}))
+        && (has_weights_on_left(node)
+            || has_lines(
+                node, 1, ir_stored_of(pass, node->inputs[1]).strides, &(struct ir_rows){0})))
         lay_dense(pass, node, 1);
     else
         lay_product(pass, node);

@@ -35,8 +35,14 @@ def converted(source: onnx.ModelProto, constants: Tensors) -> subprocess.Complet
     del model.graph.input[:]
     model.graph.input.extend(port for port in source.graph.input if port.name not in constants)
     model.graph.initializer.extend(onnx.numpy_helper.from_array(v, k) for k, v in constants.items())
-    done = subprocess.run(["onnx2ir", "-q"], input=model.SerializeToString(), capture_output=True, check=False)
-    return done if done.returncode else subprocess.run(["ir2tflite", "-q"], input=done.stdout, capture_output=True, check=False)
+    done = subprocess.run(
+        ["onnx2ir", "-q"], input=model.SerializeToString(), capture_output=True, check=False
+    )
+    return (
+        done
+        if done.returncode
+        else subprocess.run(["ir2tflite", "-q"], input=done.stdout, capture_output=True, check=False)
+    )
 
 
 def agrees(content: bytes, feed: Tensors, want: Tensors) -> bool:
@@ -48,7 +54,9 @@ def agrees(content: bytes, feed: Tensors, want: Tensors) -> bool:
     for port in runner.get_output_details():
         got, value = runner.get_tensor(port["index"]), want[port["name"]]
         slack = {"float16": 1e-2, "float32": 1e-3, "float64": 1e-3}.get(value.dtype.name, 0)
-        if (got.dtype, got.shape) != (value.dtype, value.shape) or not np.allclose(got, value, slack, slack / 10, equal_nan=True):
+        if (got.dtype, got.shape) != (value.dtype, value.shape) or not np.allclose(
+            got, value, slack, slack / 10, equal_nan=True
+        ):
             return False
     return len(runner.get_output_details()) == len(want)
 

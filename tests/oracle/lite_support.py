@@ -18,7 +18,7 @@ def unpacked(content):
 
 def builtins(content):
     model = unpacked(content)
-    codes = [NAMES[code.builtinCode] for code in model.operatorCodes]
+    codes = [NAMES[max(code.builtinCode, code.deprecatedBuiltinCode)] for code in model.operatorCodes]
     return [codes[operator.opcodeIndex] for operator in model.subgraphs[0].operators]
 
 

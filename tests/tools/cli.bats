@@ -1,6 +1,6 @@
 load common
 
-TOOLS=(onnx2ir tflite2ir ircrop irquant irmap irsim irreport ir2onnx ir2tflite ir2c irshrink)
+mapfile -t TOOLS < <(basename -s .c "$ROOT"/cmd/*.c)
 MODEL=$FIXTURES/models/fashion-vit.onnx
 
 @test "--help and each page list the same flags" {

@@ -3,6 +3,7 @@
 
 #include "formats/tflite/write/writer.h"
 #include "libcommon/graph/stage.h"
+#include "libcommon/layout/strides.h"
 #include "libcommon/ops/window.h"
 
 struct lite_tensor *lite_direct(struct lite_step *step)
@@ -218,13 +219,30 @@ struct lite_tensor *lite_softmax(struct lite_step *step)
     return y;
 }
 
+struct lite_tensor *lite_local_response(struct lite_step *step)
+{
+    struct lite_tensor *y = lite_direct(step);
+    struct ir_flat_draft *options = y->producer->options;
+    int64_t size = ir_get_int(step->node, "size");
+
+    ir_flat_put_float(options, LRN_BIAS, ir_get_float(step->node, "bias"));
+    ir_flat_put_float(options, LRN_ALPHA, ir_get_float(step->node, "alpha") / (float)size);
+    ir_flat_put_float(options, LRN_BETA, ir_get_float(step->node, "beta"));
+    return lite_with(y, LRN_RADIUS, size / 2, 1);
+}
+
 struct lite_tensor *lite_reduce(struct lite_step *step)
 {
     struct ir_axes axes = ir_axes_worked_on(step->node);
     struct lite_tensor *x = lite_operand(step, 0);
-    struct lite_tensor *y = LITE_APPLY(step, step->form->code, lite_result_of(step), x,
-        lite_ints(step, IR_SHAPE(axes.count), axes.items));
+    struct lite_tensor *y = step->form->code == BUILTIN_MEAN && lite_is_accelerated(step)
+        ? lite_mean_over_plane(step, x, axes)
+        : NULL;
 
+    if (y != NULL)
+        return y;
+    y = LITE_APPLY(step, step->form->code, lite_result_of(step), x,
+        lite_ints(step, IR_SHAPE(axes.count), axes.items));
     return lite_with(y, REDUCER_KEEPS_AXES, ir_get_flag(step->node, "keepdims"), 1);
 }
 
@@ -233,12 +251,18 @@ struct lite_tensor *lite_arg_extreme(struct lite_step *step)
 {
     const struct ir_node *reader = ir_sole_reader(step->result);
     struct lite_tensor *x = lite_operand(step, 0), result = lite_result_of(step);
+    int64_t axis = ir_get_axis(step->node);
 
-    if (ir_is(reader, "Cast"))
+    if (ir_is(reader, "Cast") && reader->outputs[0]->type != IR_I64)
         result.type = IR_I32;
+    if (lite_is_accelerated(step)) {
+        x = lite_permute(
+            step, x, ir_order_with_last(ir_order_as_given(x->shape.rank), (int)axis).axes);
+        axis = x->shape.rank - 1;
+    }
 
-    struct lite_tensor *y = LITE_APPLY(step, step->form->code, result, x,
-        lite_ints(step, IR_SCALAR, &(int64_t){ir_get_axis(step->node)}));
+    struct lite_tensor *y =
+        LITE_APPLY(step, step->form->code, result, x, lite_ints(step, IR_SCALAR, &axis));
 
     return lite_with(y, ARG_EXTREME_TYPE, tflite_type_number(y->type), 1);
 }

@@ -2,7 +2,9 @@
 #include <string.h>
 
 #include "formats/tflite/write/writer.h"
-#include "libcommon/decompose/rules.h"
+#include "libcommon/ops/lstm.h"
+#include "libcommon/ops/window.h"
+#include "libcommon/target/target.h"
 
 enum { MOST_BROADCAST_AXES = 6, MOST_CUT_AXES = 5 };
 
@@ -35,6 +37,18 @@ static bool clamp_fits(const struct ir_node *node)
 static bool elu_fits(const struct ir_node *node)
 {
     return ir_get_float(node, "alpha") == 1;
+}
+
+/* TFLite Micro has no GELU, and a core that is the target runs TFLite Micro. */
+static bool gelu_fits(const struct ir_node *node)
+{
+    return !ir_target_of(node->graph)->cpu_only;
+}
+
+/* For a builtin that some runtime lacks or computes otherwise, unless the model had it before. */
+static bool came_as_builtin(const struct ir_node *node)
+{
+    return lite_came_as(node, lite_form_of(node)->code);
 }
 
 static bool power_fits(const struct ir_node *node)
@@ -144,21 +158,26 @@ static const struct lite_form forms[] = {
     {"Cos", BUILTIN_COS, lite_direct, REALS},
     {"CumSum", BUILTIN_CUMSUM, lite_running_sum, NUMBERS, .fits = has_constant_parameters},
     {"DepthToSpace", BUILTIN_DEPTH_TO_SPACE, lite_blocks, NUMBERS | BYTES, BYTES, LITE_KEEPS_GRID},
-    BINARY("Div", DIV, lite_arithmetic, REALS | LITE_TYPE(IR_I32), 0),
+    BINARY("Div", DIV, lite_arithmetic, REALS | LITE_TYPE(IR_I32), CODES),
     {"Elu", BUILTIN_ELU, lite_direct, REALS, INT8, .fits = elu_fits},
     BINARY("Equal", EQUAL, lite_direct, NUMBERS | TRUTHS, BYTES),
     {"Exp", BUILTIN_EXP, lite_direct, REALS, SIGNED},
     MOVE("Expand", BROADCAST_TO, lite_repeat, MOVABLE | TRUTHS),
     MOVE("Flatten", RESHAPE, lite_reshaping, ANY_TYPE),
     {"Floor", BUILTIN_FLOOR, lite_direct, REALS},
+    {"FullLSTM", BUILTIN_UNIDIRECTIONAL_SEQUENCE_LSTM, lite_lstm, REALS, INT8,
+        .fits = lite_lstm_fits},
     MOVE("Gather", GATHER, lite_gather, MOVABLE | TRUTHS),
     MOVE("GatherND", GATHER_ND, lite_gather_nd, MOVABLE | TRUTHS, gather_nd_fits),
-    {"Gelu", BUILTIN_GELU, lite_gelu, REALS, CODES},
+    {"Gelu", BUILTIN_GELU, lite_gelu, REALS, CODES, .fits = gelu_fits},
     {"Gemm", BUILTIN_FULLY_CONNECTED, lite_product, REALS, CODES, .fits = lite_product_fits},
     BINARY("Greater", GREATER, lite_direct, NUMBERS, BYTES),
     BINARY("GreaterOrEqual", GREATER_EQUAL, lite_direct, NUMBERS, BYTES),
     {"HardSwish", BUILTIN_HARD_SWISH, lite_direct, REALS, BYTES},
     {"Identity", BUILTIN_QUANTIZE, lite_copy, ANY_TYPE, CODES},
+    {"LRN", BUILTIN_LOCAL_RESPONSE_NORMALIZATION, lite_local_response, REALS,
+        .fits = came_as_builtin},
+    {"LSTM", BUILTIN_UNIDIRECTIONAL_SEQUENCE_LSTM, lite_lstm, REALS, INT8, .fits = lite_lstm_fits},
     {"LeakyRelu", BUILTIN_LEAKY_RELU, lite_leaky_relu, REALS, CODES},
     BINARY("Less", LESS, lite_direct, NUMBERS, BYTES),
     BINARY("LessOrEqual", LESS_EQUAL, lite_direct, NUMBERS, BYTES),
@@ -190,7 +209,7 @@ static const struct lite_form forms[] = {
         lite_resize_fits},
     {"Round", BUILTIN_ROUND, lite_direct, REALS},
     {"Sigmoid", BUILTIN_LOGISTIC, lite_direct, REALS, CODES, LITE_GIVES_CHANCES},
-    {"Sign", BUILTIN_SIGN, lite_direct, REALS | LITE_TYPE(IR_I32)},
+    {"Sign", BUILTIN_SIGN, lite_direct, REALS | LITE_TYPE(IR_I32), .fits = came_as_builtin},
     {"Sin", BUILTIN_SIN, lite_direct, REALS},
     MOVE("Slice", SLICE, lite_slice, MOVABLE | TRUTHS, slice_fits),
     {"Softmax", BUILTIN_SOFTMAX, lite_softmax, REALS, CODES, LITE_GIVES_CHANCES},
@@ -219,14 +238,18 @@ static const struct lite_form *form_named(const char *op_type)
 
 const struct lite_form *lite_form_of(const struct ir_node *node)
 {
-    return node->op != NULL && node->domain[0] == '\0' ? form_named(node->op_type) : NULL;
+    return node->op != NULL && (node->domain[0] == '\0' || strcmp(node->domain, IR_OWN_DOMAIN) == 0)
+        ? form_named(node->op_type)
+        : NULL;
 }
 
 const char *ir_tflite_builtin_for(const char *op_type)
 {
     const struct lite_form *form = form_named(op_type);
 
-    return form != NULL ? tflite_builtins[form->code].name : NULL;
+    return form != NULL && form->fits != came_as_builtin && form->write != lite_lstm
+        ? tflite_builtins[form->code].name
+        : NULL;
 }
 
 bool lite_has_builtin(const struct ir_node *node, void *context)
@@ -246,60 +269,3 @@ bool lite_has_builtin(const struct ir_node *node, void *context)
             return false;
     return form->fits == NULL || form->fits(node);
 }
-
-static struct ir_value *pool_as_reduction(struct ir_attempt *a)
-{
-    return ir_build_reduce(a->b, ir_has_trait(a->node, IR_AVERAGES) ? "ReduceMean" : "ReduceMax",
-        a->x, 2, a->x->shape.rank);
-}
-
-/* One row of an image, as TensorFlow has it. */
-static struct ir_value *window_on_a_row(struct ir_attempt *a)
-{
-    struct ir_window line, plane = ir_unit_window();
-    struct ir_value *inputs[3] = {a->x, ir_input(a->node, 1), ir_input(a->node, 2)};
-    bool counts_pads;
-
-    if (!ir_plain_window(a->node, &line, &counts_pads) || line.axes != 1
-        || a->node->output_count != 1)
-        return NULL;
-    for (int i = 0; i < 2 && inputs[i] != NULL; i++) {
-        struct ir_shape shape = inputs[i]->shape;
-
-        ir_shape_insert(&shape, 2, 1);
-        inputs[i] = ir_build_reshape(a->b, inputs[i], shape);
-    }
-    plane.group = line.group;
-    plane.input[1] = line.input[0];
-    plane.output[1] = line.output[0];
-    plane.kernel[1] = line.kernel[0];
-    plane.stride[1] = line.stride[0];
-    plane.dilation[1] = line.dilation[0];
-    plane.pad_begin[1] = line.pad_begin[0];
-    plane.pad_end[1] = line.pad_end[0];
-    return ir_build_reshape(a->b,
-        ir_on_grid_of(a->y, ir_build_window(a, a->node->op_type, inputs, &plane, counts_pads)),
-        a->y->shape);
-}
-
-static struct ir_value *join_filled(struct ir_attempt *a)
-{
-    ir_value_list parts = {0};
-
-    for (int i = 0; i < a->node->input_count; i++)
-        if (ir_shape_elements(&a->node->inputs[i]->shape) != 0)
-            IR_PUSH(a->b->graph->arena, parts, a->node->inputs[i]);
-    return parts.count > 0 && parts.count < a->node->input_count ? ir_build(a->b,
-               &(struct ir_node_spec){"Concat", parts.count, parts.items, .attributes_of = a->node})
-                                                                 : NULL;
-}
-
-const struct ir_decomposition lite_own_forms[] = {
-    {"pool-as-reduction", "a global pool becomes a reduction", "GlobalAveragePool GlobalMaxPool",
-        pool_as_reduction, IR_GENERAL | IR_ON_CODES},
-    {"window-on-a-row", "a window on one axis becomes one on two", "Conv AveragePool MaxPool",
-        window_on_a_row, IR_GENERAL | IR_ON_CODES},
-    {"join-filled", "a Concat drops its empty inputs", "Concat", join_filled,
-        IR_GENERAL | IR_ON_CODES | IR_ANY_SHAPES},
-    {0},
-};

@@ -13,7 +13,8 @@ static struct lite_tensor *list_of(struct lite_step *step, const struct ir_shape
 struct lite_tensor *lite_reshape(
     struct lite_step *step, struct lite_tensor *x, struct ir_shape shape)
 {
-    if (x->producer != NULL && x->producer->code == BUILTIN_RESHAPE)
+    if (!ir_shape_equal(&x->shape, &shape) && x->producer != NULL
+        && x->producer->code == BUILTIN_RESHAPE)
         x = x->producer->inputs.items[0];
     if (ir_shape_equal(&x->shape, &shape))
         return x;
@@ -52,20 +53,27 @@ static struct lite_tensor *permute_constant(
     return y;
 }
 
+/* It merges with a TRANSPOSE before it, and is a RESHAPE if it leaves the bytes in their order. */
 struct lite_tensor *lite_permute(
     struct lite_step *step, struct lite_tensor *x, const int64_t *order)
 {
+    const struct lite_operator *before =
+        x->producer != NULL && x->producer->code == BUILTIN_TRANSPOSE ? x->producer : NULL;
     struct ir_axis_order axes = {x->shape.rank};
-    bool moves = false;
 
-    for (int i = 0; i < axes.rank; i++) {
-        axes.axes[i] = order[i];
-        moves |= order[i] != i;
-    }
-    if (!moves || x->data != NULL)
-        return moves ? permute_constant(step, x, &axes) : x;
-    return LITE_APPLY(step, BUILTIN_TRANSPOSE, lite_like(x, ir_shape_in_order(&x->shape, &axes)), x,
-        lite_ints(step, IR_SHAPE(axes.rank), order));
+    for (int i = 0; i < axes.rank; i++)
+        axes.axes[i] =
+            before != NULL ? ((const int32_t *)before->inputs.items[1]->data)[order[i]] : order[i];
+    x = before != NULL ? before->inputs.items[0] : x;
+
+    struct ir_shape shape = ir_shape_in_order(&x->shape, &axes);
+
+    if (x->data != NULL)
+        return permute_constant(step, x, &axes);
+    if (ir_strides_follow(&(struct ir_strides){0}, &x->shape, &axes))
+        return lite_reshape(step, x, shape);
+    return LITE_APPLY(step, BUILTIN_TRANSPOSE, lite_like(x, shape), x,
+        lite_ints(step, IR_SHAPE(axes.rank), axes.axes));
 }
 
 struct lite_tensor *lite_transpose(struct lite_step *step)
@@ -76,11 +84,12 @@ struct lite_tensor *lite_transpose(struct lite_step *step)
     return lite_permute(step, lite_operand(step, 0), order);
 }
 
-static struct lite_tensor *join(struct lite_step *step, struct lite_tensor **parts, int count)
+static struct lite_tensor *join(
+    struct lite_step *step, struct lite_tensor **parts, int count, int axis)
 {
     struct lite_tensor result = lite_like(parts[0], parts[0]->shape);
-    int axis = ir_get_axis(step->node);
 
+    result.grid = lite_result_of(step).grid;
     for (int i = 1; i < count; i++)
         result.shape.dims[axis] += parts[i]->shape.dims[axis];
     return count > 1 ? lite_with(lite_apply(step, BUILTIN_CONCATENATION, result, count, parts),
@@ -94,11 +103,18 @@ struct lite_tensor *lite_concat(struct lite_step *step)
     int most = lite_is_from_tflite(step->model->graph) ? count : MOST_JOINED;
     struct lite_tensor **parts = IR_NEW(step->model->arena, struct lite_tensor *, count);
 
-    for (int i = 0; i < count; i++)
-        parts[i] = lite_operand(step, i);
+    for (int i = 0; i < count; i++) {
+        struct lite_tensor *own = lite_tensor_of(step->model, step->node->inputs[i]);
+        /* The uint8 kernel alone takes each part on its own grid. */
+        bool rescales = step->on_codes && own->type == IR_U8 && own->grid->count == 1
+            && step->grid->type == IR_U8;
+
+        parts[i] = rescales ? own : lite_operand(step, i);
+    }
     for (; count > 1; count = IR_CEIL_DIV(count, most))
         for (int first = 0; first < count; first += most)
-            parts[first / most] = join(step, parts + first, IR_MIN(most, count - first));
+            parts[first / most] =
+                join(step, parts + first, IR_MIN(most, count - first), ir_get_axis(step->node));
     return parts[0];
 }
 
@@ -136,28 +152,38 @@ struct lite_tensor *lite_crop(
     return LITE_APPLY(step, BUILTIN_SLICE, lite_like(x, shape), x, first, list_of(step, &shape));
 }
 
-struct lite_tensor *lite_slice(struct lite_step *step)
+struct lite_tensor *lite_stride(struct lite_step *step, struct lite_tensor *x,
+    const int64_t *starts, const int64_t *steps, struct ir_shape shape)
 {
-    const struct ir_shape *shape = &step->result->shape;
-    struct lite_tensor *inputs[4] = {lite_operand(step, 0)};
-    int64_t lists[3][IR_MAX_RANK], *starts = lists[0], *ends = lists[1], *steps = lists[2],
-                                   open_ends = 0;
+    struct lite_tensor *inputs[4] = {x};
+    int64_t ends[IR_MAX_RANK], open_ends = 0;
+    const int64_t *lists[] = {starts, ends, steps};
     bool strides = false;
 
-    ir_slice_by_axis(step->node, starts, steps);
-    for (int axis = 0; axis < shape->rank; axis++) {
+    for (int axis = 0; axis < shape.rank; axis++) {
         strides |= steps[axis] != 1;
         ends[axis] =
-            starts[axis] + (shape->dims[axis] - 1) * steps[axis] + (steps[axis] > 0 ? 1 : -1);
+            starts[axis] + (shape.dims[axis] - 1) * steps[axis] + (steps[axis] > 0 ? 1 : -1);
         open_ends |= (int64_t)(ends[axis] < 0) << axis;
     }
     if (!strides)
-        return lite_crop(step, inputs[0], starts, *shape);
+        return lite_crop(step, x, starts, shape);
     for (int i = 0; i < IR_COUNT(lists); i++)
-        inputs[1 + i] = lite_ints(step, IR_SHAPE(shape->rank), lists[i]);
+        inputs[1 + i] = lite_ints(step, IR_SHAPE(shape.rank), lists[i]);
     return lite_with(
-        lite_apply(step, BUILTIN_STRIDED_SLICE, lite_result_of(step), IR_COUNT(inputs), inputs),
+        lite_apply(step, BUILTIN_STRIDED_SLICE, lite_like(x, shape), IR_COUNT(inputs), inputs),
         SLICE_END_MASK, open_ends, 1);
+}
+
+struct lite_tensor *lite_slice(struct lite_step *step)
+{
+    struct lite_tensor *x = lite_operand(step, 0), *y = NULL;
+    int64_t starts[IR_MAX_RANK], steps[IR_MAX_RANK];
+
+    ir_slice_by_axis(step->node, starts, steps);
+    if (lite_is_accelerated(step))
+        y = lite_stride_over_plane(step, x, starts, steps);
+    return y != NULL ? y : lite_stride(step, x, starts, steps, step->result->shape);
 }
 
 static struct lite_tensor *pad_with(struct lite_step *step, enum tflite_code code,
@@ -197,6 +223,7 @@ struct lite_tensor *lite_padding(struct lite_step *step)
         step, x, begins, ends, ir_input(step->node, 2) != NULL ? lite_operand(step, 2) : NULL);
 }
 
+/* TFLite Micro has no TILE, so a few copies along one axis are joined. */
 struct lite_tensor *lite_repeat(struct lite_step *step)
 {
     struct lite_tensor *x = lite_operand(step, 0);
@@ -204,6 +231,15 @@ struct lite_tensor *lite_repeat(struct lite_step *step)
 
     for (int axis = 0; step->form->code == BUILTIN_TILE && axis < numbers.rank; axis++)
         numbers.dims[axis] /= x->shape.dims[axis];
+    for (int axis = 0; step->form->code == BUILTIN_TILE && axis < numbers.rank; axis++) {
+        struct lite_tensor *copies[MOST_JOINED];
+        int64_t count = numbers.dims[axis];
+
+        for (int i = 0; i < MOST_JOINED; i++)
+            copies[i] = x;
+        if (count == ir_shape_elements(&numbers) && count <= MOST_JOINED)
+            return join(step, copies, (int)count, axis);
+    }
     return LITE_APPLY(step, step->form->code, lite_result_of(step), x, list_of(step, &numbers));
 }
 
@@ -238,38 +274,14 @@ static struct lite_tensor *indices_from_start(
     return LITE_APPLY(step, BUILTIN_FLOOR_MOD, lite_like(places, places->shape), places, limits);
 }
 
-/* Accelerators do not gather, but a convolution with a 1 in each row picks channels exactly. */
-static struct lite_tensor *pick_channels(
-    struct lite_step *step, struct lite_tensor *x, const struct lite_tensor *places)
-{
-    struct ir_arena *arena = step->model->arena;
-    int64_t depth = x->shape.dims[x->shape.rank - 1], count = places->shape.dims[0];
-    int8_t *ones = IR_NEW(arena, int8_t, count * depth);
-
-    for (int64_t i = 0; i < count; i++)
-        ones[i * depth + IR_MIN(IR_MAX(((const int32_t *)places->data)[i], 0), depth - 1)] = 1;
-
-    struct lite_tensor *weights = lite_constant(step,
-        (struct lite_tensor){
-            NULL, IR_I8, IR_SHAPE(count, depth), ir_quant_per_tensor(arena, IR_I8, 1, 0), ones});
-    enum ir_type sums = x->type == IR_I8 ? IR_I32 : IR_I64;
-
-    return lite_pointwise(step, x, weights,
-        lite_constant(step,
-            (struct lite_tensor){NULL, sums, IR_SHAPE(count),
-                ir_quant_per_tensor(arena, sums, x->grid->scales[0], 0),
-                IR_NEW(arena, int64_t, count)}));
-}
-
 struct lite_tensor *lite_gather(struct lite_step *step)
 {
     int axis = ir_get_axis(step->node);
     struct lite_tensor *x = lite_operand(step, 0),
                        *places = indices_from_start(step, &x->shape.dims[axis], 1);
 
-    if (step->on_codes && x->type != IR_U8 && step->node->place == IR_ACCELERATOR
-        && ir_is_shuffle(step->node))
-        return pick_channels(step, x, places);
+    if (lite_is_accelerated(step) && x->type != IR_U8 && ir_is_shuffle(step->node))
+        return lite_pick_channels(step, x, places);
     return lite_with(
         LITE_APPLY(step, BUILTIN_GATHER, lite_result_of(step), x, places), GATHER_AXIS, axis, 1);
 }

@@ -10,8 +10,8 @@ enum { MOST_PRODUCT_AXES = 5 };
 
 bool lite_is_dense(const struct ir_node *node)
 {
-    return ir_has_trait(node, IR_MULTIPLIES_MATRICES) && ir_is_constant(node->inputs[1])
-        && node->inputs[1]->shape.rank == 2;
+    return ir_has_trait(node, IR_MULTIPLIES_MATRICES) && node->inputs[1]->shape.rank == 2
+        && (ir_is_constant(node->inputs[1]) || !ir_is(node, "MatMul"));
 }
 
 bool lite_product_fits(const struct ir_node *node)
@@ -119,22 +119,13 @@ static struct lite_tensor *bias_of(struct lite_step *step, bool takes_int32)
             given != NULL ? given->name : NULL, bias.type, bias.shape, grid, bias.data});
 }
 
-/* Whether a TFLite file gave this float layer integer weights, for a kernel that takes them so. */
-static bool came_as_hybrid(const struct lite_step *step, const struct lite_tensor *weights)
+/* A hybrid kernel rounds its input as well, so it is written only where the model had one. */
+static bool came_as_hybrid(const struct lite_step *step)
 {
     const struct ir_node *node = step->node;
 
-    if (!lite_is_from_tflite(node->graph) || weights->type != IR_I8
-        || node->inputs[0]->quant != NULL || step->result->quant != NULL
-        || ir_section(node->graph, IR_STAGE_QUANT) != NULL)
-        return false;
-    for (int i = 0; i < weights->grid->count; i++)
-        if (weights->grid->zero_points[i] != 0)
-            return false;
-    if (lite_came_as(node, BUILTIN_DEPTHWISE_CONV_2D))
-        return weights->grid->count > 1 && ir_product_form(node).groups > 1;
-    return lite_came_as(node, BUILTIN_FULLY_CONNECTED)
-        || (lite_came_as(node, BUILTIN_CONV_2D) && ir_product_form(node).groups == 1);
+    return ir_doc_bool(ir_node_section(node, IR_STAGE_SOURCE), "hybrid", false)
+        && ir_section(node->graph, IR_STAGE_QUANT) == NULL;
 }
 
 /* In the file's order of axes. Where only the weights are quantized, they stay small. */
@@ -147,7 +138,7 @@ static struct lite_tensor *weights_of(struct lite_step *step, const int64_t *ord
     if (!step->on_codes && !stays_small)
         weights = lite_on_grid(step, weights, NULL);
     weights = lite_permute(step, weights, order);
-    if (step->on_codes || !stays_small || came_as_hybrid(step, weights))
+    if (step->on_codes || !stays_small || came_as_hybrid(step))
         return weights;
     if (weights->reals == NULL)
         weights->reals = LITE_APPLY(step, BUILTIN_DEQUANTIZE,

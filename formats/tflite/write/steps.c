@@ -102,7 +102,7 @@ static bool is_operand(const struct lite_step *step, int index)
 
     if (node->inputs[index] == NULL || !ir_type_is_float(node->inputs[index]->type))
         return false;
-    if (ir_has_trait(node, IR_CONVOLVES) || lite_is_dense(node))
+    if (ir_has_trait(node, IR_CONVOLVES | IR_RECURRENT) || lite_is_dense(node))
         return index == 0;
     return role == IR_DATA || role == IR_WEIGHTS;
 }
@@ -138,6 +138,9 @@ static bool has_integer_kernel(const struct lite_step *step, enum ir_type type)
 
     if (ir_has_trait(node, IR_CONVOLVES) || lite_is_dense(node))
         return lite_has_integer_filter(step);
+    /* LiteRT's DIV is far off where the quotient is under half a step. */
+    if (ir_is(node, "Div"))
+        return lite_came_as(node, BUILTIN_DIV);
     if (ir_is(node, "Sqrt"))
         return lite_completion_of(node) != NULL;
     if (lite_completion_of(node) != NULL)
@@ -161,7 +164,7 @@ static void choose_numbers(struct lite_step *step)
         && has_integer_kernel(step, from->type);
     model->has_integer_layers |= step->on_codes && !keeps;
     if (!step->on_codes && step->result->quant != NULL && !ir_is(step->node, "Identity")
-        && model->count_in_float++ == 0)
+        && step->node->place != IR_HOST && model->count_in_float++ == 0)
         model->first_in_float = step->node;
 }
 

@@ -30,8 +30,8 @@ static void put_grid(struct store *s, struct ir_flat_draft *tensor, const struct
 /* A tensor is stored when it is first asked for. */
 static int32_t number_of(struct store *s, struct lite_tensor *x)
 {
-    if (x->number > 0)
-        return x->number - 1;
+    if (x == NULL || x->number > 0)
+        return x != NULL ? x->number - 1 : -1;
 
     struct ir_flat_draft *table = ir_flat_append(s->tensors);
     int32_t *dims = IR_NEW(s->arena, int32_t, IR_MAX_RANK);
@@ -50,6 +50,7 @@ static int32_t number_of(struct store *s, struct lite_tensor *x)
         ir_flat_put_int(table, TENSOR_BUFFER, ++s->buffer_count);
     }
     ir_flat_put_int(table, TENSOR_TYPE, tflite_type_number(x->type));
+    ir_flat_put_int(table, TENSOR_IS_VARIABLE, x->is_variable);
     ir_flat_put_int(table, TENSOR_HAS_RANK, true);
     x->number = ++s->tensor_count;
     return x->number - 1;
@@ -90,6 +91,8 @@ static void put_operator(
     ir_flat_put_int(table, OPERATOR_CODE, kind_of(s, op));
     put_tensors(s, table, OPERATOR_INPUTS, &op->inputs);
     put_tensors(s, table, OPERATOR_OUTPUTS, &op->outputs);
+    if (op->intermediates.count > 0)
+        put_tensors(s, table, OPERATOR_INTERMEDIATES, &op->intermediates);
     /* A RESHAPE has its shape as an input, and empty options would say that it gives a scalar. */
     if (options != 0 && op->code != BUILTIN_RESHAPE) {
         ir_flat_put_table(table, OPERATOR_OPTIONS, op->options);

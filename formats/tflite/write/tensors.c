@@ -156,8 +156,9 @@ struct lite_tensor *lite_add_result(
     struct lite_model *model = step->model;
     struct lite_tensor *y = ir_arena_copy(model->arena, &result, sizeof result);
 
-    y->name = ir_format(model->arena, "%s/%s_%d", step->result->name,
-        tflite_builtins[op->code].name, model->operators.count);
+    y->name =
+        ir_format(model->arena, "%s/%s_%d", step->result != NULL ? step->result->name : "unused",
+            tflite_builtins[op->code].name, model->operators.count);
     y->producer = op;
     IR_PUSH(model->arena, op->outputs, y);
     return y;

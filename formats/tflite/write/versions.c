@@ -42,6 +42,7 @@ static const struct versions by_data[TFLITE_BUILTIN_COUNT] = {
     [BUILTIN_MINIMUM] = {2, 4, .many_axes = 3},
     [BUILTIN_MIRROR_PAD] = {2, 3},
     [BUILTIN_MUL] = {2, 4, .int64 = 5},
+    [BUILTIN_NOT_EQUAL] = {2},
     [BUILTIN_PACK] = {2, 3},
     [BUILTIN_PAD] = {2, 3, .many_axes = 4},
     [BUILTIN_PADV2] = {2, 3, .many_axes = 4},

@@ -1,38 +1,54 @@
 /* The stages of writing a model, and what is said of it. */
 #include "formats/tflite/write/writer.h"
 #include "libcommon/graph/part.h"
+#include "libcommon/partition/extract.h"
 #include "libcommon/simplify/simplify.h"
 
-static bool refuse(
-    const struct ir_node *node, const struct ir_error *obstacle, struct ir_error *error)
+static const char *cause_of(
+    struct ir_arena *arena, const struct ir_node *node, const struct ir_error *obstacle)
 {
-    const char *fix = "leave this node out of the model, or write ONNX with ir2onnx";
     const struct ir_value *x = ir_input(node, 0);
 
+    if (ir_has_trait(node, IR_CONTROLS))
+        return "which steps it takes is known only at run time";
     if (node->op != NULL && !ir_has_fixed_shapes(node))
-        return ir_fail(error, node, fix,
-            "%s has a tensor here that is empty, or whose shape is known only at run time",
-            node->op_type);
-    return ir_fail(error, node, fix, "TFLite's builtin operators cannot express this %s%s%s%s%s",
+        return "one of its tensors is empty, or has a shape that is known only at run time";
+    return ir_format(arena, "TFLite's builtin operators cannot express this %s%s%s%s%s",
         node->op_type, x != NULL ? " of " : "", x != NULL ? ir_type_name(x->type) : "",
         obstacle->status != IR_EXIT_OK ? ": " : "", obstacle->cause);
 }
 
-static bool legalize(struct ir_graph *graph, struct ir_error *error)
+/* It goes on after a refusal, so that the advice covers all. `copy` has the nodes of `graph`. */
+static bool legalize(const struct ir_graph *graph, struct ir_graph *copy, struct ir_error *error)
 {
-    struct ir_error failure = {0}, obstacle = {0};
+    struct ir_error obstacle = {0};
     struct ir_legalizer legalizer = {lite_has_builtin, .allowed = IR_COSTLY | IR_UNQUANTIZES,
         .own = lite_own_forms, .obstacle = &obstacle};
+    const struct ir_node *first = NULL;
+    const char *cause = NULL;
+    ir_node_list refused = {0};
 
-    IR_EACH_NODE (node, graph)
-        if (ir_has_trait(node, IR_CONTROLS))
-            return ir_fail(error, node,
-                "import the model with --const for what it tests, or write ONNX with ir2onnx",
-                "which steps this %s takes is known only at run time", node->op_type);
-    if (ir_legalize_with(graph, &legalizer, &failure))
-        return true;
-    return legalizer.refused != NULL ? refuse(legalizer.refused, &obstacle, error)
-                                     : ir_error_adopt(error, &failure);
+    IR_EACH_NODE (node, copy) {
+        ir_error_clear(&obstacle);
+        if (lite_has_builtin(node, NULL)
+            || (!ir_has_trait(node, IR_CONTROLS) && ir_legalize_node(node, &legalizer)))
+            continue;
+        if (first == NULL) {
+            first = node;
+            cause = cause_of(copy->arena, node, &obstacle);
+        }
+        if (ir_node_named(graph, node->name) != NULL)
+            IR_PUSH(copy->arena, refused, ir_node_named(graph, node->name));
+    }
+    if (first == NULL)
+        return ir_graph_sort(copy, error);
+
+    const char *advice =
+        refused.count > 0 ? ir_extraction_advice(copy->arena, graph, refused) : NULL;
+
+    return ir_fail(error, first,
+        advice != NULL ? advice : "replace the operator in the model, or write ONNX with ir2onnx",
+        "%s", cause);
 }
 
 static void note_differences(const struct lite_model *model)
@@ -60,11 +76,13 @@ bool ir_tflite_write(const struct ir_graph *graph, const char *path,
     struct ir_graph *copy = ir_graph_clone(graph);
     struct lite_model model = {copy, copy->arena, error};
     bool ok = ir_fold_constants(copy, error) && lite_prepare(copy, options->float_form, error)
-        && legalize(copy, error) && ir_lay_out_channels_last(copy, options->channels_last, error)
+        && legalize(graph, copy, error)
+        && ir_lay_out_channels_last(copy, options->channels_last, error)
         && lite_write_nodes(&model);
 
     if (ok) {
         lite_tidy(&model);
+        lite_guard_shared_memory(&model);
         note_differences(&model);
         ok = lite_store(&model, path);
     }

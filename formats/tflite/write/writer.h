@@ -20,8 +20,9 @@ struct lite_tensor {
     const void *data; /* of a constant */
     struct lite_operator *producer;
     struct lite_tensor *reals; /* its DEQUANTIZE, once there is one */
-    bool is_port;
-    int readers, number; /* counted and given last */
+    struct lite_tensor *reshaped; /* while tidying, what a RESHAPE makes of it */
+    bool is_port, is_variable;
+    int readers, last_read, number; /* known once all operators are */
 };
 
 typedef IR_LIST(struct lite_tensor *) lite_tensor_list;
@@ -29,7 +30,7 @@ typedef IR_LIST(struct lite_tensor *) lite_tensor_list;
 struct lite_operator {
     enum tflite_code code;
     int version; /* the least that its options need */
-    lite_tensor_list inputs, outputs;
+    lite_tensor_list inputs, outputs, intermediates; /* an absent input is NULL */
     struct ir_flat_draft *options;
 };
 
@@ -94,6 +95,8 @@ bool lite_prepare(struct ir_graph *graph, bool float_form, struct ir_error *erro
 bool lite_write_nodes(struct lite_model *model);
 /* Merges Reshapes into their neighbours, and drops what is unused. */
 void lite_tidy(struct lite_model *model);
+/* After that: keeps LiteRT from overwriting a tensor that is still needed. */
+void lite_guard_shared_memory(struct lite_model *model);
 int lite_version_of(const struct lite_operator *op);
 bool lite_store(struct lite_model *model, const char *path);
 
@@ -145,6 +148,8 @@ struct lite_tensor *lite_permute(
     struct lite_step *step, struct lite_tensor *x, const int64_t *order);
 struct lite_tensor *lite_crop(
     struct lite_step *step, struct lite_tensor *x, const int64_t *starts, struct ir_shape shape);
+struct lite_tensor *lite_stride(struct lite_step *step, struct lite_tensor *x,
+    const int64_t *starts, const int64_t *steps, struct ir_shape shape);
 /* `filler` is NULL for zeros. */
 struct lite_tensor *lite_pad(struct lite_step *step, struct lite_tensor *x, const int64_t *begins,
     const int64_t *ends, struct lite_tensor *filler);
@@ -152,8 +157,19 @@ struct lite_tensor *lite_pad(struct lite_step *step, struct lite_tensor *x, cons
 struct lite_tensor *lite_pointwise(struct lite_step *step, struct lite_tensor *x,
     struct lite_tensor *weights, struct lite_tensor *bias);
 
+/* Whether the step works on codes on an accelerator. The forms below are for that. */
+bool lite_is_accelerated(const struct lite_step *step);
+/* These two give NULL where the step already works on rows and columns alone. */
+struct lite_tensor *lite_mean_over_plane(
+    struct lite_step *step, struct lite_tensor *x, struct ir_axes axes);
+struct lite_tensor *lite_stride_over_plane(
+    struct lite_step *step, struct lite_tensor *x, const int64_t *starts, const int64_t *steps);
+struct lite_tensor *lite_pick_channels(
+    struct lite_step *step, struct lite_tensor *x, const struct lite_tensor *places);
+
 /* Whether a convolution's or a dense layer's weights and bias suit its integer kernel. */
 bool lite_has_integer_filter(const struct lite_step *step);
+/* Whether it is a matrix product whose second operand serves as weights. */
 bool lite_is_dense(const struct ir_node *node);
 /* The Mul that squares a difference, or the Reciprocal of a root, if one operator does both. */
 struct ir_node *lite_completion_of(const struct ir_node *node);
@@ -162,10 +178,10 @@ lite_writer lite_direct, lite_copy, lite_arithmetic, lite_clamp, lite_leaky_relu
     lite_root, lite_reciprocal, lite_power, lite_arc_tangent, lite_cast, lite_softmax, lite_reduce,
     lite_arg_extreme, lite_top_k, lite_running_sum;
 lite_writer lite_convolution, lite_transposed_convolution, lite_product, lite_pool, lite_resize,
-    lite_blocks;
+    lite_lstm, lite_local_response, lite_blocks;
 lite_writer lite_reshaping, lite_transpose, lite_concat, lite_split, lite_slice, lite_padding,
     lite_repeat, lite_gather, lite_gather_nd;
-bool lite_convolution_fits(const struct ir_node *node),
+bool lite_lstm_fits(const struct ir_node *node), lite_convolution_fits(const struct ir_node *node),
     lite_product_fits(const struct ir_node *node), lite_pool_fits(const struct ir_node *node),
     lite_resize_fits(const struct ir_node *node);
 
