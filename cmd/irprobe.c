@@ -6,6 +6,7 @@
 #include "formats/onnx/onnx.h"
 #include "formats/target/emit.h"
 #include "formats/target/target.h"
+#include "libcommon/fit/fit.h"
 #include "libcommon/ops/op.h"
 #include "libcommon/probe/probe.h"
 
@@ -45,9 +46,10 @@ static bool ask(void *context, struct ir_graph *const *graphs, int count, enum i
         if (calls[i].was_made)
             ir_note(error, IR_DETAIL, "%d nodes, the last a %s: %s", graphs[i]->node_count,
                 graphs[i]->last->op_type,
-                calls[i].was_taken               ? "taken"
-                    : calls[i].outcome.timed_out ? "hangs"
-                                                 : calls[i].outcome.last_line);
+                calls[i].was_taken ? "taken"
+                    : calls[i].outcome.timed_out
+                    ? "hangs"
+                    : ir_last_line(&compiler->cli->arena, calls[i].output));
     }
     return true;
 }
@@ -82,7 +84,8 @@ static bool probe(struct cli *cli, struct request *r, FILE *stream)
 
     if (!ir_probe(&cli->arena, &r->probe, &result, &cli->error)) {
         if (strcmp(cli->error.where, "--test") == 0 && cli->error.status == IR_EXIT_UNMET)
-            ir_note(&cli->error, IR_WARNING, "its last words: %s", r->compiler.last_refusal);
+            ir_note(&cli->error, IR_WARNING, "its last words: %s",
+                ir_last_line(&cli->arena, r->compiler.last_refusal));
         return false;
     }
     if (r->target != NULL)

@@ -10,12 +10,14 @@
 #include <unistd.h>
 #include <xxhash.h>
 
-enum { NOT_EXECUTABLE = 126, NOT_FOUND = 127, TIMED_OUT = -1, MORE_TIME = 2 };
+enum { NOT_EXECUTABLE = 126, NOT_FOUND = 127, TIMED_OUT = -1, MORE_TIME = 3, KEPT_OUTPUT = 4096 };
 
 bool cli_compiler_begin(struct cli_compiler *compiler, struct cli *cli)
 {
     compiler->cli = cli;
     compiler->jobs = 1;
+    compiler->last_refusal = "";
+    compiler->is_watched = isatty(STDERR_FILENO);
     IR_EACH (flag, cli->given)
         if (strcmp(*flag, "jobs") == 0)
             compiler->jobs = omp_get_max_threads();
@@ -75,6 +77,8 @@ static const char *write_and_hash(
         key =
             ir_format(&compiler->cli->arena, "%016" PRIx64 "%016" PRIx64, hash.high64, hash.low64);
     }
+    if (key == NULL && call->is_needed)
+        ir_error_adopt(&compiler->cli->error, &quiet);
     ir_arena_clear(&scratch);
     return key;
 }
@@ -84,38 +88,69 @@ static const char *cache_path(struct cli_compiler *compiler, const char *key)
     return ir_format(&compiler->cli->arena, "%s/%s", compiler->cache, key);
 }
 
-/* A file holds the status, whether --match matched, the seconds, and the last line of output. */
-static bool recall(struct cli_compiler *compiler, const char *key, struct cli_outcome *outcome)
+/* A file holds the status, whether --match matched and the seconds; then the end of the output. */
+static const struct cli_call *read_answer(struct cli_compiler *compiler, const char *key)
 {
-    const struct cli_outcome *known = ir_names_get(&compiler->answers, key);
     struct ir_arena *arena = &compiler->cli->arena;
-    struct ir_error absent = {0};
     struct ir_bytes bytes;
 
-    if (known != NULL) {
-        *outcome = *known;
-        return true;
-    }
-    if (compiler->cache == NULL || !ir_file_load(arena, cache_path(compiler, key), &bytes, &absent))
-        return false;
+    if (compiler->cache == NULL
+        || !ir_file_load(arena, cache_path(compiler, key), &bytes, &(struct ir_error){0}))
+        return NULL;
 
+    struct cli_call *known = IR_NEW(arena, struct cli_call, 1);
     char *at = ir_substring(arena, (const char *)bytes.data, bytes.size);
 
-    *outcome = (struct cli_outcome){(int)strtol(at, &at, 10)};
-    outcome->matches = strtol(at, &at, 10) != 0;
-    outcome->seconds = strtod(at, &at);
-    outcome->timed_out = outcome->status == TIMED_OUT;
-    snprintf(outcome->last_line, sizeof outcome->last_line, "%s", at + (*at == '\n'));
-    /* With more time allowed, what timed out may end. */
-    if (*at != '\n' || (outcome->timed_out && outcome->seconds < MORE_TIME * compiler->timeout))
-        return false;
+    known->outcome.status = (int)strtol(at, &at, 10);
+    known->outcome.matches = strtol(at, &at, 10) != 0;
+    known->outcome.seconds = strtod(at, &at);
+    known->outcome.timed_out = known->outcome.status == TIMED_OUT;
+    known->output = at + 1;
+    if (*at != '\n')
+        return NULL;
+    ir_names_put(arena, &compiler->answers, key, known);
     compiler->recalled++;
-    return true;
+    return known;
 }
 
-static bool remember(
-    struct cli_compiler *compiler, const char *key, const struct cli_outcome *outcome)
+static bool recall(struct cli_compiler *compiler, const char *key, struct cli_call *call)
 {
+    const struct cli_call *known = ir_names_get(&compiler->answers, key);
+
+    if (known == NULL && (known = read_answer(compiler, key)) == NULL)
+        return false;
+    call->outcome = known->outcome;
+    call->output = known->output;
+    /* With more time, what timed out may end. */
+    return !known->outcome.timed_out
+        || known->outcome.seconds >= (call->is_hasty ? 1 : MORE_TIME) * compiler->timeout;
+}
+
+struct running {
+    struct cli_call *call;
+    struct cli_trials *lane;
+    const char *key;
+    double limit;
+    bool has_ended;
+    struct ir_error error;
+};
+
+static const char *end_of_log(struct ir_arena *arena, const char *path)
+{
+    struct ir_arena scratch = {0};
+    struct ir_bytes log = {0};
+    bool has_log = ir_file_load(&scratch, path, &log, &(struct ir_error){0}) && log.size > 0;
+    size_t kept = IR_MIN(log.size, (size_t)KEPT_OUTPUT);
+    const char *end =
+        has_log ? ir_substring(arena, (const char *)log.data + log.size - kept, kept) : "";
+
+    ir_arena_clear(&scratch);
+    return end;
+}
+
+static bool remember(struct cli_compiler *compiler, const struct running *run)
+{
+    const struct cli_outcome *outcome = &run->call->outcome;
     struct cli *cli = compiler->cli;
     struct ir_output output;
 
@@ -125,38 +160,32 @@ static bool remember(
             "check the command's name, PATH and the SDK's set-up",
             "the command could not be started (status %d): %s", outcome->status,
             outcome->last_line);
-    ir_names_put(
-        &cli->arena, &compiler->answers, key, ir_arena_copy(&cli->arena, outcome, sizeof *outcome));
+    run->call->output = end_of_log(&cli->arena, run->lane->log);
+    ir_names_put(&cli->arena, &compiler->answers, run->key,
+        ir_arena_copy(&cli->arena, run->call, sizeof *run->call));
     if (compiler->cache == NULL)
         return true;
-    if (!ir_output_open(&output, cache_path(compiler, key), &cli->error))
+    if (!ir_output_open(&output, cache_path(compiler, run->key), &cli->error))
         return false;
     fprintf(output.stream, "%d %d %.3f\n%s", outcome->timed_out ? TIMED_OUT : outcome->status,
-        outcome->matches, outcome->seconds + 0.001, outcome->last_line);
+        outcome->matches, outcome->seconds + 0.001, run->call->output);
     return ir_output_close(&output, true, &cli->error);
 }
-
-struct running {
-    struct cli_call *call;
-    struct cli_trials *lane;
-    const char *key;
-    bool has_ended;
-    struct ir_error error;
-};
 
 static bool settle(struct cli_compiler *compiler, struct running *run)
 {
     struct ir_error *error = &compiler->cli->error;
 
     compiler->calls++;
-    if (run->has_ended && run->call->outcome.timed_out) {
+    if (run->has_ended && run->call->outcome.timed_out && !run->call->is_hasty
+        && run->limit == compiler->timeout) {
         compiler->calls++;
         run->has_ended = write_and_hash(compiler, run->call, run->lane) != NULL
             && cli_trial_run(
                 run->lane, MORE_TIME * compiler->timeout, &run->call->outcome, &run->error);
     }
     if (run->has_ended)
-        return remember(compiler, run->key, &run->call->outcome);
+        return remember(compiler, run);
     if (run->error.status != IR_EXIT_OK)
         return ir_error_adopt(error, &run->error);
     return ir_fail_at(error, NULL,
@@ -172,7 +201,7 @@ static bool run_side_by_side(struct cli_compiler *compiler, struct running *runs
 #pragma omp parallel for num_threads(IR_MAX(count, 1)) schedule(static, 1)
     for (int i = 0; i < count; i++)
         runs[i].has_ended =
-            cli_trial_run(runs[i].lane, compiler->timeout, &runs[i].call->outcome, &runs[i].error);
+            cli_trial_run(runs[i].lane, runs[i].limit, &runs[i].call->outcome, &runs[i].error);
     for (int i = 0; i < count; i++)
         ok = settle(compiler, &runs[i]) && ok;
     return ok;
@@ -196,17 +225,19 @@ bool cli_compiler_ask(struct cli_compiler *compiler, struct cli_call *calls, int
                 is_under_way |= strcmp(runs[i].key, key) == 0;
             if (is_under_way)
                 break;
-            ok = lane != NULL;
+            ok = compiler->cli->error.status == IR_EXIT_OK;
             calls[next].was_made = key != NULL;
-            if (key != NULL && !recall(compiler, key, &calls[next].outcome))
-                runs[running++] = (struct running){&calls[next], lane, key};
+            if (key != NULL && !recall(compiler, key, &calls[next]))
+                runs[running++] = (struct running){&calls[next], lane, key,
+                    (calls[next].outcome.timed_out && !calls[next].is_hasty ? MORE_TIME : 1)
+                        * compiler->timeout};
         }
         ok = ok && run_side_by_side(compiler, runs, running);
     }
     for (struct cli_call *call = calls; call < calls + count; call++) {
         call->was_taken = call->was_made && call->outcome.status == 0 && !call->outcome.timed_out;
         if (call->was_made && !call->was_taken)
-            memcpy(compiler->last_refusal, call->outcome.last_line, sizeof compiler->last_refusal);
+            compiler->last_refusal = call->output;
     }
     ir_arena_clear(&scratch);
     return ok;

@@ -12,10 +12,11 @@ struct cli_compiler {
     const char *cache; /* a folder that keeps the answers between runs; may be NULL */
 
     struct cli *cli;
+    bool is_watched; /* standard error is a terminal */
     int jobs, calls, recalled;
-    struct ir_names answers; /* of struct cli_outcome, by the hash of command and file */
+    struct ir_names answers; /* of struct cli_call, by the hash of command and file */
     struct cli_trials *lanes[2]; /* for ONNX and for TFLite: one for each job */
-    char last_refusal[200];
+    const char *last_refusal; /* its output */
 };
 
 struct cli_call {
@@ -23,15 +24,19 @@ struct cli_call {
     bool (*write)(const void *model, const char *path, struct ir_error *error);
     const void *model;
     bool is_tflite;
+    bool is_needed; /* so that it is an error after all */
+    bool is_hasty; /* a time-out is not confirmed */
 
     bool was_made, was_taken;
     struct cli_outcome outcome;
+    const char *output; /* the end of what the command printed */
 };
 
 /* Checks the flags. Calls run one at a time unless -j is given: compilers write where they stand.
  */
 bool cli_compiler_begin(struct cli_compiler *compiler, struct cli *cli);
-/* A time-out counts only if it happens again, alone and with more time. */
+/* Unless the call is hasty, a time-out counts only if it happens again, alone and with more time.
+ */
 bool cli_compiler_ask(struct cli_compiler *compiler, struct cli_call *calls, int count);
 
 #endif

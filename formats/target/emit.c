@@ -92,13 +92,61 @@ void ir_target_emit(FILE *stream, const struct ir_doc *target, ir_string_list co
     yaml_emitter_delete(&emitter);
 }
 
+static bool are_equal(const struct ir_doc *a, const struct ir_doc *b)
+{
+    if (a == NULL || b == NULL || a->kind != b->kind || ir_doc_count(a) != ir_doc_count(b))
+        return false;
+    for (int i = 0; i < ir_doc_count(a); i++)
+        if (!are_equal(
+                a->items[i], a->kind == IR_DOC_MAP ? ir_doc_get(b, a->keys[i]) : b->items[i]))
+            return false;
+    return ir_doc_bool(a, NULL, false) == ir_doc_bool(b, NULL, false)
+        && ir_doc_real(a, NULL, 0) == ir_doc_real(b, NULL, 0)
+        && strcmp(ir_doc_string(a, NULL, ""), ir_doc_string(b, NULL, "")) == 0;
+}
+
+static bool is_built_in(struct ir_arena *arena, const char *name)
+{
+    ir_string_list names = ir_target_names(arena);
+
+    IR_EACH (known, names)
+        if (strcmp(*known, name) == 0)
+            return true;
+    return false;
+}
+
+struct ir_doc *ir_target_as_extension(struct ir_arena *arena, const struct ir_doc *target)
+{
+    const char *name = ir_doc_string(target, "name", "");
+    struct ir_doc *whole = ir_doc_copy(arena, target), *changes = ir_doc_new(arena, IR_DOC_MAP);
+    struct ir_doc *parent =
+        is_built_in(arena, name) ? ir_target_load(arena, name, &(struct ir_error){0}) : NULL;
+    struct ir_doc *operators = ir_doc_get(whole, "operators");
+    struct ir_doc *inherited = ir_doc_get(parent, "operators");
+
+    ir_doc_remove(whole, "extends"); /* its ancestors' keys are all here */
+    if (inherited == NULL || operators == NULL)
+        return whole;
+    ir_doc_remove(parent, "extends");
+    ir_doc_put_string(changes, "extends", name);
+    if (ir_doc_get(whole, "opsets") != NULL
+        && !are_equal(ir_doc_get(whole, "opsets"), ir_doc_get(parent, "opsets")))
+        ir_doc_put(parent, "opsets", ir_doc_put(changes, "opsets", ir_doc_get(whole, "opsets")));
+    for (int i = 0; i < operators->count; i++) {
+        if (are_equal(operators->items[i], ir_doc_get(inherited, operators->keys[i])))
+            continue;
+        if (ir_doc_get(changes, "operators") == NULL)
+            ir_doc_put_map(changes, "operators");
+        ir_doc_put(ir_doc_get(changes, "operators"), operators->keys[i], operators->items[i]);
+        ir_doc_put(inherited, operators->keys[i], operators->items[i]);
+    }
+    return are_equal(whole, parent) ? changes : whole;
+}
+
 const char *ir_target_reference(struct ir_arena *arena, const char *name, const char *path)
 {
-    ir_string_list built_in = ir_target_names(arena);
-
-    IR_EACH (known, built_in)
-        if (strcmp(*known, name) == 0)
-            return name;
+    if (is_built_in(arena, name))
+        return name;
 
     char *whole = path != NULL && strchr(path, '/') != NULL ? realpath(name, NULL) : NULL;
     const char *reference = ir_string(arena, whole != NULL ? whole : name);

@@ -1,6 +1,7 @@
 /* Questions for a compiler that takes only quantized models. The numbers in them do not matter. */
 #include "libcommon/graph/part.h"
-#include "libcommon/probe/survey.h"
+#include "libcommon/probe/question.h"
+#include "libcommon/target/target.h"
 
 #define ACTIVATION_SCALE 0.0625F
 #define WEIGHT_SCALE 0.00390625F

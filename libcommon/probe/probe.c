@@ -23,9 +23,7 @@ static void list_operators(struct ir_probe_survey *s)
         const struct ir_op *op = NULL;
 
         for (int i = 0; (op = ir_op_at(i)) != NULL; i++) {
-            int place = (op->traits & (IR_CONVOLVES | IR_TRANSPOSED)) == IR_CONVOLVES ? 0
-                : op->traits & IR_PRODUCT                                             ? 1
-                                                                                      : 2;
+            int place = op == ir_plainest_operator() ? 0 : op->traits & IR_PRODUCT ? 1 : 2;
 
             if (place == pass && op->domain == NULL && op->run != NULL && op->inputs.max > 0
                 && !(op->traits & NOT_ASKED) && (pass == 0 || is_wanted(s->options, op)))

@@ -22,6 +22,11 @@ int ir_attribute_place(const struct ir_op *op, const char *name)
     return spec != NULL ? (int)(spec - op->attributes) : -1;
 }
 
+const struct ir_op *ir_plainest_operator(void)
+{
+    return ir_op_find("", "Conv");
+}
+
 struct ir_question ir_plainest_question(const struct ir_op *op)
 {
     const struct ir_attribute_spec *axis = ir_op_attribute(op, "axis");

@@ -69,6 +69,8 @@ struct ir_question {
     int32_t settings[IR_SETTING_COUNT];
 };
 
+/* The one that nearly every chip has. */
+const struct ir_op *ir_plainest_operator(void);
 /* The operator's commonest use. */
 struct ir_question ir_plainest_question(const struct ir_op *op);
 
@@ -78,6 +80,9 @@ struct ir_question ir_plainest_question(const struct ir_op *op);
  */
 struct ir_node *ir_question_build(
     struct ir_builder *b, const struct ir_question *question, uint64_t *used);
+
+/* Unless its target hands over floats. */
+bool ir_give_question_grids(struct ir_graph *graph, struct ir_error *error);
 
 /* Its place in the row, or -1. */
 int ir_attribute_place(const struct ir_op *op, const char *name);

@@ -58,9 +58,6 @@ const struct ir_condition *ir_failed_condition(
 void ir_survey_require(
     struct ir_probe_survey *s, ir_condition_list *conditions, const char *claim, const char *guard);
 
-/* Unless its target hands over floats. */
-bool ir_give_question_grids(struct ir_graph *graph, struct ir_error *error);
-
 /* Finds the limits of each operator that has a base. */
 bool ir_survey_limits(struct ir_probe_survey *s);
 /* Sets the result's target, and adds to the list of what is unsettled. */

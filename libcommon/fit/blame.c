@@ -1,0 +1,181 @@
+/* Finding the nodes on which a compiler fails. Calls are the cost, so likely ones come first. */
+#include <ctype.h>
+#include <string.h>
+
+#include "libcommon/fit/fitting.h"
+#include "libcommon/ops/op.h"
+#include "libcommon/program/program.h"
+
+struct ir_features *ir_part_features(struct ir_fitting *f, const struct ir_part *part)
+{
+    struct ir_features *features = IR_NEW(f->arena, struct ir_features, part->nodes.count);
+    struct ir_graph *alone = ir_part_extract(f->shown, part);
+    int count = 0;
+
+    IR_EACH_NODE (node, alone)
+        features[count++] = ir_features_of(f->arena, node);
+    ir_graph_free(alone);
+    return features;
+}
+
+static void note_innocent(struct ir_fitting *f, const struct ir_part *part)
+{
+    const struct ir_features *features = ir_part_features(f, part);
+
+    for (int i = 0; i < part->nodes.count; i++) {
+        struct ir_arena scratch = {0};
+        const char *key = features[i].op;
+
+        IR_EACH (claim, features[i].all)
+            key = ir_format(&scratch, "%s;%s", key, *claim);
+        if (ir_names_get(&f->is_innocent, key) == NULL) {
+            ir_names_put(f->arena, &f->is_innocent, ir_string(f->arena, key), f);
+            IR_PUSH(f->arena, f->innocent, features[i]);
+        }
+        ir_arena_clear(&scratch);
+    }
+}
+
+bool ir_fit_ask(struct ir_fitting *f, struct ir_fit_question *questions, int count)
+{
+    if (!f->options->ask(f->options->context, questions, count, f->error))
+        return false;
+    for (const struct ir_fit_question *q = questions; q < questions + count; q++)
+        if (q->answer == IR_FIT_TAKEN && q->opset == 0 && q->graph == f->shown)
+            note_innocent(f, &q->part);
+    return true;
+}
+
+const struct ir_fault *ir_known_fault(
+    const struct ir_fitting *f, const struct ir_features *features)
+{
+    IR_EACH (fault, f->result->faults)
+        if (fault->remedy == IR_REMEDY_CONDITION
+            && ir_features_hold(features, fault->op, fault->features))
+            return fault;
+    return NULL;
+}
+
+/* A piece may have a known fault that the whole has not, such as a Reshape left alone. */
+static bool has_known_fault(struct ir_fitting *f, const struct ir_part *part)
+{
+    const struct ir_features *features =
+        f->result->faults.count > 0 ? ir_part_features(f, part) : NULL;
+
+    for (int i = 0; features != NULL && i < part->nodes.count; i++)
+        if (ir_known_fault(f, &features[i]) != NULL)
+            return true;
+    return false;
+}
+
+struct hunt {
+    struct ir_fitting *f;
+    int whole; /* how many nodes the segment has */
+};
+
+static enum ir_trial test(void *context, const struct ir_part *part, bool confirms)
+{
+    const struct hunt *hunt = context;
+    struct ir_fit_question question = {hunt->f->shown, *part, .confirms = confirms};
+
+    if (part->nodes.count < hunt->whole && has_known_fault(hunt->f, part))
+        return IR_TRIAL_PASSES;
+    if (!ir_fit_ask(hunt->f, &question, 1))
+        return IR_TRIAL_STOP;
+    return question.answer == IR_FIT_TIMED_OUT ? IR_TRIAL_TIMES_OUT
+        : question.answer == IR_FIT_REFUSED    ? IR_TRIAL_FAILS
+                                               : IR_TRIAL_PASSES;
+}
+
+static bool is_word_character(char character)
+{
+    return isalnum((uint8_t)character) || character == '_';
+}
+
+static bool mentions(const char *text, const char *word)
+{
+    size_t length = strlen(word);
+
+    for (const char *at = text; length > 2 && (at = strstr(at, word)) != NULL; at++)
+        if ((at == text || !is_word_character(at[-1])) && !is_word_character(at[length]))
+            return true;
+    return false;
+}
+
+static bool is_named(const struct ir_node *node, const char *output)
+{
+    for (int i = 0; i < node->output_count; i++)
+        if (node->outputs[i] != NULL && mentions(output, node->outputs[i]->name))
+            return true;
+    return mentions(output, node->name);
+}
+
+/* An operator that has had a fault, in a form that has not been taken yet. */
+static bool is_untried(const struct ir_fitting *f, const struct ir_features *features)
+{
+    ir_string_list notable = {features->all.items, features->notable};
+    bool has_failed = false;
+
+    IR_EACH (fault, f->result->faults)
+        has_failed |= strcmp(fault->op, features->op) == 0;
+    IR_EACH (innocent, f->innocent)
+        if (has_failed && innocent->notable == notable.count
+            && ir_features_hold(innocent, features->op, notable))
+            return false;
+    return has_failed;
+}
+
+enum clue { NAMED, OPERATOR_NAMED, BESIDE_NAMED, UNTRIED, CLUE_COUNT };
+
+static bool is_beside_named(const struct ir_node *node, const char *output)
+{
+    for (int i = 0; i < node->input_count; i++)
+        if (ir_input_producer(node, i) != NULL && is_named(ir_input_producer(node, i), output))
+            return true;
+    for (const struct ir_use *use = ir_output(node, 0) != NULL ? ir_output(node, 0)->uses : NULL;
+         use != NULL; use = use->next)
+        if (is_named(use->node, output))
+            return true;
+    return is_named(node, output);
+}
+
+static struct ir_part suspects(
+    struct ir_fitting *f, const struct ir_part *part, const char *output, enum clue clue)
+{
+    const struct ir_features *features = clue == UNTRIED ? ir_part_features(f, part) : NULL;
+    struct ir_part found = {part->place};
+
+    for (int i = 0; i < part->nodes.count; i++) {
+        struct ir_node *node = part->nodes.items[i];
+
+        if (clue == UNTRIED            ? is_untried(f, &features[i])
+                : clue == NAMED        ? is_named(node, output)
+                : clue == BESIDE_NAMED ? is_beside_named(node, output)
+                                       : mentions(output, node->op_type))
+            IR_PUSH(f->arena, found.nodes, node);
+    }
+    ir_part_find_boundary(f->arena, &found);
+    return found;
+}
+
+struct ir_shrink_result ir_fit_blame(
+    struct ir_fitting *f, const struct ir_part *part, const char *output)
+{
+    struct hunt hunt = {f, part->nodes.count};
+    struct ir_tester tester = {test, &hunt};
+
+    if (f->options->keeps_layers_whole)
+        tester.layers = ir_graph_layers(f->arena, f->shown);
+    for (enum clue clue = 0; clue < CLUE_COUNT; clue++) {
+        struct ir_part few = suspects(f, part, output, clue);
+
+        if (few.nodes.count == 0 || 2 * few.nodes.count > part->nodes.count)
+            continue;
+
+        struct ir_shrink_result found = ir_shrink(f->arena, &few, &tester);
+
+        if (found.finding == IR_SHRINK_NODES || f->error->status != IR_EXIT_OK)
+            return found;
+    }
+    return ir_shrink(f->arena, part, &tester);
+}
