@@ -108,7 +108,7 @@ static bool state_count(struct ir_builder *b, struct ir_node *node)
     int64_t trips = IR_UNKNOWN;
 
     if (body == NULL || ir_only_counts(body) || body->inputs.count != node->input_count
-        || body->outputs.count != node->output_count + 1
+        || body->outputs.count < node->input_count - node->capture_count - 1
         || !ir_constant_scalar(ir_input(node, CONDITION), &starts)
         || (ir_input(node, COUNT) != NULL && !ir_constant_scalar(node->inputs[COUNT], &limit)))
         return false;

@@ -184,6 +184,11 @@ struct ir_value *ir_rearranged_input(const struct ir_node *node)
         || ir_output(node, 0) == NULL || !ir_has_fixed_shapes(node))
         return NULL;
 
+    /* Behind an operator that is only carried, inference has checked nothing. */
+    for (int i = 0; i < node->input_count; i++)
+        if (node->inputs[i] != NULL && node->inputs[i]->type == IR_UNDEFINED)
+            return NULL;
+
     struct ir_value *input = moved_input(node);
 
     return ir_is_variable(input) && !ir_has_channel_grid(input)

@@ -39,6 +39,15 @@ static const char *const statements[] = {
     "@ = Reshape(A, column)",
     "@ = Reshape(A, image)",
     "@ = Expand(A, plane)",
+    "@ = Tile(A, twice)",
+    "@ = Gather(A, doubled) axis=X",
+    "@ = DepthToSpace(A) blocksize=2",
+    "@ = SpaceToDepth(A) blocksize=2",
+    "@ = Reshape(A, blocks)",
+    "@ = Transpose(A) perm=[0,1,4,2,5,3]",
+    "@ = Min(A, half)",
+    "@ = Neg(A)",
+    "@ = ReduceMax(A, axisX)",
     "@ = Conv(A, kernel)",
     "@ = Conv(A, kernel, row) pads=[1,0,0,1]",
     "@ = ConvTranspose(A, kernel)",
@@ -55,6 +64,8 @@ static const char *const statements[] = {
     "axis0 = const int64 1 [0]; axis1 = const int64 1 [1]; axis2 = const int64 1 [2];" \
     "axis3 = const int64 1 [3]; matrix = random float32 2x2; row = random float32 2;" \
     "spread = const float32 2 [0.5, 2.0]; c0 = random float32 2; c1 = random float32 2x1x1;" \
+    "twice = const int64 4 [1, 1, 2, 1]; doubled = const int64 4 [0, 0, 0, 0];" \
+    "blocks = const int64 6 [1, -1, 2, 2, 1, 2];" \
     "column = const int64 3 [0, -1, 1]; image = const int64 4 [-1, 2, 1, 2];" \
     "c2 = random float32 1; c3 = random float32 1x2; c4 = random float32 1x1x1x1"
 
