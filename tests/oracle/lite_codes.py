@@ -115,6 +115,30 @@ def test_a_bias_stays_with_its_product_whatever_order_follows():
     assert used == ["FULLY_CONNECTED", "TRANSPOSE"]
 
 
+def test_a_float16_model_takes_and_gives_codes():
+    source = support.model(
+        17,
+        "(float16[1, 4] x) => (float16[1, 8] y) { y = Gemm(x, w) }",
+        w=np.float16(normal(4, 8)),
+    )
+    assert gives_irsims_bytes(quantized(cut(source, "litert"), "--io", "int8")) == ["FULLY_CONNECTED"]
+
+
+def test_a_normalization_on_the_host_gives_the_same_codes():
+    source = support.model(
+        17,
+        """(float[1, 400, 24] x) => (float[1, 400, 24] y) {
+        a = MatMul(x, w)
+        b = LayerNormalization(a, gain, bias)
+        y = MatMul(b, w)
+    }""",
+        w=normal(24, 24),
+        gain=normal(24),
+        bias=normal(25)[1:],
+    )
+    gives_irsims_bytes(quantized(cut(source, "litert")))
+
+
 def test_other_quantizers_scales_are_kept():
     """uint8 activations under int8 weights, with a Sigmoid on a scale that TFLite has no kernel for."""
     source = support.model(

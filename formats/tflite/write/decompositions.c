@@ -55,6 +55,29 @@ static struct ir_value *join_filled(struct ir_attempt *a)
                                                                  : NULL;
 }
 
+/* In the very steps of irsim's kernel, so that between codes no rounding falls otherwise. */
+static struct ir_value *normalize_by_inverse_root(struct ir_attempt *a)
+{
+    struct ir_builder *b = a->b;
+    struct ir_value *x = a->x, *scale = a->node->inputs[1], *bias = ir_input(a->node, 2);
+    bool by_channel = ir_has_trait(a->node, IR_CHANNELS_FIRST);
+    int rank = x->shape.rank, first = by_channel ? 2 : ir_get_axis(a->node);
+
+    if (a->node->output_count > 1 || first >= rank)
+        return NULL;
+    if (!ir_is(a->node, "RMSNormalization"))
+        x = IR_OP(b, "Sub", x, ir_build_reduce(b, "ReduceMean", x, first, rank));
+
+    struct ir_value *variance =
+        ir_build_reduce(b, "ReduceMean", IR_OP(b, "Mul", x, x), first, rank);
+    struct ir_value *root =
+        IR_OP(b, "Sqrt", ir_build_with(b, "Add", variance, ir_get_float(a->node, "epsilon")));
+
+    x = IR_OP(b, "Mul", x, IR_OP(b, "Reciprocal", root));
+    x = IR_OP(b, "Mul", x, by_channel ? ir_build_along(b, scale, rank, 1) : scale);
+    return ir_build_plus(b, x, by_channel ? ir_build_along(b, bias, rank, 1) : bias);
+}
+
 /* Whether int64 values are seen to fit in 32 bits: as indices do, and what is picked of them. */
 static bool fits_int32(const struct ir_value *x, int steps_left)
 {
@@ -225,6 +248,9 @@ const struct ir_decomposition lite_own_forms[] = {
         window_on_a_row, IR_GENERAL | IR_ON_CODES},
     {"join-filled", "a Concat drops its empty inputs", "Concat", join_filled,
         IR_GENERAL | IR_ON_CODES | IR_ANY_SHAPES},
+    {"normalize-by-inverse-root", "a normalization multiplies by an RSQRT",
+        "InstanceNormalization LayerNormalization RMSNormalization", normalize_by_inverse_root,
+        IR_GENERAL},
     {"work-in-int32", "integers that fit are divided and compared as int32",
         "Div Mod Equal Greater GreaterOrEqual Less LessOrEqual", work_in_int32, IR_GENERAL},
     {"multiply-codes-in-float", "a product of plain codes is made in float32",

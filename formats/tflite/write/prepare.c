@@ -53,7 +53,7 @@ static bool is_port(const struct ir_value *value)
 /* float32 holds every half, and rounds less. */
 static bool widen_half(struct ir_value *value, struct ir_error *error)
 {
-    if (is_port(value)) {
+    if (is_port(value) && !value->integer_port) {
         struct ir_value *port = value;
 
         value = inner_side(port, "Cast");
@@ -166,6 +166,11 @@ bool lite_prepare(struct ir_graph *graph, bool float_form, struct ir_error *erro
     IR_EACH (value, values)
         if (ir_type_is_half((*value)->type) && !widen_half(*value, error))
             return false;
+    IR_EACH_NODE (node, graph)
+        if (ir_is(node, "Cast") && node->inputs[0]->type == node->outputs[0]->type) {
+            ir_node_set_op(node, "", "Identity");
+            node->attributes.count = 0;
+        }
     values = ir_graph_values(graph->arena, graph);
     IR_EACH (value, values) {
         if ((*value)->quant != NULL)
