@@ -28,6 +28,7 @@ static const struct own_kernel *own_kernel_of(const struct ir_layer *layer)
     static const struct own_kernel none[] = {{0}};
     static const struct own_kernel cortex[] = {
         {ir_cortex_takes_filter, ir_cortex_lower_filter, FILTER},
+        {ir_cortex_takes_wide_filter, ir_cortex_lower_filter, CHANNELS_LAST},
         {ir_cortex_takes_pool, ir_cortex_lower_pool, CHANNELS_LAST},
         {ir_cortex_takes_pairs, ir_cortex_lower_pairs, BROADCASTING}, {0}};
     static const struct own_kernel *const sets[] = {

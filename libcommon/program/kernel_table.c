@@ -189,7 +189,7 @@ FIELDS(band, ONE(outputs), ONE(reach), ONE(stride), ONE(top), ONE(left), ONE(lin
     ONE(filler), ONE(copy), ONE(fill))
 #undef OWNER
 #define OWNER struct irk_packing
-FIELDS(packing, ONE(width), ONE(step), ONE(steps), ONE(run), ONE(is_wide), ONE(words))
+FIELDS(packing, ONE(width), ONE(step), ONE(steps), ONE(run), ONE(bits), ONE(words))
 #undef OWNER
 #define OWNER struct irk_scaling
 FIELDS(scaling, ONE(lanes), ONE(uniform), ONE(rounding), ONE(words))
@@ -197,12 +197,13 @@ FIELDS(scaling, ONE(lanes), ONE(uniform), ONE(rounding), ONE(words))
 #define OWNER struct irk_tiles
 FIELDS(tiles, ONE(batches), ONE(input_rows), ONE(input_line), ONE(rows), ONE(columns),
     ONE(first_input), ONE(first_output), ONE(channels), ONE(output_step), ONE(is_depthwise),
+    ONE(code_size),
     PART(band, band), PART(windows, windows), PART(packing, packing), PART(scaling, scaling),
     ONE(block), ONE(patches_at), ONE(patch_step), ONE(second_patch), ONE(sums_at), ONE(sums_step),
     ONE(gather), ONE(multiply), ONE(finish), PART(output, format))
 #undef OWNER
 #define OWNER struct irk_tiles_any
-FIELDS(tiles_any, PART(tiles, tiles), PART(rescale, rescale))
+FIELDS(tiles_any, PART(tiles, tiles), ONE(biases), PART(rescale, rescale))
 #undef OWNER
 #define OWNER struct irk_pool_pixels
 FIELDS(pool_pixels, ONE(batches), ONE(channels), INTS(input), INTS(output), INTS(kernel),

@@ -1,4 +1,4 @@
-"""cortex_kernels.py edges|SEED TARGET BUILD...: the kernels of a Cortex-M target against LiteRT's bytes.
+"""cortex_kernels.py edges|SEED[,int4|,int16] TARGET BUILD...: the kernels of a Cortex-M target against LiteRT's bytes.
 
 A BUILD is a core with GCC, "clang" for the target's own core, or "host" for the plain C in their place.
 TARGET may be followed by ircrop's flags.
@@ -30,9 +30,10 @@ class Image:
         """No `channels` makes it depthwise. `edit` may change the weights' codes, scales and bias."""
         b, inputs = self.b, self.shape[3]
         shape = (channels, *kernel, inputs // groups) if channels else (1, *kernel, inputs)
-        w = b.weights(*shape, axis=0 if channels else 3)
+        w = b.weights(*shape, axis=0 if channels else 3, kind=b.weight_kind)
         bias = b.bias(channels or inputs, self.index, w)
-        how.get("edit", lambda *_: None)(b, w, bias)
+        if "edit" in how and b.kind == b.weight_kind:
+            how["edit"](b, w, bias)
         table = options(
             "Conv2D" if channels else "DepthwiseConv2D",
             padding=padding,
@@ -68,7 +69,7 @@ class Image:
 
     def dense(self, channels, axis=None, activation=NONE, rows=None):
         rows = rows or self.shape[0]
-        w = self.b.weights(channels, int(np.prod(self.shape)) // rows, axis=axis)
+        w = self.b.weights(channels, int(np.prod(self.shape)) // rows, axis=axis, kind=self.b.weight_kind)
         table = options("FullyConnected", fusedActivationFunction=activation)
         return self.then("FULLY_CONNECTED", [w, self.b.bias(channels, self.index, w)], table, (rows, channels))
 
@@ -178,11 +179,13 @@ def command(build, core):
 
 
 def main(cases, target, *builds):
-    b = Builder("int8", 0 if cases == "edges" else int(cases))
+    cases, _, kind = cases.partition(",")
+    b = Builder("int16" if kind == "int16" else "int8", 0 if cases == "edges" else int(cases))
+    b.weight_kind = "int4" if kind == "int4" else "int8"
     b.graph.outputs = [x.index for x in (edges if cases == "edges" else random_networks)(b)]
     Path("m.tflite").write_bytes(b.serialize())
     samples, want = b.run(2)
-    shell(f"tflite2ir -q m.tflite | ircrop -q -t {target} | irquant -q | irmap -q -o m.ir")
+    shell(f"tflite2ir -q m.tflite | ircrop -q -t {target} | irmap -q -o m.ir")
     for build in builds:
         expect_same(want, run_as_c("m.ir", samples, want, command(build, target.split()[0])))
 

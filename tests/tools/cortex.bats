@@ -27,3 +27,22 @@ kernels() {
   kernels 1 'cortex-m7 --set unroll_bytes=32' clang
   kernels 2 'cortex-m55 --set unroll_bytes=32' clang
 }
+
+@test "4-bit weights and 16-bit codes have loops too" {
+  kernels 3,int4 cortex-m4 cortex-m4
+  kernels 4,int4 cortex-m55 cortex-m55
+  grep -q bits=4 c/model_kernels.h
+  kernels 5,int16 cortex-m7 cortex-m7
+  kernels 6,int16 cortex-m55 cortex-m55 host
+  grep -q size=2 c/model_kernels.h
+}
+
+@test "each layer's instructions are estimated within a tenth, as the hook counts them" {
+  for core in cortex-m4 cortex-m55; do
+    onnx2ir "$FIXTURES/models/fashion-mobilenetv2.onnx" | ircrop -q -t "$core" |
+      irquant -q -c "$FIXTURES/images" --std 255 --method minmax --io int8 | irmap -q -o m.ir
+    "$PYTHON" "$ROOT/scripts/compare/cortex.py" --layers "$core" m.ir >counts
+    # The counter ticks once in some 40 instructions, and the hook takes a few.
+    awk 'NR > 1 && ($3 - $2) ^ 2 > ($2 / 10 + 100) ^ 2 { print; wrong = 1 } END { exit wrong || NR < 20 }' counts
+  done
+}

@@ -1,5 +1,5 @@
 /*
- * What the kernels for Cortex-M cores are told of their layers. Images are channels-last int8
+ * What the kernels for Cortex-M cores are told of their layers. Images are channels-last
  * codes. The inner loops are made from the templates in cortex/; a compiler that cannot take those
  * builds plain C, which reads the same constants.
  */
@@ -46,7 +46,7 @@ struct irk_band {
 struct irk_packing {
     int32_t width, step, steps;
     int32_t run; /* the weights of one run of a window, with zeros to fill its last step */
-    int32_t is_wide; /* they have 16 bits */
+    int32_t bits; /* with 4, two channels share their bytes, and the even one has the low bits */
     const int32_t *words;
 };
 
@@ -66,7 +66,7 @@ struct irk_scaling {
 struct irk_tiles {
     int32_t batches, input_rows, input_line, rows, columns;
     int32_t first_input, first_output, channels, output_step;
-    int32_t is_depthwise;
+    int32_t is_depthwise, code_size; /* of the input: int8 or int16 */
     struct irk_band band;
     struct irk_windows windows;
     struct irk_packing packing;
@@ -80,20 +80,23 @@ struct irk_tiles {
     struct irk_format output;
 };
 
-/* The same for any rounding and output. The words of its scaling are only the biases. */
+/* The same for any rounding and output. Of its scaling, only the biases are left. */
 struct irk_tiles_any {
     struct irk_tiles tiles;
+    const int64_t *biases;
     struct irk_rescale rescale;
 };
 
-/* The place of a channel's weight number `index`, counted in weights. */
-static inline int32_t irk_packed_place(
+/* The bit at which a channel's weight number `index` starts. */
+static inline int32_t irk_packed_bit(
     const struct irk_packing *packing, int32_t channel, int32_t index)
 {
-    int32_t lane = channel % packing->width, step = packing->step;
+    int32_t sharing = packing->bits == 4 ? 2 : 1, width = packing->width / sharing;
+    int32_t lane = channel / sharing % width, step = packing->step;
+    int32_t place =
+        ((channel / sharing - lane) * packing->steps + index / step * width + lane) * step;
 
-    return ((channel - lane) * packing->steps + index / step * packing->width + lane) * step
-        + index % step;
+    return ((place + index % step) * sharing + channel % sharing) * packing->bits;
 }
 
 /* The place of a channel's bias (0), its multiplier (1) or its shift (2). */

@@ -55,12 +55,12 @@ static inline void irk_band_fill(const struct irk_band *band, int8_t *to, int32_
         to[i] = (int8_t)band->filler;
 }
 
-/* A wide weight's low byte holds all of it. */
-static inline int32_t irk_packed_weight(const struct irk_packing *packing, int32_t place)
+/* Of 16 bits, the low 8 hold all. */
+static inline int32_t irk_packed_weight(const struct irk_packing *packing, int32_t bit)
 {
-    int32_t byte = place << packing->is_wide;
+    int32_t byte = (int8_t)((uint32_t)packing->words[bit >> 5] >> (bit & 31));
 
-    return (int8_t)((uint32_t)packing->words[byte >> 2] >> (byte & 3) * 8);
+    return packing->bits == 4 ? ((byte & 15) ^ 8) - 8 : byte;
 }
 
 static inline int32_t irk_window_sum(
@@ -68,18 +68,22 @@ static inline int32_t irk_window_sum(
 {
     const struct irk_windows *windows = &layer->windows;
     const struct irk_packing *packing = &layer->packing;
-    int32_t place = irk_packed_place(packing, channel, 0), left = packing->step, sum = 0;
+    int32_t type = layer->code_size == 1 ? IRK_I8 : IRK_I16,
+            count = windows->run / layer->code_size;
+    int32_t bit = irk_packed_bit(packing, channel, 0), left = packing->step, sum = 0;
+    int32_t to_next = packing->bits == 16 ? 16 : 8;
 
     for (int32_t row = 0; row < windows->rows; row++)
         for (int32_t run = 0; run < windows->runs; run++) {
             const int8_t *codes = from + row * windows->row_step + run * windows->run_step;
 
-            for (int32_t i = 0; i < packing->run; i++, place++, left--) {
+            for (int32_t i = 0; i < packing->run; i++, bit += to_next, left--) {
                 if (left == 0) {
                     left = packing->step;
-                    place += (packing->width - 1) * left;
+                    bit += (packing->width * packing->bits - to_next) * left;
                 }
-                sum += i < windows->run ? codes[i] * irk_packed_weight(packing, place) : 0;
+                if (i < count)
+                    sum += irk_load_code(type, codes, i) * irk_packed_weight(packing, bit);
             }
         }
     return sum;
@@ -93,7 +97,8 @@ static inline void irk_tiles_take(
         void *sums = scratch + layer->sums_at + (held + pixel) * layer->sums_step;
 
         for (int32_t c = 0; c < layer->channels; c++)
-            ((int32_t *)sums)[c] = irk_window_sum(layer, window + (layer->is_depthwise ? c : 0), c);
+            ((int32_t *)sums)[c] =
+                irk_window_sum(layer, window + (layer->is_depthwise ? c * layer->code_size : 0), c);
     }
 }
 

@@ -60,6 +60,12 @@ static inline void irk_gather_patch(const struct irk_conv *layer, const void *in
         int32_t position = irk_tap_position(&layer->window, point, tap);
         int32_t from = irk_group_input(layer, group) + position * layer->input_steps[1];
 
+        if (reals != NULL && position >= 0 && layer->input.type == IRK_F32) {
+            for (int32_t to = t; to < layer->inputs * taps;
+                 to += taps, from += layer->input_steps[0])
+                reals[to] = ((const float *)input)[from];
+            continue;
+        }
         for (int32_t c = 0; c < layer->inputs; c++, from += layer->input_steps[0]) {
             if (steps != NULL)
                 steps[c * taps + t] = position < 0 ? 0 : irk_load_steps(&layer->input, input, from);

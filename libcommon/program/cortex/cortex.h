@@ -16,7 +16,7 @@ struct ir_loop_plan {
 /* The loops of some channels of a filter. `multiply` counts `pixels` at a time. */
 struct ir_tile_plan {
     struct irk_tiles tiles;
-    int32_t pixels;
+    int32_t pixels, weight_bits;
     bool widens; /* the DSP extension's patches have 16 bits */
     bool pairs_taps; /* no weight is -128 */
     bool rounds_below_zero; /* codes below the zero point may come of it */
@@ -51,17 +51,18 @@ struct ir_channel_range {
 
 /* Whether the loops can shift by it, with the zero point added first. */
 bool ir_is_loop_multiplier(struct irk_multiplier by);
+/* A channel's bias for sums of the codes themselves, and how far those sums reach either way. */
+int64_t ir_folded_bias(const struct ir_weighted_sum *sum, int32_t channel, int64_t *reach);
 /*
- * The biases, with the input's zero point folded in, and all else that `finish` needs. Where it
- * could not give the exact codes, only the biases, and no lanes. `is_constant` marks, from the
- * range's start, each channel whose weights must then count as zeros.
+ * All that the `finish` loop needs; no lanes where it could not give the exact codes. `is_constant`
+ * marks, from the range's start, each channel whose weights must then count as zeros.
  */
 struct irk_scaling ir_scaling_of(
     struct ir_lowering *l, struct ir_channel_range range, int32_t lanes, bool *is_constant);
 
 /* tiling.c */
 
-/* A convolution on `inputs` channels, of which a window reads `window_inputs`. */
+/* A convolution on pixels of `inputs` bytes, of which a window reads `window_inputs`. */
 struct ir_image_filter {
     struct irk_window window;
     int32_t batches, inputs, window_inputs;
@@ -73,7 +74,8 @@ void ir_plan_tiles(struct ir_arena *arena, const struct ir_core *core,
     const struct ir_image_filter *filter, struct ir_tile_plan *plan);
 
 /* Each kind of layer: whether the core has a kernel for it, and its lowering. */
-ir_layer_test ir_cortex_takes_filter, ir_cortex_takes_pool, ir_cortex_takes_pairs;
+ir_layer_test ir_cortex_takes_filter, ir_cortex_takes_wide_filter, ir_cortex_takes_pool,
+    ir_cortex_takes_pairs;
 ir_lowerer ir_cortex_lower_filter, ir_cortex_lower_pool, ir_cortex_lower_pairs;
 
 /* Whether the value is int8 codes on one grid. */

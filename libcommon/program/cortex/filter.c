@@ -15,6 +15,7 @@ struct filter_lowering {
     const struct ir_layer *layer;
     struct ir_weighted_sum sum;
     struct ir_image_filter image;
+    int32_t code_size, inputs; /* a window's channels */
     bool is_depthwise;
     struct ir_tensor_layout flattened; /* of a dense layer's input */
 };
@@ -76,21 +77,50 @@ static bool describe(const struct ir_layer *layer, struct ir_image_filter *image
     return form.groups == 1 || image->window_inputs >= 4;
 }
 
-bool ir_cortex_takes_filter(const struct ir_layer *layer)
+static int weight_bits(const struct ir_layer *layer)
 {
+    return ir_type_info(ir_stored_type(layer->head->inputs[1]))->bits;
+}
+
+/* The loops keep their sums in a word. */
+static bool has_narrow_sums(const struct ir_layer *layer)
+{
+    struct ir_arena work = {0};
+    struct ir_weighted_sum sum = ir_weighted_sum_outline(&work, layer);
+    bool fits = sum.zero_points == NULL;
+    int64_t reach = 0;
+
+    if (fits && sum.wide)
+        sum = ir_weighted_sum_of(&work, layer);
+    for (int32_t c = 0; fits && sum.wide && c < sum.channels; c++) {
+        ir_folded_bias(&sum, c, &reach);
+        fits = reach * (weight_bits(layer) == 4 ? 16 : 1) <= INT32_MAX;
+    }
+    ir_arena_clear(&work);
+    return fits;
+}
+
+static bool suits_loops(const struct ir_layer *layer)
+{
+    enum { DEEPEST = 1 << 19 };
     const struct ir_node *head = layer->head;
     struct ir_image_filter image;
 
-    if (layer->kind > IR_LAYER_DENSE || !ir_is_int8(head->inputs[0])
-        || ir_is_constant(head->inputs[0]) || !ir_is_constant(head->inputs[1])
-        || ir_type_info(ir_stored_type(head->inputs[1]))->bits != 8 || !describe(layer, &image))
-        return false;
+    return !ir_is_constant(head->inputs[0]) && ir_is_constant(head->inputs[1])
+        && weight_bits(layer) <= 8 && ir_filter_of(layer).depth < DEEPEST && describe(layer, &image)
+        && has_narrow_sums(layer);
+}
 
-    struct ir_arena work = {0};
-    struct ir_weighted_sum sum = ir_weighted_sum_outline(&work, layer);
+bool ir_cortex_takes_filter(const struct ir_layer *layer)
+{
+    return layer->kind <= IR_LAYER_DENSE && ir_is_int8(layer->head->inputs[0])
+        && suits_loops(layer);
+}
 
-    ir_arena_clear(&work);
-    return !sum.wide && sum.zero_points == NULL;
+bool ir_cortex_takes_wide_filter(const struct ir_layer *layer)
+{
+    return layer->kind <= IR_LAYER_DENSE && ir_has_centred_wide_grid(layer->head->inputs[0])
+        && weight_bits(layer) == 8 && suits_loops(layer);
 }
 
 /* In the order in which the loop loads them. ONNX has a row as [input][tap]. */
@@ -100,21 +130,28 @@ static const int32_t *packed_weights(
     const struct irk_packing *packing = &t->packing;
     int64_t taps = irk_volume(f->image.window.kernel), depth = f->sum.depth;
     int64_t count = (int64_t)IR_ROUND_UP(t->channels, packing->width) * packing->steps
-        * packing->step / (packing->is_wide ? 2 : 4);
+        * packing->step * packing->bits / 32;
+    int32_t run = t->windows.run / t->code_size;
     uint32_t *words = f->l->measuring ? NULL : IR_NEW(f->l->arena, uint32_t, count);
 
     for (int32_t c = 0; words != NULL && c < t->channels; c++)
         for (int64_t i = 0; !is_constant[c] && i < depth; i++) {
-            int32_t at = (int32_t)ir_layout_place(
-                f->flattened, i % taps * f->image.window_inputs + i / taps);
-            int32_t byte = irk_packed_place(
-                               packing, c, at / t->windows.run * packing->run + at % t->windows.run)
-                << packing->is_wide;
+            int32_t at = (int32_t)ir_layout_place(f->flattened, i % taps * f->inputs + i / taps);
+            int32_t bit = irk_packed_bit(packing, c, at / run * packing->run + at % run);
             uint32_t weight = (uint32_t)f->sum.weights[(t->first_output + c) * depth + i];
 
-            words[byte / 4] |= (weight & (packing->is_wide ? 0xffff : 0xff)) << byte % 4 * 8;
+            words[bit / 32] |= (weight & ((1u << packing->bits) - 1)) << bit % 32;
         }
     return ir_array_operand(f->l, words, IR_I32, count).array;
+}
+
+static const int64_t *biases_of(const struct filter_lowering *f, int32_t first, int32_t count)
+{
+    int64_t *biases = IR_NEW(f->l->arena, int64_t, count), reach;
+
+    for (int32_t c = 0; c < count; c++)
+        biases[c] = ir_folded_bias(&f->sum, first + c, &reach);
+    return ir_keep(f->l, biases, IR_I64, count);
 }
 
 static bool emit_channels(
@@ -124,11 +161,12 @@ static bool emit_channels(
     const struct ir_core *core = f->layer->core;
     const struct irk_format *output = &f->sum.rescale.output;
     bool *is_constant = IR_NEW(l->arena, bool, count);
-    struct ir_tile_plan plan = {{.first_input = first_input,
+    struct ir_tile_plan plan = {{.first_input = first_input * f->code_size,
         .first_output = first,
         .channels = count,
         .output_step = (int32_t)f->sum.channels,
         .is_depthwise = f->is_depthwise,
+        .code_size = f->code_size,
         .band.filler = f->sum.input.zero_point,
         .scaling = ir_scaling_of(l, (struct ir_channel_range){&f->sum, first, count},
             ir_has_helium(core) ? 8 : 1, is_constant),
@@ -136,6 +174,9 @@ static bool emit_channels(
     struct irk_tiles *t = &plan.tiles;
     int64_t top = l->scratch_top;
 
+    if (t->scaling.lanes == 0)
+        memset(is_constant, 0, (size_t)count * sizeof *is_constant);
+    plan.weight_bits = weight_bits(f->layer);
     plan.pairs_taps = f->is_depthwise
         && memchr(f->sum.weights + first * f->sum.depth, 0x80, (size_t)(count * f->sum.depth))
             == NULL;
@@ -151,8 +192,10 @@ static bool emit_channels(
         t->band.fill = ir_keep_loop(l, ir_plan_copy(core, true, 0));
     }
     IR_EMIT(l, t->scaling.lanes != 0 ? "tiles" : "tiles_any",
-        (&(struct irk_tiles_any){*t, f->sum.rescale}), ir_operand_of(l, f->layer->head->inputs[0]),
-        ir_result_of(l, f->layer), ir_borrow(l, plan.scratch_bytes));
+        (&(struct irk_tiles_any){
+            *t, t->scaling.lanes == 0 ? biases_of(f, first, count) : NULL, f->sum.rescale}),
+        ir_operand_of(l, f->layer->head->inputs[0]), ir_result_of(l, f->layer),
+        ir_borrow(l, plan.scratch_bytes));
     ir_set_instructions(l, plan.instructions);
     l->scratch_top = top;
     return t->scaling.lanes != 0;
@@ -193,8 +236,12 @@ bool ir_cortex_lower_filter(struct ir_lowering *l, const struct ir_layer *layer)
     int32_t groups = f.is_depthwise ? 1 : f.image.inputs / f.image.window_inputs;
     int32_t outputs = (int32_t)f.sum.channels / groups;
 
+    f.inputs = f.image.window_inputs;
+    f.code_size = (int32_t)irk_size(f.sum.input.type);
+    f.image.inputs *= f.code_size;
+    f.image.window_inputs *= f.code_size;
     for (int32_t group = 0; group < groups; group++)
-        fast &= emit_group(&f, group * f.image.window_inputs, group * outputs, outputs);
+        fast &= emit_group(&f, group * f.inputs, group * outputs, outputs);
     if (!fast)
         ir_kept_rescale(l, &f.sum);
     return true;

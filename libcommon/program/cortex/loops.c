@@ -89,17 +89,25 @@ static void plan_depthwise(
     struct ir_arena *arena, const struct ir_core *core, struct ir_tile_plan *plan)
 {
     const struct irk_windows *w = &plan->tiles.windows;
-    int taps = w->rows * w->runs, pairs = plan->pairs_taps ? taps / 2 : 0;
+    int size = plan->tiles.code_size, taps = w->rows * w->runs;
+    int pairs = plan->pairs_taps && size == 1 ? taps / 2 : 0;
     int groups = IR_CEIL_DIV(plan->tiles.channels, plan->tiles.packing.width);
-    int64_t group = ir_has_helium(core)
-        ? 11 * pairs + 7 * (taps - 2 * pairs) + 1 + tap_moves(w, 127, 127)
-        : 13 * (taps / 2) + 8 * (taps % 2) + 4 + tap_moves(w, 0, 4095);
+    const char *text =
+        ir_format(arena, "size=%d, groups=%d, %s", size, groups, window_text(arena, w));
+    const char *wide = size == 2 ? "wide_" : "";
+    int64_t group;
 
-    plan->multiply = (struct ir_loop_plan){ir_has_helium(core)
-            ? ir_format(arena, "irk_helium_depthwise groups=%d, %s, pairs=%d", groups,
-                window_text(arena, w), pairs)
-            : ir_format(arena, "irk_dsp_depthwise groups=%d, %s", groups, window_text(arena, w)),
-        FRAME + 4, groups * group + 5, WORD * (group + 14)};
+    if (ir_has_helium(core)) {
+        text = ir_format(arena, "irk_helium_depthwise %s, pairs=%d", text, pairs);
+        group = 11 * pairs + (8 - size) * (taps - 2 * pairs) + 1 + tap_moves(w, 126, 127);
+    } else {
+        text = ir_format(arena,
+            "irk_dsp_depthwise %s, two_taps=irk_dsp_two_%staps, last_tap=irk_dsp_last_%stap", text,
+            wide, wide);
+        group = (12 + size) * (taps / 2) + (9 - size) * (taps % 2) + 4 + tap_moves(w, 0, 4095);
+    }
+    plan->multiply =
+        (struct ir_loop_plan){text, FRAME + 4, groups * group + 5, WORD * (group + 14)};
 }
 
 static void plan_dsp_sums(
@@ -108,25 +116,31 @@ static void plan_dsp_sums(
     const struct irk_tiles *t = &plan->tiles;
     int width = t->packing.width, steps = t->packing.steps, run_steps = t->packing.run / 4;
     int groups = IR_CEIL_DIV(t->channels, width);
-    int64_t step =
-        plan->pixels == 2 ? 14 : (plan->widens ? 1 : 3) + (width == 4 ? 1 : width) + 4 * width;
+    int size = t->code_size, bits = t->packing.bits;
+    int64_t parting = bits == 4 ? 3 * width / 2 : 0;
+    int64_t codes = plan->widens ? 1 : 2 + size, weights = width == 4 ? 1 : width;
+    int64_t step = parting + (plan->pixels == 2 ? 14 : codes + weights + 4 * width);
     struct repeat rest = repeat(core, steps - 1, step, true);
-    struct repeat run = repeat_a_little(core, run_steps, 4);
-    int64_t group = step + rest.instructions + 3 + plan->pixels + adding(8 * (int64_t)steps);
+    struct repeat run = repeat_a_little(core, run_steps, 3 + size);
+    int64_t group = step + rest.instructions + 3 + plan->pixels + adding(8 * (int64_t)steps)
+        + (bits == 4 ? 4 : 0);
 
     if (plan->widens)
         plan->gather = (struct ir_loop_plan){
-            ir_format(arena, "irk_dsp_gather pixels=%d, %s, steps=%d, turn=%d", plan->pixels,
-                window_text(arena, &t->windows), run_steps, run.turn),
+            ir_format(arena, "irk_dsp_gather size=%d, pixels=%d, %s, steps=%d, turn=%d", size,
+                plan->pixels, window_text(arena, &t->windows), run_steps, run.turn),
             FRAME + 7 * (plan->pixels - 1),
-            window_cost(&t->windows, run.instructions, t->packing.run) + 2 * plan->pixels,
+            window_cost(&t->windows, run.instructions, size * (int64_t)t->packing.run)
+                + 2 * plan->pixels,
             WORD * (run.written + 22)};
     plan->multiply = (struct ir_loop_plan){plan->pixels == 2
-            ? ir_format(arena, "irk_dsp_multiply_two groups=%d, steps=%d, turn=%d, sums_step=%d",
+            ? ir_format(arena,
+                "irk_dsp_multiply_two bits=%d, groups=%d, steps=%d, turn=%d, sums_step=%d", bits,
                 groups, steps, rest.turn, t->sums_step)
             : ir_format(arena,
-                "irk_dsp_multiply_one width=%d, groups=%d, steps=%d, turn=%d, widened=%d", width,
-                groups, steps, rest.turn, plan->widens),
+                "irk_dsp_multiply_one size=%d, bits=%d, width=%d, groups=%d, steps=%d, turn=%d, "
+                "widened=%d",
+                size, bits, width, groups, steps, rest.turn, plan->widens),
         FRAME + 4, groups * group + 7 * (plan->pixels - 1), WORD * (step + rest.written + 20)};
 }
 
@@ -137,7 +151,7 @@ static void plan_helium_sums(
     const struct irk_windows *w = &t->windows;
     int width = t->packing.width, steps = t->packing.steps;
     int groups = IR_CEIL_DIV(t->channels, width);
-    int64_t step = plan->pixels + width * (1 + plan->pixels);
+    int64_t step = plan->pixels + width * (1 + plan->pixels + (t->packing.bits == 4));
     struct repeat rest = repeat(core, steps - 1, step, false);
     struct repeat run = repeat_a_little(core, (w->run - 1) / 16, 2);
     bool near = steps <= 8 && steps <= 2 * rest.turn;
@@ -153,10 +167,12 @@ static void plan_helium_sums(
             WORD * (run.written + 16)};
     plan->multiply = (struct ir_loop_plan){
         ir_format(arena,
-            "irk_helium_multiply pixels=%d, width=%d, groups=%d, steps=%d, turn=%d, patch_step=%d, "
-            "sums_step=%d",
-            plan->pixels, width, groups, steps, rest.turn,
-            t->patch_step != 0 ? t->patch_step : w->pixel_step, t->sums_step),
+            "irk_helium_multiply size=%d, bits=%d, first=vmladav.s%d, next=vmladava.s%d, "
+            "pixels=%d, "
+            "width=%d, groups=%d, steps=%d, turn=%d, patch_step=%d, sums_step=%d",
+            t->code_size, t->packing.bits, 8 * t->code_size, 8 * t->code_size, plan->pixels, width,
+            groups, steps, rest.turn, t->patch_step != 0 ? t->patch_step : w->pixel_step,
+            t->sums_step),
         FRAME + 5, groups * group + 1 + 6 * plan->pixels, WORD * (step + rest.written + 26)};
 }
 
@@ -187,8 +203,8 @@ static void plan_dsp_finish(
 
 void ir_plan_finish(struct ir_arena *arena, const struct ir_core *core, struct ir_tile_plan *plan)
 {
-    /* irk_finish in C, which has a double in software on most of these cores. */
-    enum { ANY_CODE = 50 };
+    /* irk_tiles_any finishes in C, channel by channel. */
+    enum { ANY_CHANNEL = 45, ANY_CODE = 60, WIDE_CODE = 36 };
     const struct irk_tiles *t = &plan->tiles;
     const char *how = ir_format(arena,
         "channels=%d, pixel_step=%d, uniform=%d, twice=%d, signed=%d, low=%d, high=%d", t->channels,
@@ -199,7 +215,8 @@ void ir_plan_finish(struct ir_arena *arena, const struct ir_core *core, struct i
         + (t->channels % 8 != 0 ? 3 : t->output_step >= 128);
 
     if (t->scaling.lanes == 0)
-        plan->finish = (struct ir_loop_plan){NULL, 20, 10 + ANY_CODE * (int64_t)t->channels};
+        plan->finish = (struct ir_loop_plan){NULL, 20 + ANY_CHANNEL * (int64_t)t->channels,
+            (t->output.type == IRK_I16 ? WIDE_CODE : ANY_CODE) * (int64_t)t->channels};
     else if (!ir_has_helium(core))
         plan_dsp_finish(arena, core, plan, how);
     else

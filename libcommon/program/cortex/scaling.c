@@ -69,18 +69,21 @@ static bool find_multiplier(
     return false;
 }
 
-/* The bias for sums of the codes themselves, and how far those sums reach either way. */
-static int32_t folded_bias(const struct ir_weighted_sum *sum, int32_t channel, int64_t *reach)
+int64_t ir_folded_bias(const struct ir_weighted_sum *sum, int32_t channel, int64_t *reach)
 {
     const int8_t *row = sum->weights + channel * sum->depth;
-    int32_t total = 0, magnitude = 0;
+    int64_t total = 0, magnitude = 0;
 
     for (int64_t i = 0; i < sum->depth; i++) {
         total += row[i];
         magnitude += abs(row[i]);
     }
-    *reach = 128 * (int64_t)magnitude;
-    return (sum->bias != NULL ? sum->bias[channel] : 0) - sum->input.zero_point * total;
+    *reach = -sum->input.low * magnitude;
+    total *= -sum->input.zero_point;
+    return total
+        + (sum->wide_bias != NULL   ? sum->wide_bias[channel]
+                : sum->bias != NULL ? sum->bias[channel]
+                                    : 0);
 }
 
 /* A dead channel has a tiny scale and a huge bias. It gives one code, which a quarter also gives.
@@ -89,8 +92,9 @@ static bool plan_channel(
     const struct ir_weighted_sum *sum, int32_t index, struct channel *channel, bool *is_constant)
 {
     const struct irk_rescale *rescale = &sum->rescale;
-    int64_t reach, bias = channel->bias = folded_bias(sum, index, &reach);
+    int64_t reach, bias = ir_folded_bias(sum, index, &reach);
 
+    channel->bias = irk_saturate(bias);
     if (llabs(bias) + reach <= LARGEST_SUM
         && (channel->by.multiplier != 0 || find_multiplier(rescale, index, &channel->by)))
         return true;
@@ -100,19 +104,6 @@ static bool plan_channel(
     *channel = (struct channel){4 * (code - rescale->output.zero_point), {1 << 30, -1}};
     *is_constant = true;
     return rescale->per_channel && code == code_of(rescale, index, bias + reach);
-}
-
-static struct irk_scaling only_biases(
-    struct ir_lowering *l, struct ir_channel_range range, bool *is_constant)
-{
-    int32_t *biases = IR_NEW(l->arena, int32_t, range.count);
-    int64_t reach;
-
-    for (int32_t c = 0; c < range.count; c++) {
-        biases[c] = folded_bias(range.sum, range.first + c, &reach);
-        is_constant[c] = false;
-    }
-    return (struct irk_scaling){.words = ir_keep(l, biases, IR_I32, range.count)};
 }
 
 struct irk_scaling ir_scaling_of(
@@ -125,14 +116,14 @@ struct irk_scaling ir_scaling_of(
     int32_t *words = IR_NEW(l->arena, int32_t, count);
     struct channel channel = {0};
 
-    if (rescale->output.type != IRK_I8 || rescale->rounding == IRK_ROUND_FLOAT
+    if (range.sum->wide || rescale->output.type != IRK_I8 || rescale->rounding == IRK_ROUND_FLOAT
         || rescale->rounding == IRK_ROUND_WIDE)
-        return only_biases(l, range, is_constant);
+        return (struct irk_scaling){0};
     for (int32_t c = 0; c < IR_ROUND_UP(range.count, lanes); c++) {
         if (c < range.count && !scaling.uniform)
             channel.by.multiplier = 0;
         if (c < range.count && !plan_channel(range.sum, range.first + c, &channel, &is_constant[c]))
-            return only_biases(l, range, is_constant);
+            return (struct irk_scaling){0};
 
         int32_t shift = -channel.by.shift, at = irk_scaling_place(&scaling, c, 2);
 

@@ -51,15 +51,18 @@ static void plan_packing(const struct ir_core *core, struct ir_tile_plan *plan)
     struct irk_tiles *t = &plan->tiles;
     struct irk_packing *packing = &t->packing;
     bool helium = ir_has_helium(core);
+    int32_t run = t->windows.run / t->code_size;
 
     if (t->is_depthwise)
-        *packing = helium ? (struct irk_packing){8, 1, .run = 1}
-                          : (struct irk_packing){4, 2, .run = 1, .is_wide = true};
+        *packing = helium ? (struct irk_packing){8, 1, .run = 1, .bits = 8}
+                          : (struct irk_packing){4, 2, .run = 1, .bits = 16};
     else if (helium)
-        *packing = (struct irk_packing){4, VECTOR, .run = t->windows.run};
+        *packing =
+            (struct irk_packing){4, VECTOR / t->code_size, .run = run, .bits = plan->weight_bits};
     else
-        *packing = (struct irk_packing){4 / plan->pixels, 4, .run = IR_ROUND_UP(t->windows.run, 4)};
-    if (!t->is_depthwise && plan->pixels == 1)
+        *packing = (struct irk_packing){
+            4 / plan->pixels, 4, .run = IR_ROUND_UP(run, 4), .bits = plan->weight_bits};
+    if (!t->is_depthwise && plan->pixels == 1 && packing->bits == 8)
         packing->width = IR_MIN(packing->width, t->channels);
     packing->steps = IR_CEIL_DIV(t->windows.rows * t->windows.runs * packing->run, packing->step);
     t->sums_step = 4 * IR_ROUND_UP(t->channels, helium ? 8 : 4);
@@ -74,8 +77,8 @@ static bool needs_band(const struct ir_image_filter *f, const struct irk_tiles *
         + (int64_t)(t->columns - 1) * windows->pixel_step + t->first_input
         + (int64_t)(windows->rows - 1) * windows->row_step
         + (int64_t)(windows->runs - 1) * windows->run_step;
-    int64_t read = t->is_depthwise ? IR_ROUND_UP(t->channels, t->packing.width)
-                                   : IR_ROUND_UP(windows->run, t->packing.step);
+    int64_t read = t->is_depthwise ? t->code_size * IR_ROUND_UP(t->channels, t->packing.width)
+                                   : IR_ROUND_UP(windows->run, t->code_size * t->packing.step);
 
     return f->is_row_major || w->pad[Y] > 0 || extent_of(w, Y) > w->input[Y]
         || t->band.line > t->input_line || last_run + read > (int64_t)t->input_rows * t->input_line;
