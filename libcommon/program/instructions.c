@@ -55,7 +55,16 @@ static int64_t of_wide_conv(const void *layer)
 
 static int64_t of_float_conv(const void *layer)
 {
-    return of_filter(layer, (struct rates){6, 14, 60, 45});
+    const struct irk_conv *conv = layer;
+    bool has_floats = conv->weights.bits == 32;
+
+    if (has_floats && conv->groups > 1 && conv->inputs * conv->outputs == 1)
+        return of_filter(conv, (struct rates){9, 0, 0, 55});
+    return of_filter(conv,
+        (struct rates){has_floats         ? 3.75
+                : conv->weights.bits == 8 ? 9.5
+                                          : 18,
+            7, 95, 35});
 }
 
 static int64_t of_matmul(const void *layer)
@@ -63,22 +72,24 @@ static int64_t of_matmul(const void *layer)
     const struct irk_matmul *product = layer;
 
     return walk_elements(&product->batches) * product->rows * product->columns
-        * (60 + 20 * (int64_t)product->depth);
+        * (80 + 37 * (int64_t)product->depth);
 }
 
 static int64_t of_pool(const void *layer)
 {
     const struct irk_pool *pool = layer;
 
-    return (int64_t)pool->planes * irk_volume(pool->window.output)
-        * (150 + 85 * (int64_t)irk_volume(pool->window.kernel));
+    int64_t tap = pool->input.type == IRK_F32 && pool->reduction <= IRK_MEAN ? 9 : 30;
+
+    return irk_volume(pool->window.output)
+        * (150 + pool->planes * (90 + tap * irk_volume(pool->window.kernel)));
 }
 
 static int64_t of_copy(const void *layer)
 {
     const struct irk_copy *copy = layer;
     int64_t size = (int64_t)irk_size(copy->move.input.type);
-    int64_t element = copy->move.transfer != IRK_SAME ? 50 : size == 1 ? 10 : 14 + 4 * size;
+    int64_t element = copy->move.transfer != IRK_SAME ? 50 : size == 1 ? 15 : 19 + 4 * size;
 
     return irk_walk_rows(&copy->walk) * (20 + 20 * (int64_t)copy->walk.rank)
         + element * walk_elements(&copy->walk);
@@ -86,7 +97,7 @@ static int64_t of_copy(const void *layer)
 
 static int64_t of_lookup(const void *layer)
 {
-    return 5 * (int64_t)((const struct irk_lookup *)layer)->count;
+    return 6 * (int64_t)((const struct irk_lookup *)layer)->count;
 }
 
 static int64_t of_fixed_binary(const void *layer)
@@ -135,6 +146,18 @@ static int64_t of_forest(const void *layer)
     return (int64_t)forest->rows * forest->trees * (8 * 20 + 70);
 }
 
+static int64_t of_binary(const void *layer)
+{
+    return 51 * walk_elements(layer);
+}
+
+static int64_t of_standardization(const void *layer)
+{
+    const struct irk_standardize *norm = layer;
+
+    return (int64_t)norm->runs * norm->count * (norm->statistics == IRK_NO_STATISTICS ? 70 : 128);
+}
+
 int64_t ir_call_instructions(const struct ir_kernel_call *call, int64_t elements)
 {
     static const struct {
@@ -145,7 +168,8 @@ int64_t ir_call_instructions(const struct ir_kernel_call *call, int64_t elements
         {"pool", of_pool}, {"copy", of_copy}, {"lookup", of_lookup},
         {"binary_fixed", of_fixed_binary}, {"softmax", of_softmax}, {"softmax_fixed", of_softmax},
         {"log_softmax_fixed", of_softmax}, {"reduce", of_reduction}, {"recurrent", of_recurrent},
-        {"lstm_fixed", of_fixed_lstm}, {"forest", of_forest}};
+        {"lstm_fixed", of_fixed_lstm}, {"forest", of_forest}, {"binary", of_binary},
+        {"standardize", of_standardization}};
 
     if (call->kernel == NULL || call->instructions != 0)
         return call->instructions;

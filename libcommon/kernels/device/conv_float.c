@@ -39,32 +39,40 @@ static inline void irk_finish_float(
         irk_store(&rescale->output, output, at, sum);
 }
 
+static float irk_dot_window(const struct irk_window *w, const float *plane, const float *taps,
+    struct irk_span rows, struct irk_span columns)
+{
+    int32_t line = w->dilation[1] * w->input[2], step = w->dilation[2], width = w->kernel[2];
+    int32_t from = rows.start * w->input[2] + columns.start;
+    int32_t tap = rows.first_tap * width + columns.first_tap;
+    float sum = 0;
+
+    for (; rows.count > 0; rows.count--, from += line, tap += width)
+        for (int32_t i = 0; i < columns.count; i++)
+            sum += plane[from + i * step] * taps[tap + i];
+    return sum;
+}
+
 /* Over two axes and on float32, a group of one input and one output needs no patch. */
 static void irk_depthwise_floats(
-    const struct irk_conv *layer, const float *plane, const float *weights, void *output)
+    const struct irk_conv *layer, const float *input, const float *weights, void *output)
 {
     const struct irk_window *w = &layer->window;
-    uint32_t height = (uint32_t)w->input[1], width = (uint32_t)w->input[2];
-    int32_t at = 0;
+    int32_t inputs = irk_volume(w->input), outputs = irk_volume(w->output);
 
-    for (int32_t group = 0; group < layer->batches * layer->groups;
-         group++, plane += height * width)
-        for (int32_t y = 0, channel = group % layer->groups; y < w->output[1]; y++)
-            for (int32_t x = 0; x < w->output[2]; x++) {
-                const float *tap = weights + channel * layer->weights.depth;
-                uint32_t row = (uint32_t)(y * w->stride[1] - w->pad[1]);
-                float sum = 0;
+    for (int32_t at = 0; at < outputs; at++) {
+        struct irk_span rows = irk_span_at(w, 1, at / w->output[2]);
+        struct irk_span columns = irk_span_at(w, 2, at % w->output[2]);
 
-                for (int32_t i = 0; i < w->kernel[1]; i++, row += (uint32_t)w->dilation[1]) {
-                    uint32_t column = (uint32_t)(x * w->stride[2] - w->pad[2]);
+        for (int32_t plane = 0; plane < layer->batches * layer->groups; plane++) {
+            int32_t channel = plane % layer->groups;
+            const float *taps = weights + channel * layer->weights.depth;
 
-                    for (const float *end = tap + w->kernel[2]; tap < end;
-                         tap++, column += (uint32_t)w->dilation[2])
-                        sum += (row < height && column < width ? plane[row * width + column] : 0)
-                            * *tap;
-                }
-                irk_finish_float(layer, channel, sum, output, at++);
-            }
+            irk_finish_float(layer, channel,
+                irk_dot_window(w, input + plane * inputs, taps, rows, columns), output,
+                plane * outputs + at);
+        }
+    }
 }
 
 static int irk_is_plain_depthwise(const struct irk_conv *layer)

@@ -18,22 +18,41 @@ static int32_t irk_pool_divisor(const struct irk_pool *layer, const int32_t *poi
     return divisor;
 }
 
+static inline void irk_pool_row(
+    struct irk_tally *tally, const void *input, int32_t from, int32_t count, int32_t step)
+{
+    int32_t end = from + count * step;
+
+    if (tally->format->type == IRK_F32 && tally->reduction <= IRK_MEAN)
+        for (; from < end; from += step)
+            tally->real += ((const float *)input)[from];
+    for (; from < end; from += step)
+        irk_tally_add(tally, input, from);
+}
+
 IRK_KERNEL void irk_pool(const struct irk_pool *layer, const void *input, void *output)
 {
-    const struct irk_window *window = &layer->window;
-    int32_t positions = irk_volume(window->output), taps = irk_volume(window->kernel);
-    int32_t point[IRK_AXES] = {0}, tap[IRK_AXES] = {0};
+    const struct irk_window *w = &layer->window;
+    int32_t positions = irk_volume(w->output), point[IRK_AXES] = {0};
 
-    for (int32_t at = 0; at < layer->planes * positions; at++, irk_advance(point, window->output)) {
-        struct irk_tally tally = {&layer->input, layer->reduction, 0, 0, 0};
-        int32_t plane = at / positions * irk_volume(window->input);
+    for (int32_t at = 0; at < positions; at++, irk_advance(point, w->output)) {
+        struct irk_span z = irk_span_at(w, 0, point[0]), y = irk_span_at(w, 1, point[1]);
+        struct irk_span x = irk_span_at(w, 2, point[2]);
+        int32_t divisor = irk_pool_divisor(layer, point);
 
-        for (int32_t t = 0; t < taps; t++, irk_advance(tap, window->kernel)) {
-            int32_t position = irk_tap_position(window, point, tap);
+        for (int32_t plane = 0; plane < layer->planes; plane++) {
+            struct irk_tally tally = {&layer->input, layer->reduction, 0, 0, 0};
 
-            if (position >= 0)
-                irk_tally_add(&tally, input, plane + position);
+            for (int32_t i = 0; i < z.count; i++) {
+                int32_t slice = plane * w->input[0] + z.start + i * w->dilation[0];
+
+                for (int32_t j = 0; j < y.count; j++)
+                    irk_pool_row(&tally, input,
+                        (slice * w->input[1] + y.start + j * w->dilation[1]) * w->input[2]
+                            + x.start,
+                        x.count, w->dilation[2]);
+            }
+            irk_tally_store(&tally, divisor, &layer->output, output, plane * positions + at);
         }
-        irk_tally_store(&tally, irk_pool_divisor(layer, point), &layer->output, output, at);
     }
 }

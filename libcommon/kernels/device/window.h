@@ -39,6 +39,23 @@ static inline int32_t irk_tap_position(
     return position;
 }
 
+/* The taps of a window that is not transposed which lie in the input along one axis. */
+struct irk_span {
+    int32_t first_tap, count, start;
+};
+
+static inline struct irk_span irk_span_at(const struct irk_window *window, int32_t axis, int32_t at)
+{
+    int32_t step = window->dilation[axis];
+    struct irk_span span = {0, window->kernel[axis], at * window->stride[axis] - window->pad[axis]};
+
+    for (; span.count > 0 && span.start < 0; span.count--, span.first_tap++)
+        span.start += step;
+    while (span.count > 0 && span.start + (span.count - 1) * step >= window->input[axis])
+        span.count--;
+    return span;
+}
+
 /* Where a group's channels start. Groups are counted on through the batches. */
 static inline int32_t irk_group_input(const struct irk_conv *layer, int32_t group)
 {
@@ -112,6 +129,13 @@ static inline float irk_dot_reals(
         return sum;
     }
 #endif
+    if (weights->bits == 8) {
+        const int8_t *row = (const int8_t *)weights->data + first;
+
+        for (int32_t i = 0; i < weights->depth; i++)
+            sum += x[i] * (float)(row[i] - zero);
+        return sum * weights->scales[channel];
+    }
     for (int32_t i = 0; i < weights->depth; i++)
         sum += x[i] * (float)(irk_weight_code(weights, first + i) - zero);
     return sum * weights->scales[channel];

@@ -204,7 +204,7 @@ static void plan_dsp_finish(
 void ir_plan_finish(struct ir_arena *arena, const struct ir_core *core, struct ir_tile_plan *plan)
 {
     /* irk_tiles_any finishes in C, channel by channel. */
-    enum { ANY_CHANNEL = 45, ANY_CODE = 60, WIDE_CODE = 36 };
+    enum { ANY_CHANNEL = 45, ANY_CODE = 60, WIDE_CODE = 48 };
     const struct irk_tiles *t = &plan->tiles;
     const char *how = ir_format(arena,
         "channels=%d, pixel_step=%d, uniform=%d, twice=%d, signed=%d, low=%d, high=%d", t->channels,

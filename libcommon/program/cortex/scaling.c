@@ -19,10 +19,10 @@ bool ir_is_loop_multiplier(struct irk_multiplier by)
 
 static int32_t code_of(const struct irk_rescale *rescale, int32_t channel, int64_t sum)
 {
-    int8_t code = 0;
+    int32_t room = 0;
 
-    irk_finish(rescale, channel, irk_saturate(sum), &code, 0);
-    return code;
+    irk_finish(rescale, channel, irk_saturate(sum), &room, 0);
+    return irk_load_code(IRK_I8, &room, 0);
 }
 
 /* Both only ever rise, so they are the same if they agree around each place where one steps. */
