@@ -261,6 +261,48 @@ def roots():
         check(body, {"x": reals(SAMPLES, 1, 2, 5)}, how=ON_HOST)
 
 
+def layouts():
+    """Between two convolutions, an image reaches each kind of layer in the order of the core's kernels."""
+    inputs = {"x": reals(SAMPLES, 2, 4, 6, 6), "line": reals(SAMPLES, 1, 4, 9)}
+    middles = [
+        "Sigmoid(a)",
+        "Softmax<axis = 1>(a)",
+        "Add(a, x)",
+        "Sub(a, plane)",
+        "Mul(a, whole)",
+        "PRelu(a, slopes)",
+        "Max(a, g)",
+        "Concat<axis = 2>(a, x, a)",
+        "Slice(a, one, five, last, two)",
+        "Transpose<perm = [0, 1, 3, 2]>(a)",
+        "Pad<mode = \"reflect\">(a, pads)",
+        "Resize(a, \"\", scales)",
+        "Reshape(a, shape)",
+        "AveragePool<kernel_shape = [3, 3], pads = [1, 1, 1, 1], count_include_pad = 1>(a)",
+        "MaxPool<kernel_shape = [2, 2], dilations = [2, 1]>(a)",
+        "ReduceMax(a, two)",
+        "ConvTranspose(a, w)",
+    ]
+    body = "a = Conv<pads = [1, 1, 1, 1]>(x, w) g = GlobalMaxPool(a) "
+    body += " ".join(f"m{i} = {text} y{i} = Conv(m{i}, p)" for i, text in enumerate(middles))
+    body += """ s, t = Split<axis = 3, num_outputs = 2>(a) d = Add(s, t) ya = Flatten(d) f = Flatten(a)
+        yb = MatMul(f, dense) yc = MatMul(a, small) yd = Transpose<perm = [0, 2, 3, 1]>(a)
+        l = Conv<pads = [2, 0]>(line, taps) ye = Conv<strides = [2]>(l, taps)"""
+    constants = {"w": reals(4, 4, 3, 3) / 6, "p": reals(3, 4, 1, 1), "taps": reals(4, 4, 3), "small": reals(6, 5)}
+    constants |= {"plane": reals(6, 6), "whole": reals(4, 6, 6), "slopes": reals(4, 1, 1), "dense": reals(144, 3)}
+    constants |= {"one": [1], "two": [2], "five": [5], "last": [3], "shape": [2, 4, 4, 9]}
+    save(body, inputs, constants | {"pads": [0, 0, 1, 2, 0, 0, 2, 1], "scales": np.float32([1, 1, 2, 2])})
+    np.savez("in.npz", **inputs)
+    shell("ircrop -q -t cortex-m7 m.ir | irquant -q -c in.npz --method minmax | irmap -q -o q.ir")
+    shell("irsim -q --check-mapping q.ir -o checked.ir && ir2c -q --dir c q.ir")
+    names = re.findall(r'The output "(.*)"', Path("c/model.h").read_text())
+    simulated = simulate("q.ir", inputs)
+    want = {name: simulated[name] for name in names}
+    for machine in (CHECKED, ON_CORTEX_M7):
+        expect_same(want, run_as_c("q.ir", inputs, want, machine))
+    assert Path("c/model.c").read_text().count("irk_tiles(") > len(middles)
+
+
 def dynamic_quantization():
     body = """yq, ys, yz = DynamicQuantizeLinear(x)
         ya = ConvInteger<pads = [1, 0, 1, 2], strides = [1, 2], group = 2>(yq, w, yz, wz)

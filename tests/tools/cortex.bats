@@ -46,3 +46,7 @@ kernels() {
     awk 'NR > 1 && ($3 - $2) ^ 2 > ($2 / 10 + 100) ^ 2 { print; wrong = 1 } END { exit wrong || NR < 20 }' counts
   done
 }
+
+@test "layers of every kind read and write channels-last images" {
+  "$PYTHON" "$ROOT/tests/oracle/firmware_forms.py" layouts
+}

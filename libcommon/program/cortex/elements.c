@@ -2,7 +2,7 @@
 #include "libcommon/program/cortex/cortex.h"
 
 /* The instructions of irk_pool_pixels for a pixel and for a mean, as GCC builds it at -O2. */
-enum { POOL_PIXEL = 40, ROUNDED_MEAN = 10, OTHER_MEAN = 32, PAIRS_CALL = 10 };
+enum { POOL_PIXEL = 40, ROUNDED_MEAN = 10, OTHER_MEAN = 44, PAIRS_CALL = 10 };
 
 static bool is_global(const struct ir_node *head)
 {
