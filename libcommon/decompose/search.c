@@ -127,8 +127,22 @@ static bool leans_on_node(const struct trial *t)
     return false;
 }
 
+/* What leads only to an output that nothing reads need not be accepted. */
+static void drop_needless_results(struct trial *t)
+{
+    bool any = false;
+
+    for (int i = 0; i < t->node->output_count; i++)
+        any |= ir_is_needed(t->node->outputs[i]);
+    for (int i = 0; any && i < t->node->output_count; i++)
+        if (!ir_is_needed(t->node->outputs[i]))
+            t->results[i] = NULL;
+}
+
 static bool is_acceptable(struct search *s, struct trial *t, unsigned demand)
 {
+    drop_needless_results(t);
+
     struct ir_node *holder = hold(t->node, t->node->output_count, t->results);
     bool defers_views = s->legalizer->for_accelerator, ok = true, has_work = false;
 

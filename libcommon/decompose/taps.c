@@ -163,6 +163,15 @@ static struct ir_value *pool_gathered(struct ir_attempt *a)
     return a->results[0];
 }
 
+/* Made at run time, so that they take no room among the weights. */
+static struct ir_value *computed_zeros(struct ir_attempt *a, struct ir_shape shape)
+{
+    struct ir_value *zero = ir_number(a, 0);
+
+    a->b->keep_constant_nodes = true;
+    return IR_OP(a->b, "Expand", zero, ir_build_ints(a->b, shape.rank, shape.dims));
+}
+
 /* When another shape is asked for, only the indices' values tell which of the two they count in. */
 static struct ir_value *unpool_by_scatter(struct ir_attempt *a)
 {
@@ -174,11 +183,7 @@ static struct ir_value *unpool_by_scatter(struct ir_attempt *a)
     for (int i = 0; i < 2; i++)
         flat[i] =
             ir_build_reshape(a->b, a->node->inputs[i], IR_SHAPE(ir_shape_elements(&x->shape)));
-    a->b->keep_constant_nodes = true;
-
-    struct ir_value *zero = ir_build_scalar(a->b, x->type, 0);
-
-    x = IR_OP(a->b, "Expand", zero, IR_BUILD_INTS(a->b, ir_shape_elements(shape)));
+    x = computed_zeros(a, IR_SHAPE(ir_shape_elements(shape)));
     x = IR_OP(a->b, "ScatterElements", x, flat[1], flat[0]);
     return ir_build_reshape(a->b, x, *shape);
 }
@@ -191,37 +196,66 @@ static int64_t listed(const struct ir_node *node, const char *name, int index, i
     return index < count ? list[index] : fallback;
 }
 
+/* Col2Im's window is that of a convolution over its image, whose taps it adds back. */
+static bool window_of_columns(const struct ir_attempt *a, struct ir_window *w)
+{
+    *w = (struct ir_window){a->y->shape.rank - 2, a->y->shape.dims[1]};
+    if (ir_constant_ints(a->node->inputs[2], w->kernel, IR_MAX_RANK) != w->axes)
+        return false;
+    for (int i = 0; i < w->axes; i++) {
+        w->input[i] = a->y->shape.dims[2 + i];
+        w->stride[i] = listed(a->node, "strides", i, 1);
+        w->dilation[i] = listed(a->node, "dilations", i, 1);
+        w->pad_begin[i] = listed(a->node, "pads", i, 0);
+        w->pad_end[i] = listed(a->node, "pads", w->axes + i, 0);
+
+        int64_t travel =
+            w->input[i] + w->pad_begin[i] + w->pad_end[i] - (w->kernel[i] - 1) * w->dilation[i] - 1;
+
+        w->output[i] = travel / w->stride[i] + 1;
+    }
+    return true;
+}
+
+static struct ir_value *columns_by_scatter(struct ir_attempt *a)
+{
+    struct ir_window w;
+
+    if (!window_of_columns(a, &w))
+        return NULL;
+
+    int64_t planes = ir_shape_product(&a->y->shape, 0, 2), area = volume(&w, w.input);
+    int64_t count = ir_shape_elements(&a->x->shape) / planes;
+    struct ir_value *places = ir_build_reshape(a->b, tap_table(a->b, &w), IR_SHAPE(1, count));
+    struct ir_value *sums = computed_zeros(a, IR_SHAPE(planes, area + 1));
+
+    places = IR_OP(a->b, "Expand", places, IR_BUILD_INTS(a->b, planes, count));
+    sums = IR_BUILD(a->b, "ScatterElements",
+        IR_IN(sums, places, ir_build_reshape(a->b, a->x, IR_SHAPE(planes, count))),
+        IR_WITH(IR_INT("axis", 1), IR_TEXT("reduction", "add")));
+    return ir_build_reshape(a->b, ir_build_slice(a->b, sums, 1, 0, area), a->y->shape);
+}
+
 /* Each tap of a block has a filter that puts it in its place. */
 static struct ir_value *columns_as_convolution(struct ir_attempt *a)
 {
-    struct ir_value *x = a->x;
-    struct ir_shape image = a->y->shape, blocks = image, filters = image;
-    int64_t left_over[IR_MAX_RANK];
-    int axes = image.rank - 2;
+    struct ir_shape blocks = a->y->shape, filters = {blocks.rank, {a->x->shape.dims[1], 1}};
+    struct ir_window w;
 
-    if (ir_constant_ints(ir_input(a->node, 2), filters.dims + 2, axes) != axes)
+    if (!window_of_columns(a, &w))
         return NULL;
-    blocks.dims[1] = filters.dims[0] = x->shape.dims[1];
-    filters.dims[1] = 1;
-    if (ir_shape_elements(&filters) > IR_LARGEST_TABLE)
-        return NULL;
-    for (int i = 0; i < axes; i++) {
-        int64_t stride = listed(a->node, "strides", i, 1);
-        int64_t travel = image.dims[2 + i] + listed(a->node, "pads", i, 0)
-            + listed(a->node, "pads", axes + i, 0)
-            - (filters.dims[2 + i] - 1) * listed(a->node, "dilations", i, 1) - 1;
-
-        blocks.dims[2 + i] = travel / stride + 1;
-        left_over[i] = travel % stride;
+    blocks.dims[1] = filters.dims[0];
+    for (int i = 0; i < w.axes; i++) {
+        filters.dims[2 + i] = w.kernel[i];
+        blocks.dims[2 + i] = w.input[i] = w.output[i];
+        w.output[i] = a->y->shape.dims[2 + i];
     }
 
-    struct ir_value *weights = ir_build_reshape(a->b,
-        ir_build_identities(a->b, x->type, x->shape.dims[1] / image.dims[1], image.dims[1]),
-        filters);
+    struct ir_value *inputs[3] = {ir_build_reshape(a->b, a->x, blocks)};
 
-    x = ir_build_reshape(a->b, x, blocks);
-    return IR_BUILD(a->b, "ConvTranspose", IR_IN(x, weights), .attributes_of = a->node,
-        IR_WITH(IR_INT("group", image.dims[1]), IR_INT_ARRAY("output_padding", axes, left_over)));
+    inputs[1] = ir_build_reshape(
+        a->b, ir_build_identities(a->b, a->x->type, volume(&w, w.kernel), w.group), filters);
+    return ir_build_window(a, "ConvTranspose", inputs, &w, true);
 }
 
 /* GridSample's grid for DeformConv: groups of offsets by taps by positions by coordinates. */
@@ -292,6 +326,8 @@ const struct ir_decomposition ir_tap_forms[] = {
         separate_bias, IR_GENERAL},
     {"unpool-by-scatter", "MaxUnpool becomes a ScatterElements", "MaxUnpool", unpool_by_scatter,
         IR_GENERAL},
+    {"columns-by-scatter", "Col2Im becomes a ScatterElements that adds", "Col2Im",
+        columns_by_scatter, IR_GENERAL | IR_NEEDS_FLOATS},
     {"columns-as-conv", "Col2Im becomes a ConvTranspose of zeros and ones", "Col2Im",
         columns_as_convolution, IR_GENERAL | IR_ON_REALS},
     {"deform-by-sampling", "DeformConv becomes a GridSample and a MatMul", "DeformConv",

@@ -158,6 +158,9 @@ static const struct example examples[] = {
     {"unpool-by-scatter",
         "x = input float32 1x2x4x6; p, i = MaxPool(x) kernel_shape=[2,2] strides=[2,2]; y = "
         "MaxUnpool(p, i) kernel_shape=[2,2] strides=[2,2]"},
+    {"columns-by-scatter",
+        "x = input int32 2x8x12; " INTS("s", 2, 5, 6)
+            INTS("k", 2, 2, 2) "y = Col2Im(x, s, k) strides=[2,1] dilations=[1,2] pads=[1,0,1,0]"},
     {"columns-as-conv",
         "x = input float32 2x8x12; " INTS("s", 2, 5, 6)
             INTS("k", 2, 2, 2) "y = Col2Im(x, s, k) strides=[2,1] dilations=[1,2] pads=[1,0,1,0]"},
@@ -256,6 +259,16 @@ static void a_node_with_no_accepted_form_is_named_and_left_as_it_was(void **stat
     assert_string_equal(graph_ops(graph), "Relu Mish");
 }
 
+static void an_output_that_nothing_reads_needs_no_accepted_form(void **state)
+{
+    struct ir_graph *graph = graph_from_text(CELL(1, 5, 10) "all, y = RNN(x, w, r); output y");
+    struct ir_error error = {0};
+
+    (void)state;
+    assert_ok(ir_legalize(graph, is_listed, "Reshape Slice Gemm Add Tanh", &error), &error);
+    assert_null(strstr(graph_ops(graph), "RNN"));
+}
+
 static void last_resorts_and_unquantizing_need_leave(void **state)
 {
     static const char *const texts[] = {
@@ -297,16 +310,17 @@ static void an_accepted_node_has_other_forms_on_request(void **state)
 
 int main(void)
 {
-    struct CMUnitTest tests[5 + IR_COUNT(examples)] = {
+    struct CMUnitTest tests[6 + IR_COUNT(examples)] = {
         cmocka_unit_test(every_decomposition_has_an_example_and_a_name_of_its_own),
         cmocka_unit_test(decompositions_nest_until_all_is_accepted),
         cmocka_unit_test(a_node_with_no_accepted_form_is_named_and_left_as_it_was),
+        cmocka_unit_test(an_output_that_nothing_reads_needs_no_accepted_form),
         cmocka_unit_test(last_resorts_and_unquantizing_need_leave),
         cmocka_unit_test(an_accepted_node_has_other_forms_on_request),
     };
 
     for (int i = 0; i < IR_COUNT(examples); i++)
-        tests[5 + i] = (struct CMUnitTest){
+        tests[6 + i] = (struct CMUnitTest){
             examples[i].rule, keeps_the_numbers, .initial_state = (void *)&examples[i]};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
