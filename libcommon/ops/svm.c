@@ -280,10 +280,21 @@ static const struct ir_attribute_spec svm_regressor_attributes[] = {
     IR_ONE_OF("post_transform", "NONE", "SOFTMAX", "LOGISTIC", "SOFTMAX_ZERO", "PROBIT"),
     {"rho", IR_ATTR_FLOATS}, {"support_vectors", IR_ATTR_FLOATS}, {NULL}};
 
+/* Each row meets every support vector and then every coefficient. */
+static int64_t svm_macs(const struct ir_node *node)
+{
+    const struct ir_shape *table = ir_input_shape(node, 0);
+    int vectors, coefficients;
+
+    ir_attr_floats(node, "support_vectors", &vectors);
+    ir_attr_floats(node, "coefficients", &coefficients);
+    return (table->rank == 2 ? table->dims[0] : 1) * ((int64_t)vectors + coefficients);
+}
+
 const struct ir_op ir_svm_ops[] = {
-    {"SVMClassifier", IR_ML, 1, {1, 1}, IR_DISCRETE, infer_svm, run_svm,
+    {"SVMClassifier", IR_ML, 1, {1, 1}, IR_DISCRETE, infer_svm, run_svm, .macs = svm_macs,
         .attributes = svm_classifier_attributes},
-    {"SVMRegressor", IR_ML, 1, {1, 1}, 0, infer_svm, run_svm,
+    {"SVMRegressor", IR_ML, 1, {1, 1}, 0, infer_svm, run_svm, .macs = svm_macs,
         .attributes = svm_regressor_attributes},
     {NULL},
 };

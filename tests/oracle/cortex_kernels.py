@@ -136,6 +136,8 @@ def edges(b):
     for depth, channels in [(3, 1), (16, 4), (333, 6), (1200, 3), (20, 270)]:
         yield image(b, 1, depth).dense(channels, activation=depth % 2)
     yield image(b, 1, 1, 700, 5).conv(9, (1, 5))
+    yield image(b, 1, 1, 900, 1).conv(5, (1, 801), (1, 30), VALID)
+    yield image(b, 1, 40, 22, 1).conv(3, (30, 20), (5, 1), VALID)
     yield image(b, 1, 4, 300, 16).conv(0, (3, 3), padding=VALID).conv(2, (2, 9), (1, 20))
 
 

@@ -50,3 +50,20 @@ kernels() {
 @test "layers of every kind read and write channels-last images" {
   "$PYTHON" "$ROOT/tests/oracle/firmware_forms.py" layouts
 }
+
+@test "a long first kernel needs little scratch, and an SVM has its products counted" {
+  "$PYTHON" - <<'END'
+import numpy, onnx.parser
+header = '<ir_version: 9, opset_import: ["": 19, "ai.onnx.ml": 3]> g '
+m = onnx.parser.parse_model(header + "(float[1,1,4096] x) => (y) { y = Conv<strides = [256]>(x, w) }")
+m.graph.initializer.append(onnx.numpy_helper.from_array(numpy.float32(numpy.random.RandomState(0).randn(8, 1, 2048)), "w"))
+onnx.save(m, "long.onnx")
+onnx.save(onnx.parser.parse_model(header + """(float[5,3] x) => (y) { y = ai.onnx.ml.SVMRegressor<n_supports = 2,
+    support_vectors = [1.0, 2.0, 3.0, 4.0, 5.0, 6.0], coefficients = [1.0, 2.0], rho = [0.0]>(x) }"""), "svm.onnx")
+END
+  for core in cortex-m4 cortex-m55; do
+    onnx2ir long.onnx | ircrop -q -t "$core" | irquant -q -c random --method minmax --io int8 | irmap -q |
+      irreport --require 'arena_bytes<=1024'
+  done
+  onnx2ir svm.onnx | irreport --require 'macs>=40' --require 'macs<=40'
+}

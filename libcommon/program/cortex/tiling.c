@@ -174,7 +174,7 @@ static void try_walk(
         IR_MAX(w->pad[X] + w->input[X], extent_of(w, X)) * f->inputs,
         f->is_row_major ? f->inputs : 0, t->band.filler};
     t->windows = windows_of(f, t);
-    plan.pixels = t->is_depthwise || pixels == 1 ? 1 : 2;
+    plan.pixels = t->is_depthwise || pixels == 1 ? 1 : plan.pixels;
     plan.widens = gathers && !ir_has_helium(s->core);
     if (t->is_depthwise ? gathers
                         : !gathers
@@ -188,16 +188,23 @@ static void try_walk(
     }
     ir_plan_sums(s->arena, s->core, &plan);
     ir_plan_finish(s->arena, s->core, &plan);
-    for (int32_t block = plan.pixels; block < IR_MIN(pixels + plan.pixels, LARGEST_BLOCK + 1);
-         block += plan.pixels)
+
+    int64_t most =
+        plan.pixels == 1 && !t->is_depthwise ? 1 : IR_MIN(pixels + plan.pixels - 1, LARGEST_BLOCK);
+
+    for (int32_t block = plan.pixels; block <= most; block += plan.pixels)
         try_block(s, plan, needs_band(f, t), block);
 }
 
-static void try_filter(
-    struct tiling *s, const struct ir_image_filter *f, const struct ir_tile_plan *plan)
+static void try_filter(struct tiling *s, const struct ir_image_filter *f, struct ir_tile_plan plan)
 {
-    try_walk(s, f, *plan, false);
-    try_walk(s, f, *plan, true);
+    /* A long window on raw samples would otherwise have patches as large as the tensors. */
+    int32_t fewest = f->inputs < 4 && !ir_has_helium(s->core) ? 1 : 2;
+
+    for (plan.pixels = 2; plan.pixels >= fewest; plan.pixels--) {
+        try_walk(s, f, plan, false);
+        try_walk(s, f, plan, true);
+    }
 }
 
 static bool is_pointwise(const struct irk_window *w, int axis)
@@ -228,11 +235,11 @@ void ir_plan_tiles(struct ir_arena *arena, const struct ir_core *core,
     struct tiling s = {arena, core, FREE_SCRATCH + filter->batches * tensors / SCRATCH_SHARE};
     struct ir_image_filter other = *filter;
 
-    try_filter(&s, filter, plan);
+    try_filter(&s, filter, *plan);
     /* A sequence may lie along either axis. */
     if ((is_pointwise(w, Y) && w->input[Y] == 1) || (is_pointwise(w, X) && w->input[X] == 1)) {
         other.window = turned(*w);
-        try_filter(&s, &other, plan);
+        try_filter(&s, &other, *plan);
     }
     /* Pixels that need no neighbours may all be one row. */
     if (is_pointwise(w, Y) && is_pointwise(w, X) && !filter->is_row_major) {
@@ -241,7 +248,7 @@ void ir_plan_tiles(struct ir_arena *arena, const struct ir_core *core,
         other.batches = 1;
         other.window =
             (struct irk_window){{1, 1, pixels}, {1, 1, pixels}, {1, 1, 1}, {1, 1, 1}, {1, 1, 1}};
-        try_filter(&s, &other, plan);
+        try_filter(&s, &other, *plan);
     }
     *plan = s.best;
 }
