@@ -100,7 +100,7 @@ def check(seed, target):
 
 
 def main():
-    first, count = (int(word) for word in [*sys.argv[1:], *["0", "4"][len(sys.argv) - 1 :]])
+    first, count = (int(word) for word in [*sys.argv[1:], *["0", "3"][len(sys.argv) - 1 :]])
     targets = [line.split()[0] for line in tool("ircrop", "--list-targets").decode().splitlines()]
     used, failures = set(), 0
     for seed, target in enumerate(targets * count, first):

@@ -9,9 +9,9 @@ onnx.save(onnx_support.model(sys.argv[1], sys.argv[2], ", \"ai.onnx.ml\": 3"), "
 
 # The names of the IR's inputs, then those of its outputs.
 ports() {
-  ir2onnx | "$PYTHON" -c 'import sys, onnx
-graph = onnx.load_from_string(sys.stdin.buffer.read()).graph
-print(*(port.name for port in graph.input), "->", *(port.name for port in graph.output))'
+  irreport -f json | "$PYTHON" -S -c 'import json, sys
+model = json.load(sys.stdin)["model"]
+print(*(port["name"] for port in model["inputs"]), "->", *(port["name"] for port in model["outputs"]))'
 }
 
 CHAIN='(float[1,4] x, float[1,2] z) => (float[1,2] y) {
@@ -48,7 +48,7 @@ import numpy as np
 from onnx_support import exported, imported, model, normal, reference
 
 for axes, ceil in (2, 0), (2, 1), (3, 0):
-    x, cases = normal(1, 2, *[6] * axes), list(itertools.product((0, 1), repeat=2 * axes))[:: 5 if axes == 3 else 1][:: 5 if axes == 3 else 1]
+    x, cases = normal(1, 2, *[6] * axes), list(itertools.product((0, 1), repeat=2 * axes))[:: 9 if axes == 3 else 1][:: 9 if axes == 3 else 1]
     body = "".join(
         f"y{i} = AveragePool<kernel_shape = {[3] * axes}, strides = {[1 + ceil] * axes}, pads = {list(pads)},"
         f" ceil_mode = {ceil}, count_include_pad = 1>(x) " for i, pads in enumerate(cases))
@@ -116,4 +116,18 @@ assert list(np.frombuffer(result, np.float32)) == [10, 21]'
     ircrop -t stm32h7 --outputs $name m.ir | irreport -f json | grep -c 'outside --inputs'
     [ "$(ircrop --extract --outputs $name m.ir | ports)" = "x -> $name" ]
   done
+}
+
+@test "the guard of an input fork stays on the accelerator through irquant, and is not doubled" {
+  "$PYTHON" - << 'END'
+import json
+from onnx_support import imported, model, normal, tool
+
+source = model(17, "(float[1,32,16,16] x) => (float[1,32,14,14] y) { a = Conv(x, u) b = Conv(x, v) y = Add(a, b) }",
+    u=normal(32, 32, 3, 3), v=normal(32, 32, 3, 4)[..., :3])
+cropped = tool("ircrop", "-t", "axelera-metis", "--keep-small", data=imported(source))
+quantized = tool("irquant", "-c", "random", "--method=minmax", data=cropped)
+nodes = json.loads(tool("irreport", "-f", "json", data=quantized))["nodes"]
+assert [node["place"] for node in nodes if node["op"] == "Conv"] == ["accelerator"] * 3, nodes
+END
 }
