@@ -147,6 +147,7 @@ static bool takes_anything(struct ir_fitting *f, const char *output)
     struct ir_fit_question question = {graph, ir_graph_segments(f->arena, graph).items[0]};
 
     question.part.place = IR_ACCELERATOR;
+    question.confirms = true;
     return ir_fit_ask(f, &question, 1)
         && (question.answer == IR_FIT_TAKEN
             || ir_fail_at(f->error, "--test",
