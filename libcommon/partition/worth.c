@@ -7,7 +7,7 @@
 #include "libcommon/partition/cut.h"
 #include "libcommon/rewrite/rewrite.h"
 
-/* An end moves to the host only to save this share of the time, as the estimates are rough. */
+/* An end, or a piece with MACs, leaves only to save this share of the time: estimates are rough. */
 #define LEAST_SAVING 0.05
 
 /* No host's speed is calibrated, so a whole model leaves the accelerator only for a clear gain. */
@@ -204,7 +204,9 @@ static void demote_as_small(struct survey *s, const struct piece *piece)
 static bool stays(const struct survey *s, const struct piece *piece)
 {
     const struct ir_cut *cut = s->cut;
-    double allowance = piece->products > 0 && piece->products == s->products ? CLEAR_GAIN : 1;
+    double allowance = piece->products == 0 ? 1
+        : piece->products == s->products    ? CLEAR_GAIN
+                                            : 1 / (1 - LEAST_SAVING);
 
     if (cut->target->machine.kind == IR_MACHINE_NONE)
         return piece->products > 0 || piece->nodes.count == cut->graph->node_count;
