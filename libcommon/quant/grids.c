@@ -29,11 +29,17 @@ static bool is_wide(const struct ir_outcome *o, const struct ir_value *value)
     return o->choices->promoted.wide_values != NULL && o->choices->promoted.wide_values[value->id];
 }
 
-/* With no integer reader left, a last product's sums are best scaled straight to float. */
+/*
+ * Where no integer layer reads them, a product's sums are best scaled straight to float. Runtimes
+ * do that for any matrix product; a convolution would run in float, so only a last one may.
+ */
 static bool ends_in_float(const struct ir_outcome *o, const struct ir_quant_layer *layer)
 {
-    return layer->role == IR_ROLE_PRODUCT && !layer->before_product && o->choices->float_tail
-        && !o->draft->scheme->chip->is_given;
+    if (layer->role != IR_ROLE_PRODUCT || o->draft->scheme->chip->is_given)
+        return false;
+    if (layer->before_product)
+        return o->choices->tuned && ir_has_trait(layer->head, IR_MULTIPLIES_MATRICES);
+    return o->choices->float_tail;
 }
 
 static void mark_grids(struct layout *l)

@@ -139,4 +139,13 @@ def test_min_sqnr_promotes_the_layer_to_blame():
     )
 
 
+def test_a_tensor_that_only_float_layers_read_is_not_rounded():
+    text = """(float[1,6,16] x) => (float[1,6,16] y) {
+        a = MatMul(x, w) n = LayerNormalization(a, gain) y = MatMul(n, v) }"""
+    source = model(17, text, w=normal(16, 16), v=normal(16, 16), gain=np.ones(16, np.float32))
+    back = exported(quantized(source, draw(source, 24)))
+    assert len(grids(back)) == 2
+    assert all(inputs[0] and inputs[1] for inputs in operands(back, "MatMul"))
+
+
 run_tests(globals().copy())
