@@ -131,6 +131,9 @@ struct ir_spread ir_spread_of_product(
     }
     if (isinf(spread.narrowest))
         spread.narrowest = 0;
+    /* Where ranges were seen but channels were not, a guess must be beyond doubt to count. */
+    if (channels == NULL && query->look_up != NULL)
+        spread.narrowest *= IR_RUINOUS_DISPARITY / IR_HARMFUL_DISPARITY;
     return spread;
 }
 

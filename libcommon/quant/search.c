@@ -1,15 +1,12 @@
 #include "libcommon/quant/search.h"
 
 #include "libcommon/graph/part.h"
-#include "libcommon/graph/stage.h"
 #include "libcommon/layers/product.h"
 #include "libcommon/ops/build.h"
 #include "libcommon/partition/tail.h"
 #include "libcommon/quant/calibrate.h"
+#include "libcommon/quant/candidate.h"
 #include "libcommon/quant/equalize.h"
-#include "libcommon/quant/figures.h"
-#include "libcommon/quant/refine.h"
-#include "libcommon/quant/sensitivity.h"
 
 /* In dB. A change must gain enough to pay for what it adds, and for the luck of a few samples. */
 #define GAIN_FOR_NOTHING 0.1
@@ -25,49 +22,9 @@
 static const float cautions[] = {2, 0.5f, 16};
 static const float strengths[] = {0.6f, 1};
 
-struct candidate {
-    const struct ir_draft *draft;
-    struct ir_choices choices;
-    enum ir_refinement refinement;
-    bool scales_features, equalizes, splits_tail;
-    struct ir_loss loss; /* on the held-out samples */
-    struct ir_loss second_loss; /* by the second judge, or the same */
-    double score; /* higher is better */
-};
-
-struct search {
-    struct ir_arena *arena; /* outlasts the search */
-    struct ir_arena scratch;
-    struct ir_error *error;
-    struct ir_sample_pool pool;
-    const struct ir_loss_judge *judge; /* of the held-out samples */
-    const struct ir_loss_judge
-        *second_judge; /* of blends or the others, if those are few; or NULL */
-    ir_source_list sources; /* of the noise before any promotion, worst first; may be empty */
-    struct candidate best;
-    int trials;
-};
-
-static const char *describe(struct ir_arena *arena, const struct candidate *c)
-{
-    static const char *const refinements[] = {"", ", bias correction", ", compensated rounding"};
-    const struct ir_choices *choices = &c->choices;
-    const char *mixing = choices->promoted.float_layers != NULL ? ", mixed precision" : "";
-
-    if (!choices->tuned)
-        return ir_method_names[choices->rule.method];
-    if (c->draft->scheme->activations == IR_UNDEFINED)
-        return ir_format(arena, "weights alone%s%s%s", c->equalizes ? ", equalization" : "",
-            refinements[c->refinement], mixing);
-    return ir_format(arena, "mse ranges with caution %g%s%s%s%s%s%s%s", choices->rule.caution,
-        c->scales_features ? ", scaled features" : "", c->equalizes ? ", equalization" : "",
-        refinements[c->refinement], choices->float_head ? ", float head" : "",
-        choices->float_tail ? ", float tail" : "", c->splits_tail ? ", split scales" : "", mixing);
-}
-
 /* Quantizes a clone of the candidate's draft, which lasts as the outcome's arena does. */
-static bool realize(struct search *s, const struct candidate *c, const struct ir_samples *samples,
-    struct ir_outcome *o)
+static bool realize(struct ir_search *s, const struct ir_candidate *c,
+    const struct ir_samples *samples, struct ir_outcome *o)
 {
     o->draft = c->draft;
     o->choices = &c->choices;
@@ -75,13 +32,13 @@ static bool realize(struct search *s, const struct candidate *c, const struct ir
     return ir_apply_choices(o, s->error) && ir_refine_codes(o, samples, c->refinement, s->error);
 }
 
-static bool measure(struct search *s, struct candidate *c)
+static bool measure(struct ir_search *s, struct ir_candidate *c)
 {
     enum { USUAL_TRIALS = 12 };
     struct ir_arena arena = {0};
     struct ir_outcome o = {.arena = &arena};
 
-    ir_progress(s->error, "trying recipes", s->trials, IR_MAX(s->trials + 2, USUAL_TRIALS));
+    ir_progress(s->error, "trying choices", s->trials, IR_MAX(s->trials + 2, USUAL_TRIALS));
     s->trials++;
 
     bool ok = realize(s, c, &s->pool.learning, &o) && ir_complete_outcome(&o, s->error)
@@ -93,7 +50,7 @@ static bool measure(struct search *s, struct candidate *c)
     c->score = (ir_loss_score(c->loss) + ir_loss_score(c->second_loss)) / 2;
     if (ok)
         ir_note(s->error, IR_DETAIL, "%5.1f dB (score %.1f): %s", c->loss.weakest.db, c->score,
-            describe(&arena, c));
+            ir_describe_candidate(&arena, c));
     ir_arena_clear(&arena);
     return ok;
 }
@@ -105,14 +62,14 @@ static double sure_db(struct ir_loss loss)
 }
 
 /* Refined codes are fitted to the other samples, which therefore cannot vouch for refining. */
-static double gain_of(const struct search *s, const struct candidate *c)
+static double gain_of(const struct ir_search *s, const struct ir_candidate *c)
 {
     if (c->refinement == s->best.refinement)
         return c->score - s->best.score;
     return ir_loss_score(c->loss) - ir_loss_score(s->best.loss);
 }
 
-static bool consider(struct search *s, struct candidate c, double least_gain)
+static bool consider(struct ir_search *s, struct ir_candidate c, double least_gain)
 {
     if (!measure(s, &c))
         return false;
@@ -121,7 +78,7 @@ static bool consider(struct search *s, struct candidate c, double least_gain)
     return true;
 }
 
-static bool calibrate(struct search *s, struct ir_draft *draft, const struct ir_samples *samples)
+static bool calibrate(struct ir_search *s, struct ir_draft *draft, const struct ir_samples *samples)
 {
     if (draft->scheme->activations == IR_UNDEFINED)
         return true;
@@ -151,8 +108,8 @@ static bool add_missing_biases(struct ir_graph *graph, struct ir_error *error)
 
 /* The candidate's draft is a rewritten clone. If it loses it is freed at once, since it holds
  * weights. */
-static bool try_draft(
-    struct search *s, struct candidate c, struct ir_draft *draft, bool changed, double least_gain)
+static bool try_draft(struct ir_search *s, struct ir_candidate c, struct ir_draft *draft,
+    bool changed, double least_gain)
 {
     bool ok = s->error->status == IR_EXIT_OK;
 
@@ -166,7 +123,7 @@ static bool try_draft(
     return ok;
 }
 
-static struct ir_draft *clone_draft(struct search *s, const struct ir_draft *draft)
+static struct ir_draft *clone_draft(struct ir_search *s, const struct ir_draft *draft)
 {
     struct ir_draft *clone = ir_arena_copy(s->arena, draft, sizeof *draft);
 
@@ -174,9 +131,9 @@ static struct ir_draft *clone_draft(struct search *s, const struct ir_draft *dra
     return clone;
 }
 
-static bool try_scaling_features(struct search *s)
+static bool try_scaling_features(struct ir_search *s)
 {
-    struct candidate c = s->best;
+    struct ir_candidate c = s->best;
     struct ir_draft *draft = clone_draft(s, c.draft);
     bool changed = false;
 
@@ -187,9 +144,9 @@ static bool try_scaling_features(struct search *s)
 
 /* Channels that differ too little to be protected unasked may still be what holds an output down.
  */
-static bool try_splitting_tail(struct search *s)
+static bool try_splitting_tail(struct ir_search *s)
 {
-    struct candidate c = s->best;
+    struct ir_candidate c = s->best;
     struct ir_draft *draft = clone_draft(s, c.draft);
     bool changed = false;
 
@@ -199,9 +156,9 @@ static bool try_splitting_tail(struct search *s)
 }
 
 /* Where only weights are quantized, a draft has no statistics until equalization needs them. */
-static bool try_equalizing(struct search *s, double least_gain)
+static bool try_equalizing(struct ir_search *s, double least_gain)
 {
-    const struct candidate plain = s->best;
+    const struct ir_candidate plain = s->best;
     struct ir_draft from = *plain.draft;
 
     if (from.statistics == NULL)
@@ -210,7 +167,7 @@ static bool try_equalizing(struct search *s, double least_gain)
 
     bool ok = from.statistics != NULL;
     for (int i = 0; ok && i < IR_COUNT(strengths); i++) {
-        struct candidate c = plain;
+        struct ir_candidate c = plain;
         struct ir_draft *draft = clone_draft(s, plain.draft);
         bool changed = false;
 
@@ -222,7 +179,7 @@ static bool try_equalizing(struct search *s, double least_gain)
     return ok;
 }
 
-static bool try_rewrites(struct search *s)
+static bool try_rewrites(struct ir_search *s)
 {
     const struct ir_scheme *scheme = s->best.draft->scheme;
     bool has_grids = scheme->activations != IR_UNDEFINED;
@@ -244,10 +201,10 @@ static bool try_rewrites(struct search *s)
         || try_equalizing(s, GAIN_FOR_A_LAST_RESORT);
 }
 
-static bool try_ranges(struct search *s)
+static bool try_ranges(struct ir_search *s)
 {
     for (int i = 1; i < IR_COUNT(cautions); i++) {
-        struct candidate c = s->best;
+        struct ir_candidate c = s->best;
         bool is_bolder = cautions[i] < c.choices.rule.caution;
 
         /* A few rows cannot vouch for tighter ranges. */
@@ -261,10 +218,10 @@ static bool try_ranges(struct search *s)
 }
 
 /* On an accelerator, a float head or tail is work for the host and has to earn its place. */
-static bool try_integer_ends(struct search *s)
+static bool try_integer_ends(struct ir_search *s)
 {
     for (int end = 0; end < 2; end++) {
-        struct candidate c = s->best;
+        struct ir_candidate c = s->best;
 
         *(end == 0 ? &c.choices.float_head : &c.choices.float_tail) = false;
         if (!measure(s, &c))
@@ -275,9 +232,9 @@ static bool try_integer_ends(struct search *s)
     return true;
 }
 
-static bool try_refinements(struct search *s)
+static bool try_refinements(struct ir_search *s)
 {
-    struct candidate c = s->best;
+    struct ir_candidate c = s->best;
 
     /* With so few samples to judge by, a small measured loss is no reason to go without. */
     for (c.refinement = IR_REFINE_WEIGHTS; c.refinement > s->best.refinement; c.refinement--)
@@ -286,7 +243,7 @@ static bool try_refinements(struct search *s)
     return true;
 }
 
-static bool choose_recipe(struct search *s)
+static bool choose_steps(struct ir_search *s)
 {
     const struct ir_scheme *scheme = s->best.draft->scheme;
     bool has_grids = scheme->activations != IR_UNDEFINED;
@@ -300,8 +257,8 @@ static bool choose_recipe(struct search *s)
 }
 
 /* The first `steps` of widening every source, worst first, and then leaving each in float. */
-static struct candidate with_promotions(
-    struct search *s, struct candidate c, const ir_source_list *sources, int steps)
+static struct ir_candidate with_promotions(
+    struct ir_search *s, struct ir_candidate c, const ir_source_list *sources, int steps)
 {
     c.choices.promoted = ir_promotions_new(s->arena, c.draft->graph);
     for (int i = 0; i < steps; i++)
@@ -311,16 +268,16 @@ static struct candidate with_promotions(
 }
 
 /* Doubles the promotions until the goal is met, then takes back those that a few halvings can. */
-static bool promote_until(struct search *s, const ir_source_list *sources, double goal_db)
+static bool promote_until(struct ir_search *s, const ir_source_list *sources, double goal_db)
 {
-    const struct candidate plain = s->best;
+    const struct ir_candidate plain = s->best;
     int failing = 0, passing = 0, steps = 0, all = 2 * sources->count;
 
     for (double noise = 1;
          steps < sources->count && noise > pow(10, (plain.loss.weakest.db - goal_db) / 10);)
         noise -= sources->items[steps++].share;
     while (steps > failing && (passing == 0 || 8 * (passing - failing) > passing)) {
-        struct candidate c = with_promotions(s, plain, sources, steps);
+        struct ir_candidate c = with_promotions(s, plain, sources, steps);
 
         if (!measure(s, &c))
             return false;
@@ -341,12 +298,12 @@ static bool can_promote_unasked(const struct ir_scheme *scheme)
         || (scheme->weight_bits == 4 && scheme->has_8_bit_weights);
 }
 
-static bool mix_precision(struct search *s)
+static bool mix_precision(struct ir_search *s)
 {
     const struct ir_draft *draft = s->best.draft;
     double asked = draft->options->min_sqnr;
     double ample = draft->scheme->chip->is_given ? IR_AMPLE_ON_A_TARGET_DB : AMPLE_DB;
-    struct candidate c = s->best;
+    struct ir_candidate c = s->best;
     struct ir_outcome o = {.arena = &s->scratch};
 
     /* A large loss is traced even where nothing can be promoted, so that the note can name it. */
@@ -373,73 +330,9 @@ static bool mix_precision(struct search *s)
         || consider(s, c, draft->scheme->chip->is_given ? GAIN_FOR_FLOAT : GAIN_FOR_A_REWRITE);
 }
 
-static bool has_integer_product(const struct ir_outcome *o)
-{
-    IR_EACH (layer, o->layers)
-        if (layer->role == IR_ROLE_PRODUCT && ir_is_quantized_layer(o, layer))
-            return true;
-    return false;
-}
-
-static void note_large_loss(const struct search *s, struct ir_graph *graph)
-{
-    const bool *in_float = s->best.choices.promoted.float_layers;
-    const char *blame = "";
-
-    IR_EACH (source, s->sources)
-        if (blame[0] == '\0' && (in_float == NULL || !in_float[source->layers.items[0]->head->id]))
-            blame = ir_format(s->arena, ", and the most sensitive part is %s",
-                ir_describe_source(s->arena, source));
-    ir_quant_note(graph,
-        "the loss is large%s: irsim --compare shows where, and --min-sqnr buys it back with time",
-        blame);
-}
-
-/* A few held-out rows seldom hold one that is clipped, so blends may give the truer figure. */
-static void note_figure(const struct search *s, struct ir_graph *graph, const char *recipe)
-{
-    const struct candidate *best = &s->best;
-    bool by_blends = s->pool.blends.count > 0 && best->draft->options->min_sqnr == 0
-        && best->second_loss.weakest.db < best->loss.weakest.db;
-    const char *kind = s->pool.learning.count < s->pool.all.count ? "held-out" : "calibration";
-
-    ir_note(s->error, IR_NOTE, "%s on %lld %s samples, with %.1f%% of the MACs in float; %s",
-        ir_record_loss(graph, by_blends ? &best->second_loss : &best->loss),
-        (long long)(by_blends ? s->pool.blends.count : s->pool.held_out.count),
-        by_blends ? "blended" : kind, 100 * ir_float_mac_share(graph, best->draft->scheme), recipe);
-}
-
-static bool report(
-    const struct search *s, const struct ir_outcome *o, const struct candidate *unmixed)
-{
-    struct ir_doc *section = ir_section_edit(o->graph, IR_STAGE_QUANT);
-    const struct candidate *best = &s->best;
-    double asked = best->draft->options->min_sqnr, db = best->loss.weakest.db;
-    double plain_db = unmixed->loss.weakest.db;
-    const char *recipe = describe(s->arena, best);
-    const char *fix = best->draft->scheme->port_type != IR_UNDEFINED
-        ? "ask for less, or leave out --io, which rounds inputs and outputs to 8 bits"
-        : best->draft->scheme->activations == IR_I16 ? "ask for less"
-                                                     : "ask for less, or try --activation-bits 16";
-
-    ir_doc_put_string(section, "recipe", recipe);
-    if (s->judge == NULL)
-        return true;
-    if (asked != 0 && (db < asked || (plain_db < asked && !has_integer_product(o))))
-        return ir_fail_at(s->error, "--min-sqnr", fix,
-            "%g dB is out of reach while any matrix product is quantized; with all, the weakest "
-            "part has %.1f dB",
-            asked, plain_db);
-    note_figure(s, o->graph, recipe);
-    if (best->choices.promoted.float_layers != NULL)
-        ir_note_promotions(o, asked != 0 ? db - plain_db : best->score - unmixed->score);
-    if (db < IR_POOR_DB)
-        note_large_loss(s, o->graph);
-    return true;
-}
-
 /* NULL if blends are not valid inputs for this model. */
-static const struct ir_loss_judge *judge_of_blends(struct search *s, const struct ir_graph *graph)
+static const struct ir_loss_judge *judge_of_blends(
+    struct ir_search *s, const struct ir_graph *graph)
 {
     struct ir_error ignored = {0};
     const struct ir_loss_judge *judge =
@@ -453,7 +346,7 @@ static const struct ir_loss_judge *judge_of_blends(struct search *s, const struc
     return NULL;
 }
 
-static bool appoint_judges(struct search *s, const struct ir_draft *draft)
+static bool appoint_judges(struct ir_search *s, const struct ir_draft *draft)
 {
     enum { ENOUGH_HELD_OUT = 24 };
     const struct ir_sample_pool *pool = &s->pool;
@@ -491,7 +384,7 @@ static float doubt_of(const struct ir_draft *draft)
 }
 
 static bool calibrate_and_protect(
-    struct search *s, struct ir_draft *draft, const struct ir_samples *samples)
+    struct ir_search *s, struct ir_draft *draft, const struct ir_samples *samples)
 {
     bool changed = false;
 
@@ -499,7 +392,7 @@ static bool calibrate_and_protect(
         && (!changed || calibrate(s, draft, samples));
 }
 
-static bool run_search(struct search *s, struct ir_draft *draft, struct ir_outcome *outcome)
+static bool run_search(struct ir_search *s, struct ir_draft *draft, struct ir_outcome *outcome)
 {
     const struct ir_quantize_options *options = draft->options;
     bool is_auto = options->method == IR_METHOD_AUTO;
@@ -508,7 +401,7 @@ static bool run_search(struct search *s, struct ir_draft *draft, struct ir_outco
         && draft->scheme->activations != IR_UNDEFINED && (measures || draft->scheme->runs_float);
 
     draft->doubt = is_auto && !options->samples->is_random ? doubt_of(draft) : 0;
-    s->best = (struct candidate){draft,
+    s->best = (struct ir_candidate){draft,
         {.rule = {is_auto ? IR_METHOD_MSE : options->method, is_auto ? cautions[0] : 0},
             .tuned = is_auto,
             .float_head = has_float_ends && !draft->scheme->runs_float,
@@ -519,17 +412,17 @@ static bool run_search(struct search *s, struct ir_draft *draft, struct ir_outco
     if (measures
         && !(ir_pool_fill(&s->scratch, draft->graph, options->samples, &s->pool, s->error)
             && calibrate_and_protect(s, draft, &s->pool.learning) && appoint_judges(s, draft)
-            && measure(s, &s->best) && (!is_auto || choose_recipe(s))))
+            && measure(s, &s->best) && (!is_auto || choose_steps(s))))
         return false;
 
-    const struct candidate unmixed = s->best;
+    const struct ir_candidate unmixed = s->best;
     if (measures && !mix_precision(s))
         return false;
-    ir_progress(s->error, "trying recipes", 1, 1);
+    ir_progress(s->error, "trying choices", 1, 1);
 
     /* The winner learns from all the samples, unless it must be the very graph that was measured.
      */
-    struct candidate *winner = ir_arena_copy(s->arena, &s->best, sizeof s->best);
+    struct ir_candidate *winner = ir_arena_copy(s->arena, &s->best, sizeof s->best);
     struct ir_draft *final = ir_arena_copy(s->arena, winner->draft, sizeof *draft);
     bool is_promised = options->min_sqnr != 0;
 
@@ -537,13 +430,13 @@ static bool run_search(struct search *s, struct ir_draft *draft, struct ir_outco
     return (is_promised
                || (measures ? calibrate : calibrate_and_protect)(s, final, options->samples))
         && realize(s, winner, is_promised ? &s->pool.learning : &s->pool.all, outcome)
-        && ir_complete_outcome(outcome, s->error) && report(s, outcome, &unmixed);
+        && ir_complete_outcome(outcome, s->error) && ir_report_search(s, outcome, &unmixed);
 }
 
 bool ir_search_choices(
     struct ir_outcome *outcome, const struct ir_draft *draft, struct ir_error *error)
 {
-    struct search s = {.arena = outcome->arena, .error = error};
+    struct ir_search s = {.arena = outcome->arena, .error = error};
     bool ok = run_search(&s, ir_arena_copy(s.arena, draft, sizeof *draft), outcome);
 
     ir_arena_clear(&s.scratch);
