@@ -275,7 +275,7 @@ struct ir_value *tflite_l2_normalization(struct tflite_call *call)
         &call->b, "LpNormalization", IR_IN(tflite_input(call, 0)), IR_WITH(IR_INT("axis", -1)));
 }
 
-/* Codes reach their new grid by the reduction's own recipe, so it gets an axis of size 1. */
+/* Codes reach their new grid by the reduction's own rounding, so it gets an axis of size 1. */
 static struct ir_value *reduce_nothing(struct tflite_call *call)
 {
     struct ir_builder *b = &call->b;

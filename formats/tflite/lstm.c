@@ -1,5 +1,5 @@
 /*
- * LSTMs. One that ONNX's cannot express becomes a FullLSTM if the integer recipe runs it, and is
+ * LSTMs. One that ONNX's cannot express becomes a FullLSTM if the integer kernel runs it, and is
  * otherwise written out step by step.
  */
 #include "libcommon/ops/lstm.h"

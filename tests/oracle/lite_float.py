@@ -69,6 +69,23 @@ def test_operators_that_are_spelled_out():
     agrees(source, {"x": np.linspace(1, -1, 30, dtype=np.float32).reshape(1, 5, 2, 3) ** 3})
 
 
+def test_branches_within_branches():
+    source = support.model(
+        17,
+        """(float[3] x, bool outer, bool inner) => (float[3] y) {
+        y = If(outer) <
+            then_branch = a () => (float[3] p) {
+                p = If(inner) <
+                    then_branch = b () => (float[3] q) { q = Sqrt(x) },
+                    else_branch = c () => (float[3] r) { r = Neg(x) }>
+            },
+            else_branch = d () => (float[3] s) { s = Abs(x) }>
+    }""",
+    )
+    for outer, inner in ((True, False), (False, True)):
+        agrees(source, {"x": np.float32([-1, 4, 9]), "outer": np.array(outer), "inner": np.array(inner)})
+
+
 def test_litert_overwrites_no_tensor_that_is_still_needed():
     source = support.model(
         17,

@@ -1,4 +1,5 @@
-/* Giving a graph the types that TFLite's kernels take, while its ports keep theirs. */
+/* Making a graph straight, and giving it the types that TFLite's kernels take, while its ports keep
+ * theirs. */
 #include <string.h>
 
 #include "formats/tflite/write/writer.h"
@@ -154,13 +155,51 @@ static void prepare_grid(struct ir_value *value, bool float_form, bool keeps_uns
         sign_codes(value);
 }
 
+static bool gives_like(const struct ir_graph *branch, const struct ir_node *node)
+{
+    for (int i = 0; i < node->output_count; i++)
+        if (node->outputs[i] == NULL || !ir_shape_is_static(&node->outputs[i]->shape)
+            || !ir_shape_equal(&branch->outputs.items[i]->shape, &node->outputs[i]->shape))
+            return false;
+    return true;
+}
+
+/* Both branches run, and Wheres choose. False if their results differ in shape. */
+static bool run_both_branches(struct ir_node *node, struct ir_error *error)
+{
+    const struct ir_graph *branches[] = {
+        ir_attr_graph(node, "then_branch"), ir_attr_graph(node, "else_branch")};
+    int count = node->output_count;
+    struct ir_value **results = IR_NEW(node->graph->arena, struct ir_value *, 2 * count);
+    struct ir_builder b = ir_builder_at(node, "both-branches", error);
+
+    if (!gives_like(branches[0], node) || !gives_like(branches[1], node))
+        return false;
+    ir_graph_inline(node->graph, node, branches[0], node->inputs + 1, results);
+    ir_graph_inline(node->graph, node, branches[1], node->inputs + 1, results + count);
+
+    struct ir_value *condition = ir_build_reshape(&b, node->inputs[0], IR_SCALAR);
+
+    for (int i = 0; i < count; i++)
+        results[i] = IR_OP(&b, "Where", condition, results[i], results[count + i]);
+    return ir_build_replace_all(&b, count, results);
+}
+
+/* Backwards, so that the Ifs that come out of a branch are met too. */
+static bool remove_branches(struct ir_graph *graph, struct ir_error *error)
+{
+    IR_EACH_NODE_BACKWARDS (node, graph)
+        if (ir_is(node, "If"))
+            run_both_branches(node, error);
+    return error->status == IR_EXIT_OK;
+}
+
 bool lite_prepare(struct ir_graph *graph, bool float_form, struct ir_error *error)
 {
-    bool keeps_unsigned = stays_unsigned(graph);
-
-    if (float_form && !ir_restore_clamps(graph, error))
+    if (!remove_branches(graph, error) || (float_form && !ir_restore_clamps(graph, error)))
         return false;
 
+    bool keeps_unsigned = stays_unsigned(graph);
     ir_value_list values = ir_graph_values(graph->arena, graph);
 
     IR_EACH (value, values)

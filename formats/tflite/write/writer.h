@@ -90,7 +90,7 @@ const struct lite_form *lite_form_of(const struct ir_node *node);
 ir_accepts lite_has_builtin;
 /* Forms that only this writer wants. */
 extern const struct ir_decomposition lite_own_forms[];
-/* Leaves only types that kernels take. */
+/* Removes branches, and leaves only types that kernels take. */
 bool lite_prepare(struct ir_graph *graph, bool float_form, struct ir_error *error);
 bool lite_write_nodes(struct lite_model *model);
 /* Merges Reshapes into their neighbours, and drops what is unused. */
