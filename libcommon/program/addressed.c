@@ -58,6 +58,27 @@ static bool plan_reduction(
             l, "it reduces by \"%s\" into codes, which would round at each step", reduction);
 }
 
+/*
+ * The verdict goes where the result will. The steps of an expansion are not checked, since they
+ * count on the kernels taking the nearest element.
+ */
+bool ir_check_indices(
+    struct ir_lowering *l, const struct ir_layer *layer, int32_t depth, const int32_t *sizes)
+{
+    const struct ir_value *indices = layer->head->inputs[1];
+    struct ir_operand place = ir_operand_of(l, indices), verdict = ir_result_of(l, layer);
+    struct irk_stray stray = {
+        (int32_t)ir_shape_elements(&indices->shape), depth, place.format.type};
+
+    if (l->nesting > 0 || ir_is_constant(indices))
+        return true;
+    memcpy(stray.sizes, sizes, (size_t)depth * sizeof *sizes);
+    verdict.format = ir_plain_format(IR_BOOL);
+    IR_EMIT(l, "stray", &stray, place, verdict);
+    ir_fail_if(l, verdict);
+    return true;
+}
+
 bool ir_lower_indexed(struct ir_lowering *l, const struct ir_layer *layer)
 {
     const struct ir_node *head = layer->head;
@@ -72,7 +93,9 @@ bool ir_lower_indexed(struct ir_lowering *l, const struct ir_layer *layer)
     if (ir_shape_elements(ir_input_shape(head, 0)) == 0)
         return ir_refuse(l, "it picks from an empty axis");
     return (by_tuples ? plan_tuples : plan_elements)(l, head, &indexed)
-        && plan_reduction(l, head, &indexed) && (!scatters || ir_lower_conversion(l, layer))
+        && plan_reduction(l, head, &indexed)
+        && ir_check_indices(l, layer, indexed.depth, indexed.sizes)
+        && (!scatters || ir_lower_conversion(l, layer))
         && IR_EMIT(l, "indexed", &indexed, input, indices, result);
 }
 

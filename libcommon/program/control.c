@@ -173,6 +173,14 @@ bool ir_lower_branches(struct ir_lowering *l, const struct ir_layer *layer)
     return true;
 }
 
+void ir_fail_if(struct ir_lowering *l, struct ir_operand condition)
+{
+    int block = emit_flow(l, IR_FLOW_IF, condition);
+
+    emit_flow(l, IR_FLOW_FAIL, (struct ir_operand){IR_NOWHERE});
+    close_block(l, block, IR_FLOW_END);
+}
+
 /*
  * The body takes [trip, condition,] states, strips and gives [condition,] states, results. Only
  * Loop has the bracketed ones, and it has no strips.

@@ -146,6 +146,9 @@ FIELDS(gather, PART(lanes, lanes), ONE(picks), ONE(index_type), PART(move, move)
 FIELDS(indexed, PART(walk, walk), ONE(depth), ONE(length), ONE(index_type), ONE(scatters),
     INTS(sizes), INTS(steps), ONE(on_reals), ONE(on_integers), PART(move, move))
 #undef OWNER
+#define OWNER struct irk_stray
+FIELDS(stray, ONE(count), ONE(depth), ONE(index_type), INTS(sizes))
+#undef OWNER
 #define OWNER struct irk_warp
 FIELDS(warp, ONE(batches), ONE(channels), ONE(points), ONE(axes), INTS(size), ONE(taps),
     ONE(padding), ONE(corners), PART(input, format), PART(grid, format), PART(output, format))
@@ -247,6 +250,7 @@ FIELDS(pairs, PART(plain, binary_fixed), ONE(rows), ONE(loop))
     K(copy, copy, 2, 1600) \
     K(gather, gather, 3, 1600) \
     K(indexed, indexed, 3, 2400) \
+    K(stray, stray, 2, 200) \
     K(warp, warp, 3, 1500) \
     K(remap, remap, 2, 1600) \
     K(resize, resize, 2, 1300) \

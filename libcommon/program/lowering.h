@@ -63,6 +63,11 @@ bool ir_emit(
 #define IR_EMIT(l, name, layer, ...) \
     ir_emit(l, name, layer, (struct ir_operand[IR_CALL_OPERANDS]){__VA_ARGS__})
 
+/* Ends the run if the byte there is not 0. */
+void ir_fail_if(struct ir_lowering *l, struct ir_operand condition);
+/* Ends the run if the node's input 1 is out of range for axes of these sizes. It gives true. */
+bool ir_check_indices(
+    struct ir_lowering *l, const struct ir_layer *layer, int32_t depth, const int32_t *sizes);
 /* For a call that the lowering has counted itself, just after it is emitted. */
 void ir_set_instructions(struct ir_lowering *l, int64_t instructions);
 /* `elements` is what the layer writes, for kernels that have no count of their own. */

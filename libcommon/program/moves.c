@@ -327,5 +327,6 @@ bool ir_lower_gather(struct ir_lowering *l, const struct ir_layer *layer)
 
     if (gather.lanes.count == 0)
         return ir_refuse(l, "it picks from an empty axis");
-    return IR_EMIT(l, "gather", &gather, input, indices, result);
+    return ir_check_indices(l, layer, 1, &gather.lanes.count)
+        && IR_EMIT(l, "gather", &gather, input, indices, result);
 }

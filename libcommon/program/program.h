@@ -63,7 +63,7 @@ enum ir_flow {
     IR_FLOW_ELSE,
     IR_FLOW_WHILE,
     IR_FLOW_END,
-    IR_FLOW_FAIL, /* stands for a branch that does not fit the shapes of its inputs */
+    IR_FLOW_FAIL, /* for an index out of range, or a branch that does not fit its inputs */
 };
 
 struct ir_kernel_call {

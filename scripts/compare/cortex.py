@@ -17,7 +17,9 @@ from tools import BIN
 
 BOARD = Path(__file__).resolve().parents[2] / "tests/fixtures/cortex-m"
 MACHINES = {"cortex-m4": "mps2-an386", "cortex-m7": "mps2-an500", "cortex-m55": "mps3-an547"}
-SEVERAL = re.compile(r"^(\w+:)?\s*(ldrd|strd|v?ldm(?:ia|db)?|v?stm(?:ia|db)?|v?push|v?pop)(?:\.\w+)?\s.*", re.M)
+SEVERAL = re.compile(
+    r"^(\w+:)?\s*(ldrd|strd|v?ldm(?:ia|db)?|v?stm(?:ia|db)?|v?push|v?pop)(?:\.\w+)?\s.*", re.M
+)
 
 
 def run(folder: Path, *command: str | Path) -> str:

@@ -1,4 +1,4 @@
-"""cortex_kernels.py edges|SEED[,int4|,int16] TARGET BUILD...: the kernels of a Cortex-M target against LiteRT's bytes.
+"""cortex_kernels.py edges|SEED[,int4|,int16] TARGET BUILD...: a core's kernels against LiteRT's bytes.
 
 A BUILD is a core with GCC, "clang" for the target's own core, or "host" for the plain C in their place.
 TARGET may be followed by ircrop's flags.
@@ -71,7 +71,9 @@ class Image:
         rows = rows or self.shape[0]
         w = self.b.weights(channels, int(np.prod(self.shape)) // rows, axis=axis, kind=self.b.weight_kind)
         table = options("FullyConnected", fusedActivationFunction=activation)
-        return self.then("FULLY_CONNECTED", [w, self.b.bias(channels, self.index, w)], table, (rows, channels))
+        return self.then(
+            "FULLY_CONNECTED", [w, self.b.bias(channels, self.index, w)], table, (rows, channels)
+        )
 
     def pair(self, name, other, activation=NONE):
         table = options(name.title(), fusedActivationFunction=activation)

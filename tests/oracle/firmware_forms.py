@@ -244,11 +244,15 @@ def wide_numbers():
 
 def doubles():
     """Float32 would lose the differences between these numbers."""
-    inputs = {"x": 1e9 + reals(SAMPLES, 2, 3, kind="float64"), "t": 0.5 + reals(SAMPLES, 4, 1, kind="float64") / 1e12}
+    inputs = {
+        "x": 1e9 + reals(SAMPLES, 2, 3, kind="float64"),
+        "t": 0.5 + reals(SAMPLES, 4, 1, kind="float64") / 1e12,
+    }
     body = """ya = MatMul(x, w) g = Gemm<beta = 2.0>(x, w, b) yb = Relu(g) yc = Softmax(x) yd = Sin(x)
         s = Sub(x, billion) ye = Sigmoid(s) a = Add(s, b3) yf = Relu(a)
-        yg = ai.onnx.ml.TreeEnsembleRegressor<n_targets = 1, nodes_treeids = [0, 0, 0], nodes_nodeids = [0, 1, 2],
-            nodes_featureids = [0, 0, 0], nodes_values = [0.5, 0.0, 0.0], nodes_modes = ["BRANCH_LEQ", "LEAF", "LEAF"],
+        yg = ai.onnx.ml.TreeEnsembleRegressor<n_targets = 1, nodes_treeids = [0, 0, 0],
+            nodes_nodeids = [0, 1, 2], nodes_featureids = [0, 0, 0], nodes_values = [0.5, 0.0, 0.0],
+            nodes_modes = ["BRANCH_LEQ", "LEAF", "LEAF"],
             nodes_truenodeids = [1, 0, 0], nodes_falsenodeids = [2, 0, 0], target_treeids = [0, 0],
             target_nodeids = [1, 2], target_ids = [0, 0], target_weights = [3.0, 7.0]>(t)"""
     weights = np.float64([[1, 2], [-1, -1], [0, -1]])
@@ -275,8 +279,8 @@ def layouts():
         "Concat<axis = 2>(a, x, a)",
         "Slice(a, one, five, last, two)",
         "Transpose<perm = [0, 1, 3, 2]>(a)",
-        "Pad<mode = \"reflect\">(a, pads)",
-        "Resize(a, \"\", scales)",
+        'Pad<mode = "reflect">(a, pads)',
+        'Resize(a, "", scales)',
         "Reshape(a, shape)",
         "AveragePool<kernel_shape = [3, 3], pads = [1, 1, 1, 1], count_include_pad = 1>(a)",
         "MaxPool<kernel_shape = [2, 2], dilations = [2, 1]>(a)",
@@ -288,8 +292,18 @@ def layouts():
     body += """ s, t = Split<axis = 3, num_outputs = 2>(a) d = Add(s, t) ya = Flatten(d) f = Flatten(a)
         yb = MatMul(f, dense) yc = MatMul(a, small) yd = Transpose<perm = [0, 2, 3, 1]>(a)
         l = Conv<pads = [2, 0]>(line, taps) ye = Conv<strides = [2]>(l, taps)"""
-    constants = {"w": reals(4, 4, 3, 3) / 6, "p": reals(3, 4, 1, 1), "taps": reals(4, 4, 3), "small": reals(6, 5)}
-    constants |= {"plane": reals(6, 6), "whole": reals(4, 6, 6), "slopes": reals(4, 1, 1), "dense": reals(144, 3)}
+    constants = {
+        "w": reals(4, 4, 3, 3) / 6,
+        "p": reals(3, 4, 1, 1),
+        "taps": reals(4, 4, 3),
+        "small": reals(6, 5),
+    }
+    constants |= {
+        "plane": reals(6, 6),
+        "whole": reals(4, 6, 6),
+        "slopes": reals(4, 1, 1),
+        "dense": reals(144, 3),
+    }
     constants |= {"one": [1], "two": [2], "five": [5], "last": [3], "shape": [2, 4, 4, 9]}
     save(body, inputs, constants | {"pads": [0, 0, 1, 2, 0, 0, 2, 1], "scales": np.float32([1, 1, 2, 2])})
     np.savez("in.npz", **inputs)

@@ -368,7 +368,7 @@ int main(void) { return first_selftest() + 10 * second_selftest(); }\n' >both.c
 
 @test "the command that drops a tail which cannot be written works" {
   from_text 'g (float[4] x) => (int64[1,N] found) { y = Relu(x) found = NonZero(y) }' \
-    'm.graph.node[0].output[0] = m.graph.node[1].input[0] = "it\x27s $(touch hit)"'
+    "m.graph.node[0].output[0] = m.graph.node[1].input[0] = \"it's \$(touch hit)\""
   run -1 ir2c --dir c m.ir
   [[ $output =~ (ircrop\ --extract.*),\ and\ do ]]
   sh -c "${BASH_REMATCH[1]} m.ir" | ir2c --dir c
@@ -417,4 +417,22 @@ int main(void)
 
 @test "a pool or a norm that takes a root brings it along" {
   forms roots
+}
+
+@test "an index that is out of range fails the run, as it does in irsim" {
+  echo '#include "c/model.h"
+int main(void)
+{
+    const float x[3] = {1, 2, 3};
+    const int64_t good = -3, high = 3, low = -4;
+    float y[3];
+
+    return model_run(x, &high, y) != -1 || model_run(x, &low, y) != -1 || model_run(x, &good, y) || y[0] != 1;
+}' >three.c
+  for node in 'Gather(x, i)' 'GatherElements(x, i)' 'GatherND(x, i)' 'ScatterElements(x, i, u)'; do
+    from_text "g (float[3] x, int64[1] i) => (y) <float[1] u = {1}> { y = $node }"
+    ir2c --dir c m.ir
+    cc "${STRICT[@]}" three.c c/model.c -lm -o three
+    ./three
+  done
 }

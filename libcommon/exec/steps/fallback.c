@@ -92,9 +92,9 @@ static bool run_program(const void *parameters, struct ir_runner *runner, struct
         outputs[i] = ir_runner_address(runner, step->outputs[i]);
     return ir_program_run(
                step->program, (const void *const *)inputs, outputs, outputs + step->output_count)
-        || ir_fail(error, step->node, "check its conditions, or shorten its input",
-            "a loop has not ended after %d trips, or an If took a branch that does not fit the "
-            "shapes of its inputs",
+        || ir_fail(error, step->node, "check its conditions and indices, or shorten its input",
+            "a loop has not ended after %d trips, an index is out of range, or an If took a branch "
+            "that does not fit the shapes of its inputs",
             IR_MOST_TRIPS);
 }
 

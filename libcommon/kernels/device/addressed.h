@@ -15,6 +15,12 @@ struct irk_indexed {
     struct irk_move move;
 };
 
+/* Tuples of `depth` indices, each into an axis of that size, from its start or its end. */
+struct irk_stray {
+    int32_t count, depth, index_type;
+    int32_t sizes[IRK_RANK];
+};
+
 enum irk_padding { IRK_PAD_ZEROS, IRK_PAD_BORDER, IRK_PAD_REFLECTION };
 
 /* Images, read at a grid's points: the innermost coordinate first, each from -1 to 1. */

@@ -56,6 +56,8 @@ void irk_copy(const struct irk_copy *layer, const void *input, void *output);
 void irk_gather(
     const struct irk_gather *layer, const void *input, const void *indices, void *output);
 /* For a scatter, the input is the updates, and the output already holds the data. */
+/* The verdict is one byte. */
+void irk_stray(const struct irk_stray *layer, const void *indices, void *verdict);
 void irk_indexed(
     const struct irk_indexed *layer, const void *input, const void *indices, void *output);
 void irk_warp(const struct irk_warp *layer, const void *input, const void *grid, void *output);
