@@ -14,7 +14,7 @@
 
 /* What a shell answers for a command that it cannot start. */
 enum { NOT_EXECUTABLE = 126, NOT_FOUND = 127 };
-/* A time-out is confirmed with this many times the limit, or the slowest call that ended. */
+/* A time-out is confirmed with this many times the limit. */
 enum { PATIENCE = 3 };
 
 struct session {
@@ -24,7 +24,7 @@ struct session {
     struct ir_graph *graph; /* a clone, with the names that the command sees */
     struct cli_outcome first; /* on the whole */
     int total, runs;
-    double slowest; /* of the calls that ended, in seconds */
+    double slowest; /* of the calls that ended, in seconds; the limit is at least twice that */
 };
 
 static bool is_failure(const struct session *session, const struct cli_outcome *outcome)
@@ -54,8 +54,7 @@ static enum ir_trial test_part(void *context, const struct ir_part *part, bool c
     struct session *session = context;
     struct cli_trials *trials = &session->request->trials;
     struct ir_error *error = &session->cli->error;
-    double limit =
-        confirms ? PATIENCE * IR_MAX(trials->timeout, session->slowest) : trials->timeout;
+    double limit = (confirms ? PATIENCE : 1) * IR_MAX(trials->timeout, 2 * session->slowest);
     struct cli_outcome outcome;
 
     if (!write_part(session, part, error))
