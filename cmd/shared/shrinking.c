@@ -14,7 +14,7 @@
 
 /* What a shell answers for a command that it cannot start. */
 enum { NOT_EXECUTABLE = 126, NOT_FOUND = 127 };
-/* A time-out is confirmed with this many times the limit. */
+/* A time-out is confirmed with this many times --timeout, or the slowest call. */
 enum { PATIENCE = 3 };
 
 struct session {
@@ -54,7 +54,8 @@ static enum ir_trial test_part(void *context, const struct ir_part *part, bool c
     struct session *session = context;
     struct cli_trials *trials = &session->request->trials;
     struct ir_error *error = &session->cli->error;
-    double limit = (confirms ? PATIENCE : 1) * IR_MAX(trials->timeout, 2 * session->slowest);
+    double limit = confirms ? PATIENCE * IR_MAX(trials->timeout, session->slowest)
+                            : IR_MAX(trials->timeout, 2 * session->slowest);
     struct cli_outcome outcome;
 
     if (!write_part(session, part, error))

@@ -3,8 +3,8 @@
  * of them is found by a bisection: the shortest run of nodes that fails, together with those found
  * so far, ends on one that is needed.
  *
- * Time-outs are slow to confirm, so at first only the one that the result rests on is. If that one
- * was false, the search starts again and confirms each.
+ * Time-outs are slow to confirm, so only the one that the result rests on is. If that one was
+ * false, the search starts again and forgets its time-outs. The third time it confirms each.
  */
 #include "libcommon/reproduce/shrink.h"
 
@@ -15,13 +15,19 @@
 
 /* A failure that needs more nodes than this is put down to size. */
 enum { MAX_BLAMED = 8 };
+enum { TRUSTING_ROUNDS = 2 };
+
+struct verdict {
+    enum ir_trial trial;
+    int round;
+};
 
 struct search {
     const struct ir_part *whole;
     const struct ir_tester *tester;
     struct ir_shrink_result result;
     bool *is_chosen, *is_member; /* by node id */
-    int node_limit;
+    int node_limit, round;
     ir_node_list needed;
     struct ir_names verdicts;
     bool is_stopped, confirms_time_outs;
@@ -100,16 +106,17 @@ static bool choice_fails(struct search *search)
 
     const char *key = ir_format(search->arena, "%llx",
         (unsigned long long)XXH3_64bits(search->is_chosen, (size_t)search->node_limit));
-    enum ir_trial *verdict = ir_names_get(&search->verdicts, key);
+    struct verdict *verdict = ir_names_get(&search->verdicts, key);
 
     if (verdict == NULL) {
-        verdict = IR_NEW(search->arena, enum ir_trial, 1);
-        *verdict = try_choice(search, false);
+        verdict = IR_NEW(search->arena, struct verdict, 1);
+        *verdict = (struct verdict){try_choice(search, false), search->round};
         ir_names_put(search->arena, &search->verdicts, key, verdict);
     }
-    if (*verdict == IR_TRIAL_TIMES_OUT && search->confirms_time_outs)
-        *verdict = try_choice(search, true);
-    if (*verdict != IR_TRIAL_FAILS && *verdict != IR_TRIAL_TIMES_OUT)
+    if (verdict->trial == IR_TRIAL_TIMES_OUT
+        && (search->confirms_time_outs || verdict->round < search->round))
+        *verdict = (struct verdict){try_choice(search, search->confirms_time_outs), search->round};
+    if (verdict->trial != IR_TRIAL_FAILS && verdict->trial != IR_TRIAL_TIMES_OUT)
         return false;
     if (smallest == 0 || size < smallest)
         search->result.smallest = chosen_part(search->arena, search);
@@ -227,6 +234,7 @@ static bool narrow(struct search *search)
 {
     int first = 0, end = search->whole->nodes.count;
 
+    search->confirms_time_outs = ++search->round > TRUSTING_ROUNDS;
     search->needed.count = 0;
     search->result.smallest = (struct ir_part){0};
     if (!run_fails(search, first, end))
@@ -257,8 +265,10 @@ struct ir_shrink_result ir_shrink(
     search.is_member = IR_NEW(arena, bool, search.node_limit);
     IR_EACH (node, whole->nodes)
         search.is_member[(*node)->id] = true;
-    if (!narrow(&search) || (!smallest_is_confirmed(&search) && !narrow(&search)))
-        return search.result;
+    do {
+        if (!narrow(&search))
+            return search.result;
+    } while (!smallest_is_confirmed(&search));
 
     bool is_size = only_size_matters(&search);
 

@@ -8,8 +8,8 @@
 enum ir_trial { IR_TRIAL_PASSES, IR_TRIAL_FAILS, IR_TRIAL_TIMES_OUT, IR_TRIAL_STOP };
 
 /*
- * It is shown the same nodes a second time only to confirm a time-out, which may be the machine's
- * fault; it should then wait longer. It is not called again after it says stop.
+ * It is shown the same nodes again only after a time-out, which may be the machine's fault. When it
+ * `confirms` one it should wait longer. It is not called again after it says stop.
  */
 struct ir_tester {
     enum ir_trial (*test)(void *context, const struct ir_part *part, bool confirms);

@@ -10,7 +10,7 @@ struct fault {
     int needs[3], need_count; /* node ids */
     int min_nodes, stop_at, calls, confirmations;
     bool hangs;
-    int slow_at; /* the call that times out through no fault of its nodes */
+    int slow_at; /* one call in so many times out through no fault of its nodes */
     struct ir_names seen;
     struct ir_arena *arena;
 };
@@ -23,15 +23,16 @@ static enum ir_trial test_fault(void *context, const struct ir_part *part, bool 
 
     IR_EACH (node, part->nodes)
         key[(*node)->id] = '1';
-    assert_int_equal(ir_names_get(&fault->seen, key) != NULL, confirms);
+    assert_null(ir_names_get(&fault->seen, key));
     fault->confirmations += confirms;
-    ir_names_put(fault->arena, &fault->seen, key, key);
     for (int i = 0; i < fault->need_count; i++)
         fails &= key[fault->needs[i]] == '1';
     if (++fault->calls == fault->stop_at)
         return IR_TRIAL_STOP;
-    if ((fails && fault->hangs) || (fault->calls == fault->slow_at && !confirms))
+    if ((fails && fault->hangs)
+        || (fault->slow_at > 0 && fault->calls % fault->slow_at == 0 && !confirms))
         return IR_TRIAL_TIMES_OUT;
+    ir_names_put(fault->arena, &fault->seen, key, key);
     return fails ? IR_TRIAL_FAILS : IR_TRIAL_PASSES;
 }
 
