@@ -2,7 +2,6 @@
 #ifndef IR_FORMATS_HANDOVER_H
 #define IR_FORMATS_HANDOVER_H
 
-#include "formats/onnx/onnx.h"
 #include "libcommon/exec/samples.h"
 #include "libcommon/graph/part.h"
 
@@ -40,9 +39,5 @@ struct ir_part_file {
 void ir_handover_plain_names(struct ir_graph *graph);
 bool ir_write_part_file(const struct ir_graph *graph, const struct ir_part *part,
     const struct ir_handover_options *options, struct ir_part_file *file, struct ir_error *error);
-/* Going away, with its last caller. */
-bool ir_handover_write_part(const struct ir_graph *graph, const struct ir_part *part,
-    const char *path, const struct ir_handover_options *options, struct ir_onnx_options *how,
-    struct ir_error *error);
 
 #endif

@@ -111,12 +111,3 @@ bool ir_write_part_file(const struct ir_graph *graph, const struct ir_part *part
     ir_graph_free(extract);
     return ok;
 }
-
-bool ir_handover_write_part(const struct ir_graph *graph, const struct ir_part *part,
-    const char *path, const struct ir_handover_options *options, struct ir_onnx_options *how,
-    struct ir_error *error)
-{
-    (void)how;
-    return ir_write_part_file(
-        graph, part, options, &(struct ir_part_file){graph->arena, path}, error);
-}

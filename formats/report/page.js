@@ -148,7 +148,8 @@ function showReport(report) {
     listed("Left in float", report.quant?.kept_float, ["node", "node"], ["reason", "reason"]),
     listed("Memory", report.mapping?.resources, ["resource", "name"], ["used", "used", units.bytes], ["capacity", "capacity", units.bytes]),
     listed("Segments", report.segments?.map((segment, number) => ({ ...segment, number })), ["place", "place"], ["segment", "number", String],
-      ["nodes", "nodes", String], ["MACs", "macs", units.count], ["inputs", "inputs"], ["outputs", "outputs"]),
+      ["nodes", "nodes", String], ["MACs", "macs", units.count], ["compiled", "compiled", (yes) => (yes ? "yes" : "no")],
+      ["inputs", "inputs"], ["outputs", "outputs"]),
     section("Layers", table),
   ]);
   graph.search("");

@@ -8,6 +8,7 @@
 #include "libcommon/graph/preprocessing.h"
 #include "libcommon/graph/stage.h"
 #include "libcommon/ops/op.h"
+#include "libcommon/partition/compiled.h"
 #include "libcommon/program/program.h"
 #include "libcommon/target/target.h"
 
@@ -141,7 +142,8 @@ static void put_segments(struct ir_doc *summary, const struct ir_graph *graph)
     ir_part_list parts = ir_graph_segments(summary->arena, graph);
     struct ir_doc *segments = ir_doc_put_list(summary, "segments"),
                   *placement = ir_doc_put_map(summary, "placement");
-    int64_t macs = 0, nodes = 0, count = 0, all_macs = ir_doc_int(summary, "model.macs", 0);
+    int64_t macs = 0, nodes = 0, count = 0, compiled = 0,
+            all_macs = ir_doc_int(summary, "model.macs", 0);
 
     IR_EACH (part, parts) {
         struct ir_doc *segment = ir_doc_put_map(segments, NULL);
@@ -154,12 +156,15 @@ static void put_segments(struct ir_doc *summary, const struct ir_graph *graph)
             macs += ir_macs_of_nodes(part->nodes);
             nodes += part->nodes.count;
             count++;
+            compiled += ir_part_was_compiled(part);
+            ir_doc_put_bool(segment, "compiled", ir_part_was_compiled(part));
         }
     }
     ir_doc_put_real(placement, "offloaded",
         all_macs > 0 ? (double)macs / (double)all_macs
                      : (double)nodes / IR_MAX(graph->node_count, 1));
     ir_doc_put_int(placement, "accelerator_segments", count);
+    ir_doc_put_int(placement, "compiled_segments", compiled);
     ir_doc_put_int(placement, "accelerator_nodes", nodes);
     ir_doc_put_int(placement, "host_nodes", graph->node_count - nodes);
 }
@@ -239,6 +244,7 @@ static void put_target(struct ir_doc *summary, const struct ir_target *target)
     ir_doc_put_string(map, "sdk", target->sdk);
     ir_doc_put_string(map, "handover", ir_handover_names[target->handover]);
     ir_doc_put_bool(map, "cpu_only", target->cpu_only);
+    ir_doc_put_bool(map, "has_recipe", ir_doc_get(target->recipe, "command") != NULL);
 }
 
 struct ir_doc *ir_report_summarize(struct ir_arena *arena, const struct ir_graph *graph)

@@ -44,11 +44,16 @@ static const char *offload_line(const struct ir_doc *summary)
         return NULL;
     if (ir_doc_int(summary, "placement.accelerator_segments", 0) == 0)
         return "nothing; the whole model runs on the host";
-    return ir_format(summary->arena, "%s of the %s, in %s; %s on the host",
+
+    long long compiled = ir_doc_int(summary, "placement.compiled_segments", 0);
+    return ir_format(summary->arena, "%s of the %s, in %s; %s on the host%s",
         figure(summary, "placement.offloaded", IR_UNIT_SHARE),
         ir_doc_int(summary, "model.macs", 0) > 0 ? "MACs" : "nodes",
         counted(summary, "placement.accelerator_segments", "segment"),
-        counted(summary, "placement.host_nodes", "node"));
+        counted(summary, "placement.host_nodes", "node"),
+        compiled > 0 ? ir_format(summary->arena, "\na real compiler has taken %lld of %s", compiled,
+            counted(summary, "placement.accelerator_segments", "part"))
+                     : "");
 }
 
 static const char *speed_line(const struct ir_doc *summary)
@@ -303,4 +308,12 @@ void ir_report_judge(struct ir_doc *summary)
             strcmp(ir_doc_string(summary, "target.handover", ""), "tflite") == 0
                 ? "ir2tflite --split out -c DATA && make -C out"
                 : "ir2onnx --split out -c DATA && make -C out");
+    if (has(summary, "mapping") && ir_doc_bool(summary, "target.has_recipe", false)
+        && !ir_doc_bool(summary, "target.cpu_only", false)
+        && ir_doc_int(summary, "placement.compiled_segments", 0)
+            < ir_doc_int(summary, "placement.accelerator_segments", 0))
+        advise(advice,
+            "Where that compiler is installed, have it try each part, and work around what it "
+            "refuses.",
+            "irfit | irmap | irsim");
 }

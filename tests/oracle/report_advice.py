@@ -41,8 +41,9 @@ def follow(ir, target="", data="usual.npy", which=0):
 
 def test_the_advice_leads_on_to_the_chip():
     """Each is followed once, and the way goes on by those that name the next stage."""
+    followed = {}
     for target, last in (("stm32h7", "ir2c"), ("stm32n6", "ir2onnx"), ("ethos-u55", "ir2tflite")):
-        ir, followed = imported(NET), {}
+        ir = imported(NET)
         for step in ("ircrop -t TARGET", "irquant -c DATA", "irmap | irsim", "irsim -i DATA --compare", last):
             commands = [advice["command"] for advice in report(ir)["advice"]]
             written = {

@@ -47,6 +47,21 @@ field() {
   done
 }
 
+@test "a failing compiler gets an irfit command, after which the parts compile" {
+  cat > own.yaml << 'END'
+extends: rk3588
+recipe:
+  command: '! grep -q Relu "$1"'
+END
+  hand_over cut own.yaml
+  run -2 make -C out
+  hint=$(grep ' irfit ' <<< "$output")
+  (cd out && sh -c "$hint")
+  [[ $(irreport out/fitted.ir) == *"a real compiler has taken"* ]]
+  ir2onnx --split again out/fitted.ir
+  make -C again
+}
+
 @test "Ethos-U says that Vela takes only TFLite" {
   run -0 hand_over cut ethos-u55
   [[ $output == *"only TFLite"* ]]

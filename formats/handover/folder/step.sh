@@ -18,7 +18,11 @@ case $status in
 esac
 
 python=$(printf %s "${PYTHON:-python3}" | sed "s/'/'\\\\''/g")
-[ $# -eq 0 ] || echo "To find the node, run this in $PWD:" >&2
+if [ $# -gt 0 ]; then
+  echo "To change the model until it compiles, run this in $PWD, and split fitted.ir:"
+  printf '%s\n' "  PYTHON='$python' irfit --timeout $limit -o fitted.ir model.ir"
+  echo "Or, only to find the node:"
+fi >&2
 for part in "$@"; do
   segment=${part#part}
   printf '%s %s\n' "  PYTHON='$python' RANDOM_SAMPLES=1 irshrink --segment ${segment%%_*}${EXPORT_FLAGS:+ $EXPORT_FLAGS}" \
