@@ -62,6 +62,12 @@ END
   make -C again
 }
 
+@test "a layer that Rockchip's toolkit leaves on the CPU is a failure" {
+  hand_over cut rk3588 -c random
+  STANDIN_LEAVES_ON_CPU=Relu run -2 with_sdk
+  [[ $output == *"on the CPU"*"Relu Relu:"* ]]
+}
+
 @test "Ethos-U says that Vela takes only TFLite" {
   run -0 hand_over cut ethos-u55
   [[ $output == *"only TFLite"* ]]

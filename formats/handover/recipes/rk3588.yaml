@@ -1,10 +1,24 @@
 source: airockchip/rknn-toolkit2 2.3.2, rknn/api/rknn.py
 tool: rknn-toolkit2 2.3.2
-tested: compiled, and run on its simulator; NOT RUN on a board
+tested: compiled, and run on its simulator, before it read the table of layers; NOT RUN on a board
 settings:
   platform: rk3588
 command: |
-  exec "${PYTHON:-python3}" "$(dirname "$0")/compile.py" "$@"
+  # The toolkit succeeds whatever it leaves on the CPU, so its table of layers has to be read.
+  log=${1%.onnx}.log
+  "${PYTHON:-python3}" "$(dirname "$0")/compile.py" "$@" > "$log" 2>&1 || {
+    status=$?
+    cat "$log"
+    exit "$status"
+  }
+  grep '^W ' "$log"
+  # A row is: number, operator, type, place, ..., name. Ports and changes of form are always on the CPU.
+  left=$(sed 's/^[^]]*RKNN: \[[^]]*\]//' "$log" | awk '$1 ~ /^[0-9]+$/ && $4 == "CPU" &&
+    $2 !~ /^(InputOperator|OutputOperator|Reshape|exDataConvert)$/ { print "  " $2, $NF }')
+  if [ -n "$left" ]; then
+    printf '%s\n' "The toolkit left these layers of $1 on the CPU, which irpipe placed on the NPU:" "$left" >&2
+    exit 1
+  fi
 files:
   compile.py: |
     """Quantizes PART.onnx on its own samples, unless it is QDQ already, and writes PART.rknn."""
@@ -34,8 +48,8 @@ files:
         return str(folder / "dataset.txt")
 
 
-    def build(model):
-        toolkit = require("rknn.api").RKNN(verbose=False)
+    def build(model, verbose=False):
+        toolkit = require("rknn.api").RKNN(verbose=verbose)
         toolkit.config(target_platform={{platform}})
         expect(toolkit.load_onnx(model=str(model)), "load_onnx")
         with tempfile.TemporaryDirectory() as folder:
@@ -46,7 +60,7 @@ files:
 
     if __name__ == "__main__":
         part = Path(sys.argv[1])
-        expect(build(part).export_rknn(str(part.with_suffix(".rknn"))), "export_rknn")
+        expect(build(part, verbose=True).export_rknn(str(part.with_suffix(".rknn"))), "export_rknn")
   adapter.py: |
     """On the board, rknn-toolkit-lite2. With RKNN_SIMULATOR=1, the toolkit's simulator on a PC."""
 
