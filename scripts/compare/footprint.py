@@ -1,7 +1,7 @@
 """footprint.py MODEL.tflite...: flash and RAM of ir2c's code, linked for a Cortex-M7, in bytes.
 
 Flash is all that the run function pulls in, the C library included. RAM is the static arena, the
-inputs and outputs, and the stack: the run function's frame plus the largest kernel's.
+inputs and outputs, and the stack: the run function's frame plus the largest kernel's and a loop's.
 """
 
 import json
@@ -13,6 +13,7 @@ from pathlib import Path
 
 from tools import BIN
 
+LOOP_FRAME = 52  # irk_begin in libcommon/kernels/device/cortex/loops.s, which the compiler does not see
 BUILD = """
 PATH=$1:$PATH
 tflite2ir -q "$2" | ircrop -q -t stm32h7 | irmap -q | irreport -f json --tee report.json | ir2c -q --dir .
@@ -31,6 +32,7 @@ def measure(model: Path, folder: Path) -> list[int]:
     ports = sum(map(int, re.findall(r"PUT\d+_BYTES (\d+)", (folder / "model.h").read_text())))
     frames = [line.split("\t") for line in (folder / "model.su").read_text().splitlines()]
     stack = sum(max(int(size) for name, size, _ in frames if part in name) for part in (":model_", ":irk_"))
+    stack += LOOP_FRAME
     flash, ram = text + data, data + bss + ports + stack
     return [model.stat().st_size, flash, mapping["weight_bytes"], ram, mapping["arena_bytes"], ports, stack]
 
