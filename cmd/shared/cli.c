@@ -54,6 +54,10 @@ struct ir_data *cli_open_data(struct cli *cli, const struct ir_graph *graph)
         return NULL;
     if (!data->has_table)
         cli_note_unused(cli, CLI_TABLE_FLAGS, "where no sample comes from a table");
+    if (!data->has_sound)
+        cli_note_unused(cli, "rate", "where no sample comes from sound");
+    if (!data->has_recordings)
+        cli_note_unused(cli, "hop", "where no sound or table is cut into frames");
     return data;
 }
 

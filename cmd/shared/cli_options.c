@@ -49,6 +49,10 @@ static option_list gather_options(struct cli *cli, struct common_flags *flags)
                     .text = &data->delimiter},
                 {"decimal", 0, "CHARACTER", "a table's decimal mark: . or ,",
                     .text = &data->decimal},
+                {"hop", 0, "N", "start a frame every N samples of sound, or N rows of a table",
+                    .integer = &data->hop, .min = 1, .max = INT32_MAX},
+                {"rate", 0, "HZ", "resample sound to this rate", .integer = &data->rate, .min = 1,
+                    .max = INT32_MAX},
                 {0}});
     add_options(cli, &all,
         (struct cli_option[]){

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "cmd/shared/import_state.h"
 #include "formats/file/text.h"
 #include "formats/onnx/onnx.h"
 #include "libcommon/decompose/saturation.h"
@@ -12,7 +13,7 @@
 struct import {
     struct cli *cli;
     struct ir_graph *graph;
-    ir_string_list shapes, constants;
+    ir_string_list shapes, constants, states;
     const char *signature;
     int level;
     struct ir_simplify_options simplify;
@@ -215,6 +216,19 @@ static bool bind_inputs(struct import *import, const char *path)
     return check_inputs(import, path);
 }
 
+static bool bind_states(struct import *import)
+{
+    IR_EACH (argument, import->states) {
+        const char *output, *where = ir_format(&import->cli->arena, "--state %s", *argument);
+        struct ir_value *input = named_input(import, "--state", *argument, &output);
+
+        if (input == NULL || !cli_declare_state(import->cli, input, output, where))
+            return false;
+    }
+    cli_note_likely_states(import->cli, import->graph);
+    return true;
+}
+
 static bool run_import(struct import *import, const struct cli_importer *importer)
 {
     struct ir_error *error = &import->cli->error;
@@ -234,7 +248,7 @@ static bool run_import(struct import *import, const struct cli_importer *importe
         && bind_inputs(import, bytes.name) && importer->translate(&bytes, graph, error)
         && (import->level == 0 ? ir_check_kept_names(graph, &import->simplify, error)
                                : ir_simplify(graph, &import->simplify, error))
-        && (importer->settle == NULL || importer->settle(graph, error));
+        && (importer->settle == NULL || importer->settle(graph, error)) && bind_states(import);
 
     if (ok)
         ir_mark_source_grids(graph);
@@ -250,6 +264,8 @@ int cli_import(const struct cli_importer *importer, int argc, char **argv)
             .repeated = &import.shapes},
         {"const", 0, "NAME=FILE|NUMBERS", "replace an input by a file's array, or by numbers",
             .repeated = &import.constants},
+        {"state", 0, "INPUT=OUTPUT", "the output is the input's next value; repeat for several",
+            .repeated = &import.states},
         {"optimize", 'O', "LEVEL", "0 keeps the nodes as written; 1, the default, simplifies",
             .integer = &import.level, .min = 0, .max = 1},
         {"keep", 0, "NAME", "do not fold this tensor, or this node's outputs, away",

@@ -1,4 +1,4 @@
-/* The whole of an importing tool: --shape, --const, -O0 and --keep around one format's reader. */
+/* The whole of an importing tool: the flags that all of them take, around one format's reader. */
 #ifndef IR_CMD_IMPORT_H
 #define IR_CMD_IMPORT_H
 

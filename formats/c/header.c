@@ -9,21 +9,24 @@ void ir_c_write_prototype(FILE *stream, const struct ir_c_model *model, bool wit
     const char *separator = with_arena ? "," : "";
 
     fprintf(stream, "int %s_run%s", model->name, with_arena ? "_in(\n    void *arena" : "(");
-    for (int i = 0; i < model->graph->inputs.count; i++, separator = ",")
+    if (with_arena && model->states.count > 0)
+        fprintf(stream, ",\n    %s_state_t *state", model->name);
+    for (int i = 0; i < ir_c_input_count(model); i++, separator = ",")
         fprintf(stream, "%s\n    const %s_input%d_t *input%d", separator, model->name, i, i);
-    for (int i = 0; i < model->graph->outputs.count; i++, separator = ",")
+    for (int i = 0; i < ir_c_output_count(model); i++, separator = ",")
         fprintf(stream, "%s\n    %s_output%d_t *output%d", separator, model->name, i, i);
     fputc(')', stream);
 }
 
-void ir_c_write_arguments(FILE *stream, const struct ir_c_model *model, const char *first)
+void ir_c_write_arguments(FILE *stream, const struct ir_c_model *model, const char *arena)
 {
-    const char *separator = first != NULL ? ", " : "";
+    const char *separator = arena != NULL ? ", " : "";
 
-    fputs(first != NULL ? first : "", stream);
-    for (int i = 0; i < model->graph->inputs.count; i++, separator = ", ")
+    if (arena != NULL)
+        fprintf(stream, "%s%s", arena, model->states.count > 0 ? ", &state" : "");
+    for (int i = 0; i < ir_c_input_count(model); i++, separator = ", ")
         fprintf(stream, "%sinput%d", separator, i);
-    for (int i = 0; i < model->graph->outputs.count; i++, separator = ", ")
+    for (int i = 0; i < ir_c_output_count(model); i++, separator = ", ")
         fprintf(stream, "%soutput%d", separator, i);
 }
 
@@ -49,6 +52,13 @@ static void write_preprocessing(
         fprintf(stream, "%s_CHANNELS %d\n%s_CHANNELS_LAST %d\n%s_BGR %d\n%s_LETTERBOX %d\n", macro,
             known.channels, macro, known.channels_last, macro, known.bgr, macro, known.letterbox);
     }
+    if (known.rate > 0)
+        fprintf(stream, "/* Sound from -1 to 1, at this rate in Hz. */\n%s_RATE %d\n", macro,
+            known.rate);
+    if (known.hop > 0)
+        fprintf(stream,
+            "/* A frame begins this many samples or rows after the last. */\n%s_HOP %d\n", macro,
+            known.hop);
     if (known.columns.count == 0)
         return;
     fprintf(stream,
@@ -90,12 +100,12 @@ static void write_port(FILE *stream, const struct ir_c_model *model, const struc
 static void write_functions(FILE *stream, const struct ir_c_model *model)
 {
     fprintf(stream, "\n#define %s_ARENA_BYTES %" PRId64 "\n#define %s_ARENA_ALIGNMENT %d\n",
-        model->prefix, model->plan.arena_bytes, model->prefix, IR_BUFFER_ALIGNMENT);
-    fputs(
-        "\n/*\n * Runs one sample, working in an arena of that size and alignment, which holds "
-        "nothing between\n"
-        " * runs. No two buffers may overlap. It gives 0, or what a failed segment's function "
-        "gave, or -1 if\n * an If took a branch that does not fit the shapes of its inputs.\n */\n",
+        model->prefix, ir_c_arena_bytes(model), model->prefix, IR_BUFFER_ALIGNMENT);
+    fputs("\n/*\n * Runs one sample, working in an arena of that size and alignment, which holds "
+          "nothing between\n"
+          " * runs. No two buffers may overlap. It gives 0, or what a failed segment's function "
+          "gave, or -1 if\n * an index is out of range, or an If took a branch that does not fit "
+          "the shapes of its inputs.\n */\n",
         stream);
     ir_c_write_prototype(stream, model, true);
     ir_c_write_template(stream, model,
@@ -136,10 +146,10 @@ bool ir_c_write_header(FILE *stream, struct ir_c_model *model)
         " */\n#ifndef $_H_INCLUDED\n#define $_H_INCLUDED\n\n#include <stdint.h>\n\n#ifdef "
         "__cplusplus\nextern \"C\" {\n#endif\n\n");
     fprintf(stream, "#define %s_INPUT_COUNT %d\n#define %s_OUTPUT_COUNT %d\n", model->prefix,
-        graph->inputs.count, model->prefix, graph->outputs.count);
-    for (int i = 0; i < graph->inputs.count; i++)
+        ir_c_input_count(model), model->prefix, ir_c_output_count(model));
+    for (int i = 0; i < ir_c_input_count(model); i++)
         write_port(stream, model, graph->inputs.items[i], true, i);
-    for (int i = 0; i < graph->outputs.count; i++)
+    for (int i = 0; i < ir_c_output_count(model); i++)
         write_port(stream, model, graph->outputs.items[i], false, i);
     if (model->is_segment) {
         fputs("\n/* You supply this: it runs the segment on the accelerator, and gives 0 once the "
@@ -148,6 +158,7 @@ bool ir_c_write_header(FILE *stream, struct ir_c_model *model)
         ir_c_write_prototype(stream, model, false);
         fputs(";\n", stream);
     } else {
+        ir_c_declare_state(stream, model);
         write_functions(stream, model);
     }
     ir_c_write_template(stream, model,

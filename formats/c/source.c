@@ -213,7 +213,7 @@ static void write_flow(
         [IR_FLOW_ELSE] = {"} else {", true, true},
         [IR_FLOW_WHILE] = {"while", false, true},
         [IR_FLOW_END] = {"}", true, false},
-        [IR_FLOW_FAIL] = {"return -1; /* this branch does not fit the inputs' shapes */"}};
+        [IR_FLOW_FAIL] = {"return -1; /* these inputs cannot be run */"}};
     const char *line = flows[call->flow].text;
 
     if (call->operands[0].storage != IR_NOWHERE)
@@ -327,23 +327,32 @@ static void write_functions(const struct source *s)
     const struct ir_c_model *model = s->model;
     FILE *stream = s->stream;
 
+    ir_c_write_reset(stream, model);
     fputs(model->is_segment ? "\nstatic " : "\n", stream);
     ir_c_write_prototype(stream, model, true);
-    fputs("\n{\n    uint8_t *bytes = (uint8_t *)arena;\n    int status = 0;\n\n    (void)bytes;\n",
-        stream);
+    fputs("\n{\n    uint8_t *bytes = (uint8_t *)arena;\n    int status = 0;\n", stream);
+    ir_c_open_state(stream, model);
+    fputs("\n    (void)bytes;\n", stream);
     for (int i = 0; i < model->graph->inputs.count; i++)
         fprintf(stream, "    (void)input%d;\n", i);
     for (int i = 0; i < model->graph->outputs.count; i++)
         fprintf(stream, "    (void)output%d;\n", i);
     IR_EACH (line, s->body)
         fprintf(stream, "    %s\n", *line);
+    ir_c_keep_state(stream, model);
     ir_c_write_template(stream, model,
         "    return status;\n}\n\n#ifndef $_EXTERNAL_ARENA\n#ifdef "
         "$_ARENA_SECTION\n__attribute__((section($_ARENA_SECTION)))\n#endif\n");
     fprintf(stream, "static uint64_t static_arena[%" PRId64 "];\n\n",
-        IR_MAX(IR_CEIL_DIV(model->plan.arena_bytes, 8), 1));
+        IR_MAX(IR_CEIL_DIV(ir_c_arena_bytes(model), 8), 1));
+    if (model->states.count > 0)
+        ir_c_write_template(stream, model,
+            "static @_state_t state;\nstatic int has_started;\n\n"
+            "void @_reset(void)\n{\n    @_reset_in(&state);\n    has_started = 1;\n}\n\n");
     ir_c_write_prototype(stream, model, false);
-    ir_c_write_template(stream, model, "\n{\n    return @_run_in(");
+    ir_c_write_template(stream, model,
+        model->states.count > 0 ? "\n{\n    if (!has_started)\n        @_reset();\n" : "\n{\n");
+    ir_c_write_template(stream, model, "    return @_run_in(");
     ir_c_write_arguments(stream, model, "static_arena");
     fputs(");\n}\n#endif\n", stream);
 }
@@ -357,6 +366,8 @@ bool ir_c_write_source(FILE *stream, struct ir_c_model *model)
         model->is_segment
             ? "/* Runs the segment on the CPU. Link your own @_run in place of this file. */\n"
             : "/* @: written by ir2c " IR_VERSION ". */\n");
+    if (model->states.count > 0)
+        fputs("#include <string.h>\n\n", stream);
     ir_c_write_template(stream, model, "#include \"@.h\"\n#include \"@_kernels.h\"\n");
     IR_EACH (segment, model->segments)
         fprintf(stream, "#include \"%s.h\"\n", *segment);

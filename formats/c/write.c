@@ -131,7 +131,8 @@ static bool write_files(
     if (segments.count > 0)
         model->core = (struct ir_core){0};
 
-    bool ok = check_nodes(model, model->error) && write_code(folder, model);
+    bool ok = ir_c_put_states_last(model) && check_nodes(model, model->error)
+        && write_code(folder, model);
 
     if (ok && options->offload && segments.count == 0)
         ir_note(
@@ -189,7 +190,7 @@ bool ir_c_write(
         rmdir(parents.items[--parents.count]);
     if (ok)
         ir_note(error, IR_DETAIL, "%s has %d layers and an arena of %" PRId64 " bytes", model.name,
-            model.plan.layers.count, model.plan.arena_bytes);
+            model.plan.layers.count, ir_c_arena_bytes(&model));
     ir_arena_clear(&arena);
     return ok;
 }

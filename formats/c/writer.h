@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "formats/c/c.h"
+#include "libcommon/graph/state.h"
 #include "libcommon/memory/memory.h"
 #include "libcommon/program/program.h"
 
@@ -26,6 +27,7 @@ struct ir_c_model {
     bool has_floats; /* likewise, whether any layer computes on them */
     ir_string_list loops; /* likewise, a template and its arguments for each NAME_loop_N */
     const struct ir_samples *samples; /* for the self-test; may be NULL */
+    ir_state_list states; /* the graph's last inputs and outputs, in this order */
 };
 
 /* Each writes one file. */
@@ -40,6 +42,19 @@ bool ir_c_has_own_project(struct ir_arena *arena, const char *folder);
 /* The function that reads 16-bit floats, for a file that does not include the kernels. */
 void ir_c_write_half_reader(FILE *stream, const struct ir_c_model *model);
 
+/* Gives a model with state a graph in which those ports come after the caller's own. */
+bool ir_c_put_states_last(struct ir_c_model *model);
+/* Of the caller's own ports. */
+int ir_c_input_count(const struct ir_c_model *model);
+int ir_c_output_count(const struct ir_c_model *model);
+int64_t ir_c_arena_bytes(const struct ir_c_model *model);
+/* For the header, ahead of NAME_run_in, and at its start and end. Without state they write nothing.
+ */
+void ir_c_declare_state(FILE *stream, const struct ir_c_model *model);
+void ir_c_write_reset(FILE *stream, const struct ir_c_model *model);
+void ir_c_open_state(FILE *stream, const struct ir_c_model *model);
+void ir_c_keep_state(FILE *stream, const struct ir_c_model *model);
+
 typedef IR_LIST(struct ir_graph *) ir_c_graph_list;
 
 /*
@@ -52,8 +67,8 @@ bool ir_c_is_offloaded(const struct ir_c_model *model, const struct ir_node *nod
 /* "int NAME_run_in(void *arena, const NAME_input0_t *input0, ...)", or NAME_run without the arena.
  */
 void ir_c_write_prototype(FILE *stream, const struct ir_c_model *model, bool with_arena);
-/* "input0, input1, output0", after `first` if that is not NULL. */
-void ir_c_write_arguments(FILE *stream, const struct ir_c_model *model, const char *first);
+/* "input0, input1, output0", after `arena` and any "&state" if that is not NULL. */
+void ir_c_write_arguments(FILE *stream, const struct ir_c_model *model, const char *arena);
 /* Writes a template, with the model's name for each "@" and its prefix for each "$". */
 void ir_c_write_template(FILE *stream, const struct ir_c_model *model, const char *text);
 

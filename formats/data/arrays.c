@@ -18,6 +18,8 @@ static const struct {
     {IR_DATA_IMAGE, ".tiff"},
     {IR_DATA_IMAGE, ".webp", "WEBPVP8", 8},
     {IR_DATA_IMAGE, ".bmp"},
+    {IR_DATA_SOUND, ".wav", "WAVE", 8},
+    {IR_DATA_SOUND, ".flac", "fLaC"},
     {IR_DATA_RAW, ".bin"},
     {IR_DATA_RAW, ".raw"},
     {IR_DATA_NPY, ".npy", "\x93NUMPY"},
@@ -114,6 +116,9 @@ bool ir_arrays_open(struct ir_store *store, const char *path, const struct ir_by
 
     if (bytes->size == 0)
         return ir_reject_at(store->error, bytes->name, NULL, "the file is empty");
+    if (kind == IR_DATA_SOUND)
+        return ir_reject_at(
+            store->error, bytes->name, "give a .npy", "it is sound, which serves only as samples");
     if (kind == IR_DATA_NPZ)
         return ir_npz_open(store, bytes, arrays);
     if ((kind == IR_DATA_NPY || kind == IR_DATA_RAW) && !read_in_place(store, path, bytes, &array))

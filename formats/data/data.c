@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "formats/data/feed.h"
+#include "formats/data/frames.h"
 #include "formats/data/paths.h"
 #include "formats/data/preparation.h"
 #include "formats/file/text.h"
@@ -20,6 +20,7 @@ struct dataset {
     const struct ir_data_options *options;
     struct ir_feed *feeds;
     int feed_count;
+    struct ir_feed *only; /* that takes a file with no name: the only one, states aside; or NULL */
 };
 
 static bool reject_unnamed(const struct dataset *set, const char *path)
@@ -30,10 +31,20 @@ static bool reject_unnamed(const struct dataset *set, const char *path)
         ir_input_names(set->store.arena, set->graph));
 }
 
+/* A hop that the IR remembers of sound says nothing of tables. */
+static bool cuts_tables(const struct dataset *set, const struct ir_feed *feed)
+{
+    return set->options->hop > 0 || (feed->hop > 0 && feed->sound.rate == 0);
+}
+
 static struct ir_table_request table_request(const struct dataset *set, const struct ir_feed *feed)
 {
     const struct ir_shape *shape = &feed->input->shape;
+    int64_t sides[2];
 
+    if (cuts_tables(set, feed) && ir_frame_sides(feed->input, sides))
+        return (struct ir_table_request){set->options, {sides[1] > 1 ? sides[0] : 1, sides[1]},
+            .input = feed->input, .columns = feed->columns};
     return (struct ir_table_request){set->options,
         {ir_shape_elements(shape), ir_shape_product(shape, shape->rank > 1, shape->rank)},
         .input = feed->input, .columns = feed->columns};
@@ -46,6 +57,8 @@ static bool add_columns(struct dataset *set, const char *path, const struct ir_b
         struct ir_table_request request = table_request(set, &set->feeds[i]);
         ir_stored_list arrays = {0};
 
+        if (set->feeds[i].state != NULL)
+            continue;
         request.column = set->feeds[i].input->name;
         if (request.widths[0] != 1)
             return reject_unnamed(set, path);
@@ -61,7 +74,7 @@ static bool add_proto(struct dataset *set, const char *path, const struct ir_sto
 {
     const char *file = basename(path);
     long position = strncmp(file, "input_", 6) == 0 ? strtol(file + 6, NULL, 10)
-        : set->feed_count == 1                      ? 0
+        : set->only != NULL                         ? set->only - set->feeds
                                                     : -1;
 
     if (strncmp(file, "output_", 7) == 0)
@@ -90,14 +103,20 @@ static bool add_members(struct dataset *set, const char *path, const ir_stored_l
             used |= set->feeds[i].input == value;
         }
     }
-    return used
-        || ir_arrays_pick(&set->store, path, arrays, set->feeds[0].input->name, false) != NULL;
+    if (used)
+        return true;
+
+    struct ir_feed *feed = set->only != NULL ? set->only : set->feeds;
+    const struct ir_stored *array =
+        ir_arrays_pick(&set->store, path, arrays, feed->input->name, set->only != NULL);
+
+    return array != NULL && ir_feed_add_array(&set->store, feed, array);
 }
 
 static bool add_contents(
     struct dataset *set, struct ir_feed *named, const char *path, const struct ir_bytes *bytes)
 {
-    struct ir_feed *feed = named != NULL ? named : set->feed_count == 1 ? set->feeds : NULL;
+    struct ir_feed *feed = named != NULL ? named : set->only;
     enum ir_data_kind kind = ir_data_kind_of(bytes);
     struct ir_table_request request = table_request(set, feed != NULL ? feed : set->feeds);
     ir_stored_list arrays = {0};
@@ -108,6 +127,9 @@ static bool add_contents(
     if (kind == IR_DATA_IMAGE)
         return feed != NULL ? ir_feed_add_image(&set->store, feed, path)
                             : reject_unnamed(set, path);
+    if (kind == IR_DATA_SOUND)
+        return feed != NULL ? ir_feed_add_sound(&set->store, feed, bytes)
+                            : reject_unnamed(set, path);
     if (feed == NULL && (kind == IR_DATA_TABLE || kind == IR_DATA_UNKNOWN))
         return add_columns(set, path, bytes);
     if (feed == NULL && kind == IR_DATA_RAW)
@@ -116,10 +138,14 @@ static bool add_contents(
         return false;
     if (named == NULL && kind == IR_DATA_PROTO)
         return add_proto(set, path, arrays.items);
+    if (named == NULL && kind == IR_DATA_NPZ && set->feed_count > 1)
+        return add_members(set, path, &arrays);
     if (feed == NULL)
-        return kind == IR_DATA_NPZ ? add_members(set, path, &arrays) : reject_unnamed(set, path);
+        return reject_unnamed(set, path);
     const struct ir_stored *array =
         ir_arrays_pick(&set->store, path, &arrays, feed->input->name, true);
+    if (array != NULL && array->is_table && cuts_tables(set, feed))
+        return ir_feed_add_recording(&set->store, feed, array);
     return array != NULL && ir_feed_add_array(&set->store, feed, array);
 }
 
@@ -165,7 +191,8 @@ static bool add_sources(struct dataset *set)
                 return false;
     }
     for (int i = 0; i < set->feed_count; i++)
-        set->feeds[i].is_random |= rest_is_random && set->feeds[i].count == 0;
+        set->feeds[i].is_random |=
+            rest_is_random && set->feeds[i].count == 0 && set->feeds[i].state == NULL;
     return true;
 }
 
@@ -216,6 +243,8 @@ static bool count_samples(struct dataset *set)
     const struct ir_feed *longest = NULL;
 
     for (const struct ir_feed *feed = set->feeds; feed < set->feeds + set->feed_count; feed++) {
+        if (ir_feed_is_carried(feed))
+            continue;
         if (feed->count == 0 && !feed->is_random)
             return ir_reject_at(set->store.error, NULL,
                 ir_format(set->store.arena, "add %s=FILE, or fix the input with onnx2ir --const",
@@ -234,12 +263,16 @@ static bool count_samples(struct dataset *set)
         set->data.samples.is_random |= feed->is_random;
         IR_EACH (source, feed->arrays)
             set->data.has_table |= source->array.is_table;
+        set->data.has_sound |= feed->has_sound;
+        set->data.has_recordings |= feed->has_recordings;
         note_raw_files(set, feed);
     }
     set->data.samples.count = longest != NULL ? longest->count
         : set->feed_count > 0                 ? RANDOM_SAMPLES
                                               : 1;
     set->data.stacking = longest != NULL ? longest->stacking : IR_STACK_NEW_AXIS;
+    set->data.samples.streams =
+        ir_feeds_streams(&set->store, set->feeds, set->feed_count, set->data.samples.count);
     return true;
 }
 
@@ -255,6 +288,18 @@ static bool load_sample(const struct ir_samples *samples, int64_t index, struct 
     return true;
 }
 
+static void mark_states(struct dataset *set)
+{
+    ir_state_list states = ir_states_of(set->store.arena, set->graph);
+    int others = 0;
+
+    IR_EACH (state, states)
+        set->feeds[state->input_index].state = state;
+    for (int i = 0; i < set->feed_count; i++)
+        if (set->feeds[i].state == NULL || set->feed_count == 1)
+            set->only = others++ == 0 ? &set->feeds[i] : NULL;
+}
+
 struct ir_data *ir_data_open(struct ir_arena *arena, const struct ir_graph *graph,
     const struct ir_data_options *options, struct ir_error *error)
 {
@@ -265,7 +310,11 @@ struct ir_data *ir_data_open(struct ir_arena *arena, const struct ir_graph *grap
         graph->inputs.count};
     for (int i = 0; i < set->feed_count; i++) {
         const struct ir_value *input = set->feeds[i].input = graph->inputs.items[i];
-        set->feeds[i].columns = ir_preprocessing_of(arena, graph, input->name).columns;
+        struct ir_preprocessing known = ir_preprocessing_of(arena, graph, input->name);
+
+        set->feeds[i].columns = known.columns;
+        set->feeds[i].hop = options->hop > 0 ? options->hop : known.hop;
+        set->feeds[i].sound.rate = options->rate > 0 ? options->rate : known.rate;
         if (!ir_shape_is_static(&input->shape) || input->type == IR_STRING
             || input->type == IR_SEQUENCE || input->type == IR_UNDEFINED) {
             ir_fail_at(error, NULL,
@@ -277,6 +326,7 @@ struct ir_data *ir_data_open(struct ir_arena *arena, const struct ir_graph *grap
             return NULL;
         }
     }
+    mark_states(set);
     return add_sources(set) && prepare_images(set) && count_samples(set) ? &set->data : NULL;
 }
 
@@ -291,8 +341,10 @@ bool ir_data_remember(const struct ir_data *data, struct ir_graph *graph, struct
         has_images |= feed->images.count > 0;
         if (feed->images.count > 0)
             ir_image_form_remember(graph, i, &feed->form);
-        ir_preprocessing_store(
-            graph, feed->input->name, &(struct ir_preprocessing){.columns = feed->columns});
+        ir_preprocessing_store(graph, feed->input->name,
+            &(struct ir_preprocessing){.columns = feed->columns,
+                .rate = feed->has_sound ? feed->sound.rate : 0,
+                .hop = feed->has_recordings ? feed->hop : 0});
     }
     if (has_images || !ir_data_has_image_flags(set->options))
         return true;

@@ -1,4 +1,5 @@
-/* DATA, as irpipe(7) describes it: arrays, tables and images turned into a graph's samples. */
+/* DATA, as irpipe(7) describes it: arrays, tables, images and sound turned into a graph's samples.
+ */
 #ifndef IR_FORMATS_DATA_H
 #define IR_FORMATS_DATA_H
 
@@ -10,6 +11,7 @@ struct ir_data_options {
     bool bgr, letterbox, no_bgr, no_letterbox;
     ir_string_list skip_columns;
     const char *header, *delimiter, *decimal; /* settle a table that is ambiguous */
+    int hop, rate; /* 0 when not given */
 };
 
 /* How the samples came in, which is how results go out. */
@@ -22,7 +24,7 @@ enum ir_stacking {
 struct ir_data {
     struct ir_samples samples;
     enum ir_stacking stacking;
-    bool has_table;
+    bool has_table, has_sound, has_recordings;
     int64_t batch, copies; /* of the last sample's `batch` images, so many only fill it up */
     const struct ir_image_form **image_forms; /* by input; NULL where it gets no images */
 };
@@ -31,7 +33,7 @@ struct ir_data {
 struct ir_data *ir_data_open(struct ir_arena *arena, const struct ir_graph *graph,
     const struct ir_data_options *options, struct ir_error *error);
 
-/* Stores how the images were prepared and what the columns are called, for later stages. */
+/* Stores how images and sound were prepared and what the columns are called, for later stages. */
 bool ir_data_remember(const struct ir_data *data, struct ir_graph *graph, struct ir_error *error);
 bool ir_data_has_image_flags(const struct ir_data_options *options);
 /*

@@ -64,6 +64,22 @@ static bool reject_mixture(struct ir_store *store, const struct ir_feed *feed, c
         "input \"%s\" is given both images and arrays", feed->input->name);
 }
 
+bool ir_feed_append(struct ir_store *store, struct ir_feed *feed,
+    const struct ir_feed_array *source, int64_t count, enum ir_stacking stacking)
+{
+    if (feed->images.count > 0)
+        return reject_mixture(store, feed, source->array.label);
+    if (feed->columns.count == 0)
+        feed->columns = source->array.columns;
+    if (feed->stacking == IR_STACK_SINGLE)
+        feed->stacking =
+            feed->count > 0 && stacking == IR_STACK_SINGLE ? IR_STACK_NEW_AXIS : stacking;
+    IR_PUSH(store->arena, feed->arrays, *source);
+    feed->arrays.items[feed->arrays.count - 1].first = feed->count;
+    feed->count += count;
+    return true;
+}
+
 bool ir_feed_add_array(struct ir_store *store, struct ir_feed *feed, const struct ir_stored *array)
 {
     const struct ir_shape *wanted = &feed->input->shape;
@@ -72,8 +88,6 @@ bool ir_feed_add_array(struct ir_store *store, struct ir_feed *feed, const struc
 
     if (!ir_stored_check_type(array, store->error))
         return false;
-    if (feed->images.count > 0)
-        return reject_mixture(store, feed, array->label);
     if (count == 0) {
         const char *hint = layout_hint(&array->shape, wanted);
         return ir_reject_at(store->error, array->label,
@@ -83,14 +97,8 @@ bool ir_feed_add_array(struct ir_store *store, struct ir_feed *feed, const struc
             "its shape is %s, and input \"%s\" takes %s", IR_SHAPE_TEXT(&array->shape),
             feed->input->name, IR_SHAPE_TEXT(wanted));
     }
-    if (feed->columns.count == 0)
-        feed->columns = array->columns;
-    if (feed->stacking == IR_STACK_SINGLE)
-        feed->stacking =
-            feed->count > 0 && stacking == IR_STACK_SINGLE ? IR_STACK_NEW_AXIS : stacking;
-    IR_PUSH(store->arena, feed->arrays, (struct ir_feed_array){*array, feed->count});
-    feed->count += count;
-    return true;
+    return ir_feed_append(store, feed,
+        &(struct ir_feed_array){*array, .stride = ir_shape_elements(wanted)}, count, stacking);
 }
 
 static int64_t image_elements(const struct ir_image_form *form)
@@ -153,11 +161,22 @@ static bool load_array(const struct ir_feed *feed, int64_t index, struct ir_tens
         *(middle->first <= index ? &low : &high) = middle;
     }
     struct ir_tensor stored = {low->array.type, sample->shape, sample->data};
-    bool differs = stored.type != sample->type;
+    bool differs = stored.type != sample->type || low->is_turned;
 
-    return (!differs || ir_tensor_allocate(scratch, &stored, NULL, error))
-        && ir_stored_read(&low->array, (index - low->first) * count, count, stored.data, error)
-        && (!differs || convert(feed, low->array.label, &stored, sample, error));
+    if ((differs && !ir_tensor_allocate(scratch, &stored, NULL, error))
+        || !ir_stored_read(
+            &low->array, (index - low->first) * low->stride, count, stored.data, error))
+        return false;
+    if (low->is_turned) {
+        int64_t channels = low->array.shape.dims[1];
+        struct ir_tensor rows = {stored.type, IR_SHAPE(count / channels, channels), stored.data};
+
+        if (!ir_tensor_allocate(scratch, &stored, NULL, error))
+            return false;
+        ir_tensor_permute(&rows, (int64_t[]){1, 0}, &stored);
+        stored.shape = sample->shape;
+    }
+    return !differs || convert(feed, low->array.label, &stored, sample, error);
 }
 
 static bool load_images(const struct ir_feed *feed, int64_t index, struct ir_tensor *sample,
@@ -209,7 +228,9 @@ bool ir_feed_load(const struct ir_feed *feed, int64_t index, uint64_t seed,
     struct ir_arena scratch = {0};
     bool ok = true;
 
-    if (feed->is_random)
+    if (ir_feed_is_carried(feed))
+        ir_state_write_first(feed->state, sample->data);
+    else if (feed->is_random)
         load_random(feed, seed, sample);
     else
         ok = (feed->images.count > 0 ? load_images : load_array)(

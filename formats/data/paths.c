@@ -84,7 +84,7 @@ static bool list_folder(
     if (paths->files.count == 0)
         return ir_reject_at(error, folder, "name the folder that holds the samples",
             "none of its %d files is " IR_IMAGE_FORMATS
-            ", or .npy, .npz, .pb, .bin, .raw, .csv or .tsv",
+            ", or .npy, .npz, .pb, .bin, .raw, .csv, .tsv, .wav or .flac",
             all.count);
     if (skipped != NULL && all.count == paths->files.count + 1)
         ir_note(error, IR_NOTE, "skipped %s, which is not %s", skipped,

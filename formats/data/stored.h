@@ -78,13 +78,14 @@ enum ir_data_kind {
     IR_DATA_NPZ,
     IR_DATA_PROTO,
     IR_DATA_RAW,
+    IR_DATA_SOUND,
     IR_DATA_TABLE
 };
 
 enum ir_data_kind ir_data_kind_by_name(const char *path);
 /* By its first bytes, then by its name. */
 enum ir_data_kind ir_data_kind_of(const struct ir_bytes *bytes);
-/* The arrays in a file of any kind but an image. */
+/* The arrays in a file of any kind but an image or sound. */
 bool ir_arrays_open(struct ir_store *store, const char *path, const struct ir_bytes *bytes,
     const struct ir_table_request *request, ir_stored_list *arrays);
 /* The one with that name, or the only one if `any_will_do`. NULL, with the error set, otherwise. */

@@ -3,6 +3,7 @@
 #include "formats/handover/bundle.h"
 #include "libcommon/exec/fidelity.h"
 #include "libcommon/graph/preprocessing.h"
+#include "libcommon/graph/state.h"
 #include "libcommon/ops/op.h"
 
 enum { MANIFEST_VERSION = 1 };
@@ -127,6 +128,32 @@ static void describe_part(
             nodes, (*node)->name, ir_doc_new_string(arena, describer->node_names[(*node)->id]));
 }
 
+static void list_states(const struct ir_bundle *bundle, struct ir_doc *list)
+{
+    ir_state_list states = ir_states_of(bundle->arena, bundle->graph);
+
+    IR_EACH (state, states) {
+        struct ir_doc *entry = ir_doc_put_map(list, NULL);
+
+        ir_doc_put_string(entry, "input", state->input->name);
+        ir_doc_put_string(entry, "output", state->output->name);
+
+        struct ir_doc *first = ir_doc_put(entry, "first",
+            ir_doc_new(bundle->arena, state->first.data != NULL ? IR_DOC_LIST : IR_DOC_NULL));
+        struct ir_tensor port = {ir_port_type(state->input), state->input->shape};
+
+        if (state->first.data == NULL)
+            continue;
+        port.data = IR_NEW(bundle->arena, char, ir_tensor_bytes(&port) + 1);
+        ir_state_write_first(state, port.data);
+        for (int64_t i = 0; i < ir_tensor_elements(&port); i++)
+            if (ir_type_is_float(port.type))
+                ir_doc_put_real(first, NULL, ir_tensor_real(&port, i));
+            else
+                ir_doc_put_int(first, NULL, ir_tensor_int(&port, i));
+    }
+}
+
 static struct describer describer_for(const struct ir_bundle *bundle)
 {
     const struct ir_graph *original = bundle->original;
@@ -155,6 +182,7 @@ bool ir_bundle_write_manifest(struct ir_bundle *bundle)
     ir_doc_put_string(manifest, "sdk", bundle->target->sdk);
     list_tensors(&describer, manifest, "inputs", &bundle->graph->inputs);
     list_tensors(&describer, manifest, "outputs", &bundle->graph->outputs);
+    list_states(bundle, ir_doc_put_list(manifest, "states"));
 
     struct ir_doc *segments = ir_doc_put_list(manifest, "segments");
 

@@ -8,7 +8,7 @@
 #include "formats/handover/bundle.h"
 #include "formats/onnx/onnx.h"
 #include "formats/tflite/tflite.h"
-#include "libcommon/exec/exec.h"
+#include "libcommon/exec/carry.h"
 #include "libcommon/ops/op.h"
 #include "libcommon/program/program.h"
 #include "libcommon/simplify/simplify.h"
@@ -253,16 +253,30 @@ static bool run_samples(struct chain *chain)
     struct ir_bundle *bundle = chain->bundle;
     const struct ir_samples *samples = bundle->options->samples;
     struct ir_tensor *inputs = ir_sample_allocate(bundle->arena, bundle->graph, bundle->error);
-    bool ok = inputs != NULL;
+    const ir_value_list *results = &bundle->graph->outputs;
+    struct ir_tensor *outputs = IR_NEW(bundle->arena, struct ir_tensor, results->count + 1);
+    struct ir_carry carry;
+    bool ok = inputs != NULL
+        && ir_carry_begin(bundle->arena, bundle->graph, samples, &carry, bundle->error);
 
     for (int64_t sample = 0; ok && sample < samples->count; sample++) {
         struct ir_arena scratch = {0};
 
         ok = samples->load(samples, sample, inputs, bundle->error);
+        ir_carry_feed(&carry, sample, inputs);
         for (int i = 0; i < bundle->graph->inputs.count; i++)
             chain->tensors[bundle->graph->inputs.items[i]->id] = inputs[i];
         IR_EACH (stage, chain->stages)
             ok = ok && run_stage(chain, stage, &scratch);
+        for (int i = 0; i < results->count; i++)
+            outputs[i] = ir_is_constant(results->items[i]) ? results->items[i]->tensor
+                                                           : chain->tensors[results->items[i]->id];
+        IR_EACH (state, carry.states)
+            ok = ok
+                && (outputs[state->output_index].data != NULL
+                    || ir_reject_lost_state(state->input, bundle->error));
+        if (ok)
+            ir_carry_keep(&carry, sample, outputs);
         ir_arena_clear(&scratch);
         ir_progress(bundle->error, "running the parts", sample + 1, samples->count);
     }

@@ -6,6 +6,7 @@
 #include "libcommon/graph/part.h"
 #include "libcommon/graph/preprocessing.h"
 #include "libcommon/graph/stage.h"
+#include "libcommon/graph/state.h"
 #include "libcommon/ops/op.h"
 
 enum { LONGEST_NAME = 1024, SHORTEST_BARE_WORD = 12 };
@@ -140,6 +141,7 @@ void ir_report_anonymize(struct ir_graph *graph)
     rename_graph(&renamer, graph);
     ir_doc_remove(ir_section(graph, IR_STAGE_SOURCE), "file");
     ir_doc_remove(ir_section(graph, IR_STAGE_SOURCE), IR_PREPROCESSING_KEY);
+    ir_states_forget(graph);
     ir_doc_remove(ir_section(graph, IR_STAGE_CROP), "options");
     for (enum ir_stage stage = IR_STAGE_CROP; stage < IR_STAGE_COUNT; stage++)
         rewrite_doc(&renamer, ir_section(graph, stage), "");

@@ -130,11 +130,22 @@ struct ir_value *tflite_composite(struct tflite_call *call)
             call, COMPOSITE_SUBGRAPH, call->inputs, call->input_count, call->output_count));
 }
 
-/* It only gives variables their first values, which is now the caller's part. */
+/* What it assigns is the variables' first values. */
 struct ir_value *tflite_call_once(struct tflite_call *call)
 {
-    ir_note(
-        call->b.error, IR_NOTE, "the first values of the model's variables are left to its caller");
+    IR_EACH (item, call->reader->variables)
+        if ((*item)->latest != NULL)
+            return tflite_invalid(call, "it comes after the first use of a variable");
+    call_subgraph(call, ONCE_SUBGRAPH, NULL, 0, 0);
+    IR_EACH (item, call->reader->variables) {
+        struct tflite_variable *variable = *item;
+
+        if (variable->latest != NULL && !ir_is_constant(variable->latest))
+            return tflite_invalid(
+                call, "the first value of variable \"%s\" is no constant", variable->name);
+        variable->start = variable->latest != NULL ? variable->latest : variable->start;
+        variable->latest = NULL;
+    }
     return NULL;
 }
 
@@ -168,6 +179,12 @@ struct ir_value *tflite_variable_value(
 {
     if (variable == NULL || tensor->type == IR_UNDEFINED || !ir_shape_is_static(&tensor->shape))
         return tflite_invalid(call, "it does not read a variable of a fixed shape");
+    if (variable->latest == NULL && variable->start != NULL
+        && (variable->start->type != tensor->type
+            || ir_shape_elements(&variable->start->shape) != ir_shape_elements(&tensor->shape)))
+        return tflite_invalid(call,
+            "it reads variable \"%s\" in another type or size than that of its first value",
+            variable->name);
     if (variable->latest == NULL) {
         variable->first = variable->latest = ir_value_new(call->b.graph, variable->name);
         variable->first->type = tensor->type;
@@ -188,7 +205,16 @@ struct ir_value *tflite_assign_variable(struct tflite_call *call)
 {
     if (call->inputs[0].variable == NULL || tflite_input(call, 1) == NULL)
         return tflite_invalid(call, "it needs a variable and a value");
-    call->inputs[0].variable->latest = tflite_input(call, 1);
+
+    struct tflite_variable *variable = call->inputs[0].variable;
+    struct ir_value *value = tflite_input(call, 1);
+    const struct ir_quant *grid = variable->first != NULL ? variable->first->quant : NULL;
+
+    /* A variable holds codes, which mean what its reader takes them for. */
+    if (grid != NULL && value->quant != NULL && grid->type == value->quant->type && grid->count == 1
+        && value->quant->count == 1 && !ir_quant_equal(grid, value->quant))
+        value = tflite_relabel(call, value, grid);
+    variable->latest = value;
     call->reader->assignments++;
     return NULL;
 }

@@ -6,6 +6,7 @@
 #include "libcommon/base/shell.h"
 #include "libcommon/graph/part.h"
 #include "libcommon/graph/stage.h"
+#include "libcommon/graph/state.h"
 
 enum { MOST_SIGNATURES_LISTED = 16 };
 
@@ -176,6 +177,38 @@ static bool add_output(struct tflite_reader *reader, struct ir_value *value, con
     return true;
 }
 
+static bool add_state(struct tflite_reader *reader, const struct tflite_variable *variable)
+{
+    struct ir_graph *graph = reader->graph;
+    struct ir_value *input = variable->first;
+    const struct ir_value *start = variable->start;
+    struct ir_tensor first = {input->type, input->shape, start != NULL ? start->data : NULL};
+
+    if (!add_output(reader, variable->latest, ir_format(reader->arena, "%s_next", input->name)))
+        return false;
+
+    const struct ir_value *output = graph->outputs.items[graph->outputs.count - 1];
+
+    if (!ir_can_be_state(input, output)) {
+        ir_note(reader->error, IR_WARNING,
+            "variable \"%s\" changes its type or shape, so it is a plain input; give it output "
+            "\"%s\" of the run before",
+            input->name, output->name);
+        return true;
+    }
+    /* The first value is stored as codes, and its own tensor may give them another scale. */
+    if (start != NULL && start->codes != NULL && input->quant != NULL
+        && input->quant->type == start->quant->type) {
+        if (!ir_tensor_allocate(graph->arena, &first, NULL, reader->error))
+            return false;
+        ir_dequantize(input->quant, start->codes, &first);
+    }
+    ir_state_declare(input, output, start != NULL ? &first : NULL);
+    ir_note(reader->error, IR_NOTE, "variable \"%s\" is state, and output \"%s\" is its next value",
+        input->name, output->name);
+    return true;
+}
+
 static bool add_outputs(struct tflite_reader *reader, const struct tflite_slot *outputs, int count)
 {
     struct ir_flat_vector indices =
@@ -190,18 +223,8 @@ static bool add_outputs(struct tflite_reader *reader, const struct tflite_slot *
                 "output \"%s\" has a type that the IR lacks", name);
         ok = add_output(reader, outputs[i].value, name);
     }
-    IR_EACH (item, reader->variables) {
-        const struct tflite_variable *variable = *item;
-
-        if (!ok || variable->first == NULL)
-            continue;
-        ok = add_output(
-            reader, variable->latest, ir_format(reader->arena, "%s_next", variable->first->name));
-        ir_note(reader->error, IR_NOTE,
-            "variable \"%s\" is an input; give it output \"%s\" of the run before",
-            variable->first->name,
-            reader->graph->outputs.items[reader->graph->outputs.count - 1]->name);
-    }
+    IR_EACH (variable, reader->variables)
+        ok = ok && ((*variable)->first == NULL || add_state(reader, *variable));
     return ok;
 }
 

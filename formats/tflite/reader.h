@@ -30,6 +30,7 @@ struct tflite_tensor {
 struct tflite_variable {
     const char *name;
     struct ir_value *first, *latest;
+    const struct ir_value *start; /* the constant that CALL_ONCE gives it; NULL for zeros */
 };
 
 struct tflite_reader {

@@ -4,6 +4,12 @@
 
 #include "libcommon/graph/graph.h"
 
+/* Samples that are consecutive steps. `load` gives a carried input its stream's first value. */
+struct ir_streams {
+    IR_LIST(int64_t) starts; /* the first sample of each stream, rising from 0 */
+    const bool *is_carried; /* by input: a state that each step gets from the one before */
+};
+
 struct ir_samples {
     int64_t count;
     bool is_random;
@@ -14,6 +20,7 @@ struct ir_samples {
     bool (*load)(const struct ir_samples *samples, int64_t index, struct ir_tensor *inputs,
         struct ir_error *error);
     void *context;
+    const struct ir_streams *streams; /* NULL where each sample stands alone; see carry.h */
 };
 
 /* Room for one sample, as `load` wants it. NULL on failure. */

@@ -1,6 +1,7 @@
 /* Copying nodes from one graph into another: clones, extracts and inlining. */
 #include "libcommon/graph/part.h"
 #include "libcommon/graph/stage.h"
+#include "libcommon/graph/state.h"
 
 struct copier {
     struct ir_graph *to;
@@ -106,6 +107,8 @@ struct ir_graph *ir_part_extract(const struct ir_graph *graph, const struct ir_p
         if (ir_section(graph, stage) != NULL)
             ir_doc_put(copier.to->sections, ir_stage_keys[stage],
                 ir_doc_copy(copier.to->arena, ir_section(graph, stage)));
+    /* Whoever runs the parts carries the state between them. */
+    ir_states_forget(copier.to);
     copy_part(&copier, graph, part);
     return copier.to;
 }

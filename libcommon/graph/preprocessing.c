@@ -20,6 +20,13 @@ const struct ir_doc *ir_preprocessing_doc(const struct ir_graph *graph, const ch
     return find_entry(graph, input);
 }
 
+static int whole_number(const struct ir_doc *entry, const char *key)
+{
+    int64_t number = ir_doc_int(entry, key, 0);
+
+    return number > 0 && number <= INT32_MAX ? (int)number : 0;
+}
+
 struct ir_preprocessing ir_preprocessing_of(
     struct ir_arena *arena, const struct ir_graph *graph, const char *input)
 {
@@ -31,6 +38,8 @@ struct ir_preprocessing ir_preprocessing_of(
         .channels_last = ir_doc_bool(entry, "channels_last", false),
         .bgr = ir_doc_bool(entry, "bgr", false),
         .letterbox = ir_doc_bool(entry, "letterbox", false),
+        .rate = whole_number(entry, "rate"),
+        .hop = whole_number(entry, "hop"),
     };
 
     for (int i = 0; i < IR_MAX_IMAGE_CHANNELS; i++) {
@@ -55,7 +64,8 @@ void ir_preprocessing_store(
 {
     struct ir_doc *entry = find_entry(graph, input);
 
-    if (preprocessing->channels == 0 && preprocessing->columns.count == 0)
+    if (preprocessing->channels == 0 && preprocessing->columns.count == 0
+        && preprocessing->rate == 0 && preprocessing->hop == 0)
         return;
     if (entry == NULL) {
         struct ir_doc *source = ir_section_edit(graph, IR_STAGE_SOURCE);
@@ -73,6 +83,10 @@ void ir_preprocessing_store(
         ir_doc_put_bool(entry, "bgr", preprocessing->bgr);
         ir_doc_put_bool(entry, "letterbox", preprocessing->letterbox);
     }
+    if (preprocessing->rate > 0)
+        ir_doc_put_int(entry, "rate", preprocessing->rate);
+    if (preprocessing->hop > 0)
+        ir_doc_put_int(entry, "hop", preprocessing->hop);
     if (preprocessing->columns.count > 0) {
         struct ir_doc *columns = ir_doc_put_list(entry, "columns");
 

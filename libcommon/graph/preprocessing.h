@@ -15,6 +15,8 @@ struct ir_preprocessing {
     float mean[IR_MAX_IMAGE_CHANNELS], std[IR_MAX_IMAGE_CHANNELS];
     bool channels_last, bgr, letterbox;
     ir_string_list columns; /* a table's names for the input's elements; empty when not known */
+    int rate; /* of sound, in Hz; 0 when the input has had none */
+    int hop; /* from one frame's start to the next, in samples or rows; 0 when not said */
 };
 
 /* What is known of the input of this name. Its list of columns is made in `arena`. */

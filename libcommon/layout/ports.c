@@ -1,4 +1,5 @@
 /* Which inputs and outputs are images: those whose axes an operator on images shares. */
+#include "libcommon/graph/state.h"
 #include "libcommon/layout/pass.h"
 #include "libcommon/ops/parameters.h"
 
@@ -49,10 +50,10 @@ ir_string_list ir_image_ports(struct ir_arena *arena, const struct ir_graph *gra
             visit(&images, use->node);
     }
     IR_EACH (port, graph->inputs)
-        if (images.is_image[(*port)->id])
+        if (images.is_image[(*port)->id] && !ir_is_state_input(*port))
             IR_PUSH(arena, names, (*port)->name);
     IR_EACH (port, graph->outputs)
-        if (images.is_image[(*port)->id] && !(*port)->is_input)
+        if (images.is_image[(*port)->id] && !(*port)->is_input && !ir_is_state_output(*port))
             IR_PUSH(arena, names, (*port)->name);
     return names;
 }

@@ -8,6 +8,7 @@
 #include "libcommon/layers/product.h"
 #include "libcommon/partition/tail.h"
 #include "libcommon/quant/roles.h"
+#include "libcommon/quant/states.h"
 
 static void release_graph(void *graph)
 {
@@ -116,6 +117,8 @@ static bool load_and_vet(const struct ir_samples *vetted, int64_t index, struct 
     if (!c->samples->load(c->samples, index, inputs, error))
         return false;
     c->is_skipped[index] = !ir_sample_is_usable(c->graph, inputs);
+    if (c->is_skipped[index] && vetted->streams != NULL)
+        return ir_reject_unusable_step(index, error);
     if (!c->is_skipped[index]) {
         uint64_t digest = 0;
 
@@ -172,7 +175,8 @@ struct ir_statistics *ir_calibrate(struct ir_arena *arena, const struct ir_graph
     ir_value_list values = ir_graph_values(&scratch, graph);
     struct calibration c = {
         graph, samples, ir_statistics_new(arena, graph), IR_NEW(&scratch, bool, samples->count)};
-    struct ir_samples vetted = {samples->count, samples->is_random, load_and_vet, &c};
+    struct ir_samples vetted = {
+        samples->count, samples->is_random, load_and_vet, &c, samples->streams};
 
     c.statistics->is_random = samples->is_random;
     IR_EACH (product, last_products)

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "libcommon/exec/carry.h"
 #include "libcommon/exec/fidelity.h"
 #include "libcommon/graph/part.h"
 #include "libcommon/graph/stage.h"
@@ -20,6 +21,8 @@ struct tally {
 
 struct comparison {
     struct ir_graph *graph, *isolated;
+    struct ir_graph *exact; /* for the float run: its states are never rounded to codes */
+    ir_state_list exact_states;
     const struct ir_samples *samples;
     struct ir_plan *plans[RUNS];
     bool *watched;
@@ -33,8 +36,9 @@ struct comparison {
 struct pass {
     const struct comparison *comparison;
     struct ir_runner *runners[RUNS];
+    struct ir_carry carries[ISOLATED]; /* each loop is closed on its own outputs */
     enum run run;
-    struct ir_arena arena;
+    struct ir_arena arena, lasting;
     struct ir_tensor *exact; /* by value id */
     struct tally *tallies;
     struct ir_fidelity **outputs;
@@ -79,7 +83,7 @@ static struct ir_fidelity **new_fidelities(struct ir_arena *arena, const struct 
     struct ir_fidelity **all = IR_NEW(arena, struct ir_fidelity *, c->graph->outputs.count + 1);
 
     for (int i = 0; i < c->graph->outputs.count; i++)
-        if (ir_is_measurable(c->measured[i].type))
+        if (ir_is_measurable(c->measured[i].type) && !ir_is_only_state(c->graph->outputs.items[i]))
             all[i] = ir_fidelity_new(arena, &c->measured[i]);
     return all;
 }
@@ -106,10 +110,52 @@ static void judge_outputs(
     }
 }
 
-static bool run_sample(struct pass *pass, int64_t sample, struct ir_error *error)
+/* The float run takes reals for a state that the quantized run takes as codes. */
+static void decode_states(struct pass *pass, struct ir_tensor *inputs)
+{
+    const struct comparison *c = pass->comparison;
+
+    IR_EACH (state, c->exact_states) {
+        struct ir_tensor *input = &inputs[state->input_index], reals = state->first;
+
+        if (input->type == reals.type)
+            continue;
+        reals.data = IR_NEW(&pass->arena, char, ir_tensor_bytes(&reals));
+        ir_dequantize(state->input->quant, input->data, &reals);
+        *input = reals;
+    }
+}
+
+/* The isolated run comes after the quantized one, whose states it shares. */
+static const struct ir_tensor *run_once(
+    struct pass *pass, int64_t sample, struct ir_tensor *inputs, struct ir_error *error)
 {
     const struct comparison *c = pass->comparison;
     const struct ir_hooks hooks = {.observe = observe, .context = pass};
+    struct ir_runner **runner = &pass->runners[pass->run];
+    struct ir_carry *carry = pass->run != ISOLATED ? &pass->carries[pass->run] : NULL;
+
+    if (*runner == NULL
+        && ((*runner = ir_runner_new(c->plans[pass->run], error)) == NULL
+            || (carry != NULL
+                && !ir_carry_begin(&pass->lasting, pass->run == IN_FLOAT ? c->exact : c->graph,
+                    c->samples, carry, error))))
+        return NULL;
+    if (pass->run == IN_FLOAT)
+        decode_states(pass, inputs);
+    if (carry != NULL)
+        ir_carry_feed(carry, sample, inputs);
+
+    const struct ir_tensor *outputs = ir_runner_run(*runner, inputs, &hooks, error);
+
+    if (outputs != NULL && carry != NULL)
+        ir_carry_keep(carry, sample, outputs);
+    return outputs;
+}
+
+static bool run_sample(struct pass *pass, int64_t sample, struct ir_error *error)
+{
+    const struct comparison *c = pass->comparison;
     struct ir_tensor *loaded = ir_sample_allocate(&pass->arena, c->graph, error);
     struct ir_tensor *inputs = IR_NEW(&pass->arena, struct ir_tensor, c->isolated->inputs.count);
     const struct ir_tensor *outputs[RUNS];
@@ -121,13 +167,9 @@ static bool run_sample(struct pass *pass, int64_t sample, struct ir_error *error
         return false;
     pass->is_finite = ir_sample_is_usable(c->graph, loaded);
     for (pass->run = IN_FLOAT; pass->run < RUNS; pass->run++) {
-        struct ir_runner **runner = &pass->runners[pass->run];
-
         for (int i = 0; i < c->isolated->inputs.count; i++)
             inputs[i] = i < own_inputs ? loaded[i] : pass->exact[c->fed_by[i - own_inputs]];
-        if (*runner == NULL)
-            *runner = ir_runner_new(c->plans[pass->run], error);
-        outputs[pass->run] = *runner != NULL ? ir_runner_run(*runner, inputs, &hooks, error) : NULL;
+        outputs[pass->run] = run_once(pass, sample, inputs, error);
         if (outputs[pass->run] == NULL)
             return false;
     }
@@ -157,7 +199,8 @@ static bool run_samples(const struct comparison *c, struct ir_error *error)
     bool ok = true;
     long long odd = 0, first_odd = 0;
 
-#pragma omp parallel
+    /* A step needs the one before it, and the sums are taken in order. */
+#pragma omp parallel if (c->samples->streams == NULL)
     {
         struct pass pass = {c};
         struct ir_error own = {0};
@@ -182,6 +225,7 @@ static bool run_samples(const struct comparison *c, struct ir_error *error)
         for (int run = 0; run < RUNS; run++)
             if (pass.runners[run] != NULL)
                 ir_runner_free(pass.runners[run]);
+        ir_arena_clear(&pass.lasting);
     }
     if (ok && odd > 0)
         ir_note(error, IR_WARNING,
@@ -225,7 +269,8 @@ static void store(const struct comparison *c, const ir_layer_list *layers)
         const struct ir_value *output = c->graph->outputs.items[i];
 
         if (c->watched[output->id])
-            ir_doc_put_real(ir_doc_at(outputs, i), "sqnr_db",
+            ir_doc_put_real(ir_doc_at(outputs, i),
+                ir_is_only_state(output) ? "state_db" : "sqnr_db",
                 ir_noise_db(c->totals[output->id].noise[QUANTIZED]));
         if (c->outputs[i] == NULL || output->producer == NULL)
             continue;
@@ -269,8 +314,14 @@ bool ir_compare_with_float(
         IR_EACH (output, layer->outputs)
             c.watched[(*output)->id] = ir_type_is_float((*output)->type) && ir_is_needed(*output);
     isolate_layers(&arena, &c);
+    c.exact = ir_has_states(graph) ? ir_graph_kept_in(&arena, ir_graph_clone(graph)) : graph;
+    c.exact_states = ir_states_of(&arena, c.exact);
+    IR_EACH (state, c.exact_states)
+        state->input->integer_port = state->output->integer_port = false;
     for (int run = 0; ok && run < RUNS; run++) {
-        c.plans[run] = ir_plan_new(run == ISOLATED ? c.isolated : graph,
+        c.plans[run] = ir_plan_new(run == ISOLATED ? c.isolated
+                : run == IN_FLOAT                  ? c.exact
+                                                   : graph,
             &(struct ir_plan_options){.in_float = run == IN_FLOAT, .watched = c.watched}, error);
         ok = c.plans[run] != NULL;
     }

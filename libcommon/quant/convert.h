@@ -40,8 +40,8 @@ bool ir_obeys_scheme(const struct ir_scheme *scheme, const struct ir_quant *grid
 /* Onto a grid of the same steps, a constant's codes move without changing what they mean. */
 void ir_move_codes(struct ir_value *constant, const struct ir_quant *grid);
 
-/* Has a float input or output cross the boundary as codes of `type`. Status 1 if it has no grid. */
-bool ir_make_integer_port(struct ir_value *port, enum ir_type type, struct ir_error *error);
+/* Has the float inputs and outputs cross the boundary as codes. Status 1 if one has no grid. */
+bool ir_make_integer_ports(struct ir_graph *graph, enum ir_type type, struct ir_error *error);
 /* Gives a port the grid that its callers know, and leaves its present one to the layers. */
 bool ir_restore_port_grid(
     struct ir_value *port, const struct ir_quant *grid, struct ir_error *error);

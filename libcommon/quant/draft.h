@@ -33,6 +33,7 @@ struct ir_choices {
      */
     bool tuned;
     bool float_head, float_tail; /* what comes before the first products, and after the last */
+    bool wide_states; /* 16 bits for the values that accumulate; see states.h */
     struct ir_promotions promoted;
 };
 
@@ -46,6 +47,7 @@ struct ir_outcome {
     bool *is_integer; /* by layer */
     const char **float_reason; /* by layer; NULL where float is no news */
     bool *is_hazard; /* by layer: that reason is no one's choice */
+    const bool *accumulates; /* by value id; see states.h */
     int *grid_of; /* by value id: the id of one of the values that share its grid */
 };
 

@@ -1,6 +1,7 @@
 /* Which activations get a grid, which of them share one, and what each covers. */
 #include "libcommon/graph/part.h"
 #include "libcommon/graph/stage.h"
+#include "libcommon/graph/state.h"
 #include "libcommon/ops/window.h"
 #include "libcommon/quant/draft.h"
 #include "libcommon/quant/sets.h"
@@ -26,6 +27,8 @@ struct layout {
 
 static bool is_wide(const struct ir_outcome *o, const struct ir_value *value)
 {
+    if (o->choices->wide_states && o->accumulates[value->id])
+        return true;
     return o->choices->promoted.wide_values != NULL && o->choices->promoted.wide_values[value->id];
 }
 
@@ -56,7 +59,8 @@ static void mark_grids(struct layout *l)
     }
     IR_EACH (value, l->values)
         if (o->draft->scheme->port_type != IR_UNDEFINED && ir_is_activation(*value)
-            && ((*value)->is_input || (*value)->is_output))
+            && ((*value)->is_input || (*value)->is_output)
+            && !(o->accumulates[(*value)->id] && o->draft->scheme->runs_float))
             l->has_grid[(*value)->id] |= ir_summary_of(o->draft, *value)->samples > 0;
 }
 
@@ -221,6 +225,22 @@ static void share_within(struct layout *l, const struct ir_quant_layer *layer)
     }
 }
 
+/* Were the two sides' grids to differ, a value that stays in the state would be rounded each step.
+ */
+static void share_across_steps(struct layout *l)
+{
+    ir_state_list states = ir_states_of(l->outcome->arena, l->outcome->graph);
+
+    IR_EACH (state, states) {
+        int input = state->input->id, output = state->output->id;
+
+        if (!l->has_grid[input] || !l->has_grid[output])
+            continue;
+        ir_sets_join(l->outcome->grid_of, input, output);
+        l->fixed[input] = l->fixed[output];
+    }
+}
+
 static void note_dead_activations(const struct layout *l)
 {
     const struct ir_value *first = NULL;
@@ -269,6 +289,7 @@ void ir_assign_grids(struct ir_outcome *o)
             l.fixed[(*output)->id] = ir_target_fixed_grid(scheme->chip, layer->last);
         share_within(&l, layer);
     }
+    share_across_steps(&l);
     IR_EACH (value, l.values) {
         int id = (*value)->id, grid = o->grid_of[id] = ir_set_of(o->grid_of, id);
 

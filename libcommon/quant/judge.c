@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "libcommon/graph/stage.h"
+#include "libcommon/graph/state.h"
 #include "libcommon/quant/calibrate.h"
 #include "libcommon/quant/noise.h"
 #include "libcommon/quant/roles.h"
@@ -100,7 +101,8 @@ static bool hear(
 static void call_witness(struct ir_loss_judge *judge, const struct ir_value *value, bool is_product)
 {
     int64_t elements = ir_shape_elements(&value->shape);
-    struct witness witness = {ir_string(judge->arena, value->name), value->is_output,
+    struct witness witness = {ir_string(judge->arena, value->name),
+        value->is_output && !ir_is_only_state(value),
         is_product && ir_type_is_float(value->type) && elements > 0};
 
     if (!(witness.is_output || witness.is_last_product) || elements == 0 || value->type == IR_STRING

@@ -3,20 +3,26 @@
 #include <string.h>
 
 #include "libcommon/base/random.h"
+#include "libcommon/exec/carry.h"
 #include "libcommon/ops/op.h"
 #include "libcommon/quant/calibrate.h"
 #include "libcommon/quant/judge.h"
+#include "libcommon/quant/states.h"
 
 #define MOST_BYTES 256e6
 #define MOST_WORK_PER_PASS 2.5e11
 #define CHEAP_WORK 2e8
 
 enum { FEWEST_WANTED = 8, MOST_SAMPLES = 512, HELD_OUT_OF = 3, MOST_BLENDS = 256 };
+/* Errors build up in a state, so a stretch is long; and steps are alike, so more are needed. */
+enum { MOST_STEPS = 2048, FEWEST_STRETCHES = 6, LONGEST_STRETCH = 128 };
 enum { TRIED_OF = 16, MOST_TRIED = 32 };
 
 struct subset {
     int input_count;
     IR_LIST(const struct ir_tensor *) samples;
+    /* Stretches of consecutive steps, each of which starts from the float model's state. */
+    struct ir_streams stretches;
 };
 
 struct ir_effort ir_work_of(const struct ir_graph *graph)
@@ -65,12 +71,80 @@ static int64_t wanted_count(const struct ir_graph *graph)
     double by_memory = MOST_BYTES / (1 + bytes_of(&graph->inputs) + bytes_of(&graph->outputs));
     double by_work = MOST_WORK_PER_PASS / ir_work_of(graph).per_sample;
 
-    return (int64_t)fmax(fmin(fmin(by_memory, by_work), MOST_SAMPLES), FEWEST_WANTED);
+    return (int64_t)fmax(
+        fmin(fmin(by_memory, by_work), ir_has_states(graph) ? MOST_STEPS : MOST_SAMPLES),
+        FEWEST_WANTED);
 }
 
 static struct ir_samples samples_of(struct subset *subset, bool is_random)
 {
-    return (struct ir_samples){subset->samples.count, is_random, load_from_subset, subset};
+    return (struct ir_samples){subset->samples.count, is_random, load_from_subset, subset,
+        subset->stretches.is_carried != NULL ? &subset->stretches : NULL};
+}
+
+static void add_sample(
+    struct ir_arena *arena, struct subset *subset, const struct ir_tensor *sample, bool is_start)
+{
+    if (is_start)
+        IR_PUSH(arena, subset->stretches.starts, subset->samples.count);
+    IR_PUSH(arena, subset->samples, sample);
+}
+
+struct recorder {
+    struct ir_arena *arena;
+    const struct ir_samples *samples;
+    struct subset *picked;
+    int64_t wanted, longest, left; /* in steps; the last is of the stretch at hand */
+};
+
+/* A stretch begins whenever the picks fall behind. */
+static bool record_step(struct recorder *r, const struct ir_graph *graph, int64_t step,
+    const struct ir_tensor *inputs, struct ir_error *error)
+{
+    bool is_start = r->left == 0;
+
+    if (!ir_sample_is_usable(graph, inputs))
+        return ir_reject_unusable_step(step, error);
+    if (is_start && step < r->picked->samples.count * r->samples->count / r->wanted)
+        return true;
+    if (is_start)
+        r->left = IR_MIN(r->longest, ir_stream_end(r->samples, step) - step);
+    r->left--;
+
+    struct ir_tensor *copies = IR_NEW(r->arena, struct ir_tensor, graph->inputs.count);
+
+    add_sample(r->arena, r->picked, copies, is_start);
+    for (int i = 0; i < graph->inputs.count; i++)
+        if (!ir_tensor_copy(r->arena, &inputs[i], &copies[i], error))
+            return false;
+    return true;
+}
+
+/* Runs the float model along the streams, so that each step is kept with its true state. */
+static bool record_stretches(
+    struct recorder *r, const struct ir_graph *whole, struct ir_error *error)
+{
+    struct ir_arena scratch = {0};
+    const struct ir_graph *graph = ir_runnable_part(&scratch, whole);
+    struct ir_plan *plan = ir_plan_new(graph, &(struct ir_plan_options){.in_float = true}, error);
+    struct ir_runner *runner = plan != NULL ? ir_runner_new(plan, error) : NULL;
+    struct ir_tensor *inputs = runner != NULL ? ir_sample_allocate(&scratch, graph, error) : NULL;
+    struct ir_carry carry;
+    bool ok = inputs != NULL && ir_carry_begin(&scratch, graph, r->samples, &carry, error);
+
+    r->picked->stretches.is_carried = r->samples->streams->is_carried;
+    for (int64_t step = 0;
+         ok && step < r->samples->count && (r->left > 0 || r->picked->samples.count < r->wanted);
+         step++) {
+        const struct ir_tensor *outputs =
+            ir_carry_run(&carry, runner, r->samples, step, inputs, error);
+
+        ok = outputs != NULL && record_step(r, graph, step, inputs, error);
+    }
+    ir_runner_free(runner);
+    ir_plan_free(plan);
+    ir_arena_clear(&scratch);
+    return ok;
 }
 
 /* Usable samples, spread evenly over the data. NULL on failure. */
@@ -82,6 +156,12 @@ static struct subset *pick(struct ir_arena *arena, const struct ir_graph *graph,
 
     wanted = IR_MIN(wanted, samples->count);
     picked->input_count = graph->inputs.count;
+    if (samples->streams != NULL) {
+        struct recorder recorder = {arena, samples, picked, wanted,
+            IR_MIN(IR_CEIL_DIV(wanted, FEWEST_STRETCHES), LONGEST_STRETCH)};
+
+        return record_stretches(&recorder, graph, error) ? picked : NULL;
+    }
     for (int64_t index = 0; index < samples->count; index++) {
         if (index < picked->samples.count * samples->count / wanted)
             continue;
@@ -89,7 +169,7 @@ static struct subset *pick(struct ir_arena *arena, const struct ir_graph *graph,
         if (room == NULL || !samples->load(samples, index, room, error))
             return NULL;
         if (ir_sample_is_usable(graph, room)) {
-            IR_PUSH(arena, picked->samples, room);
+            add_sample(arena, picked, room, true);
             room = NULL;
         }
     }
@@ -105,10 +185,14 @@ bool ir_pool_fill(struct ir_arena *arena, const struct ir_graph *graph,
     if (all == NULL)
         return false;
     learning->input_count = held_out->input_count = all->input_count;
-    for (int i = 0; i < all->samples.count; i++) {
-        struct subset *side = (i + 1) % HELD_OUT_OF == 0 ? held_out : learning;
+    learning->stretches.is_carried = held_out->stretches.is_carried = all->stretches.is_carried;
+    for (int i = 0, begun = 0; i < all->samples.count; i++) {
+        bool is_start =
+            begun < all->stretches.starts.count && all->stretches.starts.items[begun] == i;
 
-        IR_PUSH(arena, side->samples, all->samples.items[i]);
+        begun += is_start;
+        add_sample(
+            arena, begun % HELD_OUT_OF == 0 ? held_out : learning, all->samples.items[i], is_start);
     }
     pool->all = samples_of(all, samples->is_random);
     pool->learning = samples_of(learning, samples->is_random);
@@ -121,7 +205,10 @@ bool ir_pick_few(struct ir_arena *arena, const struct ir_graph *graph,
 {
     int64_t cheap = (int64_t)(CHEAP_WORK / ir_work_of(graph).per_sample);
     int64_t wanted = IR_MAX(cheap, IR_CEIL_DIV(samples->count, TRIED_OF));
-    struct subset *picked = pick(arena, graph, samples, IR_MIN(wanted, MOST_TRIED), error);
+    struct subset *picked = pick(arena, graph, samples,
+        samples->streams != NULL ? IR_MIN(wanted_count(graph), FEWEST_STRETCHES * MOST_TRIED)
+                                 : IR_MIN(wanted, MOST_TRIED),
+        error);
 
     if (picked != NULL)
         *few = samples_of(picked, samples->is_random);

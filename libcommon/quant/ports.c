@@ -1,4 +1,5 @@
 /* Inputs and outputs that cross the model's boundary as codes. */
+#include "libcommon/graph/state.h"
 #include "libcommon/quant/convert.h"
 #include "libcommon/quant/draft.h"
 #include "libcommon/quant/roles.h"
@@ -96,8 +97,8 @@ static bool narrow_port(const struct ir_outcome *o, struct ir_value *port, struc
     const struct ir_scheme *scheme = o->draft->scheme;
     const struct ir_value *inner = carries_reals(port) ? nearest_with_grid(port) : NULL;
 
-    if (scheme->port_type == IR_UNDEFINED || inner == NULL
-        || ir_type_info(inner->quant->type)->bits == 8)
+    if (scheme->port_type == IR_UNDEFINED || inner == NULL || ir_is_state_input(port)
+        || ir_is_state_output(port) || ir_type_info(inner->quant->type)->bits == 8)
         return true;
 
     struct ir_range range = ir_range_in_8_bits(o, inner);
@@ -127,7 +128,7 @@ bool ir_restore_port_grid(
     return true;
 }
 
-bool ir_make_integer_port(struct ir_value *port, enum ir_type type, struct ir_error *error)
+static bool make_integer_port(struct ir_value *port, enum ir_type type, struct ir_error *error)
 {
     if (!carries_reals(port))
         return true;
@@ -144,5 +145,41 @@ bool ir_make_integer_port(struct ir_value *port, enum ir_type type, struct ir_er
         return false;
     port->quant = ir_retyped_grid(port->graph->arena, grid, type);
     port->integer_port = true;
+    return true;
+}
+
+/* The caller only hands a state back, so it keeps its width, or its floats. */
+static bool make_integer_state(
+    const struct ir_state *state, enum ir_type type, struct ir_error *error)
+{
+    struct ir_value *input = state->input, *output = state->output;
+
+    if (!carries_reals(input) || !carries_reals(output) || nearest_with_grid(input) == NULL
+        || nearest_with_grid(output) == NULL)
+        return true;
+
+    enum ir_type own = nearest_with_grid(input)->quant->type;
+
+    if (!make_integer_port(input, ir_type_info(own)->bits > 8 ? own : type, error))
+        return false;
+    output->integer_port = true;
+    if (output->quant == NULL)
+        output->quant = input->quant;
+    return ir_restore_port_grid(output, input->quant, error);
+}
+
+bool ir_make_integer_ports(struct ir_graph *graph, enum ir_type type, struct ir_error *error)
+{
+    ir_state_list states = ir_states_of(graph->arena, graph);
+
+    IR_EACH (input, graph->inputs)
+        if (!ir_is_state_input(*input) && !make_integer_port(*input, type, error))
+            return false;
+    IR_EACH (output, graph->outputs)
+        if (!ir_is_state_output(*output) && !make_integer_port(*output, type, error))
+            return false;
+    IR_EACH (state, states)
+        if (!make_integer_state(state, type, error))
+            return false;
     return true;
 }

@@ -4,6 +4,7 @@
 
 #include "libcommon/layers/product.h"
 #include "libcommon/quant/draft.h"
+#include "libcommon/quant/states.h"
 
 /* Sharing a grid across ranges this far apart leaves the smaller one under 8 steps. */
 #define RUINOUS_RANGE_RATIO 32.0f
@@ -265,6 +266,9 @@ static const char *chosen_reason(const struct ir_outcome *o, const struct ir_qua
         return "it is among the layers most sensitive to quantization";
     if (layer->role == IR_ROLE_PRODUCT || layer->inputs.count == 0)
         return NULL;
+    IR_EACH (output, layer->outputs)
+        if (o->accumulates[(*output)->id] && o->draft->scheme->runs_float)
+            return "it carries state, in which rounding would build up";
     if (choices->float_tail && !layer->before_product)
         return "it is in the cheap tail after the last matrix product";
     if (choices->float_head && !layer->after_product)
@@ -324,6 +328,7 @@ void ir_choose_integer_layers(struct ir_outcome *o)
         IR_NEW(o->arena, bool, o->graph->value_limit),
         o->draft->statistics != NULL ? find_lasting_peaks(o) : NULL};
 
+    o->accumulates = ir_accumulating_values(o->arena, o->graph, &o->layers);
     o->is_integer = IR_NEW(o->arena, bool, o->layers.count);
     o->is_hazard = IR_NEW(o->arena, bool, o->layers.count);
     o->float_reason = IR_NEW(o->arena, const char *, o->layers.count);

@@ -13,6 +13,7 @@
 #include "libcommon/quant/figures.h"
 #include "libcommon/quant/prepare.h"
 #include "libcommon/quant/search.h"
+#include "libcommon/quant/states.h"
 
 enum { FEW_SAMPLES = 8, MOST_NAMED_HAZARDS = 3 };
 
@@ -189,6 +190,9 @@ struct ir_graph *ir_quantize_floats(struct ir_draft *draft, struct ir_error *err
     }
     if (!ir_quantize_prepare(graph, error))
         return NULL;
+    /* Statistics know only the tensors that the graph came with. */
+    if (options->samples != NULL && draft->scheme->runs_float && !ir_open_recurrences(graph, error))
+        return NULL;
     if (!has_work(graph, options)) {
         ir_quant_note(graph, "nothing to quantize: %s",
             draft->scheme->chip->is_given
@@ -202,17 +206,6 @@ struct ir_graph *ir_quantize_floats(struct ir_draft *draft, struct ir_error *err
         "give samples like those the model will see with -c DATA, or -c random for timing alone",
         "the model is in float, and the ranges of its activations are not known");
     return NULL;
-}
-
-static bool make_integer_ports(struct ir_graph *graph, enum ir_type type, struct ir_error *error)
-{
-    IR_EACH (input, graph->inputs)
-        if (!ir_make_integer_port(*input, type, error))
-            return false;
-    IR_EACH (output, graph->outputs)
-        if (!ir_make_integer_port(*output, type, error))
-            return false;
-    return true;
 }
 
 /* A bias's scale is a product of two, and a converted grid's comes from its whole range. */
@@ -235,7 +228,8 @@ static bool finish(struct ir_graph *graph, const struct ir_scheme *scheme, const
     struct ir_doc *section = ir_section_edit(graph, IR_STAGE_QUANT);
     const struct ir_doc *notes = ir_doc_get(section, "notes");
 
-    if (scheme->port_type != IR_UNDEFINED && !make_integer_ports(graph, scheme->port_type, error))
+    if (scheme->port_type != IR_UNDEFINED
+        && !ir_make_integer_ports(graph, scheme->port_type, error))
         return false;
     if (!check_scales(graph, error))
         return false;

@@ -181,7 +181,8 @@ static bool load_with_swapped_colours(const struct ir_samples *swapped, int64_t 
 
 bool ir_take_readings_swapped(struct check *c)
 {
-    struct ir_samples swapped = {c->samples->count, false, load_with_swapped_colours, c};
+    struct ir_samples swapped = {
+        c->samples->count, false, load_with_swapped_colours, c, c->samples->streams};
     struct ir_error ignored = {0};
     bool has_image = false;
 

@@ -1,6 +1,7 @@
 #include "libcommon/quant/search.h"
 
 #include "libcommon/graph/part.h"
+#include "libcommon/graph/state.h"
 #include "libcommon/layers/product.h"
 #include "libcommon/ops/build.h"
 #include "libcommon/partition/tail.h"
@@ -243,11 +244,24 @@ static bool try_refinements(struct ir_search *s)
     return true;
 }
 
+/* Where floats can run, what accumulates stays in float anyway. */
+static bool try_wide_states(struct ir_search *s)
+{
+    struct ir_candidate c = s->best;
+
+    c.choices.wide_states = true;
+    return c.draft->scheme->runs_float || c.draft->scheme->wide_activations == IR_UNDEFINED
+        || !ir_has_states(c.draft->graph) || sure_db(c.loss) >= AMPLE_DB
+        || consider(s, c, GAIN_FOR_FLOAT);
+}
+
 static bool choose_steps(struct ir_search *s)
 {
     const struct ir_scheme *scheme = s->best.draft->scheme;
     bool has_grids = scheme->activations != IR_UNDEFINED;
 
+    if (has_grids && !try_wide_states(s))
+        return false;
     if (sure_db(s->best.loss) < (has_grids ? FLAWLESS_DB : AMPLE_DB)
         && !(try_rewrites(s) && (!has_grids || try_ranges(s))))
         return false;

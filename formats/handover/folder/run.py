@@ -139,6 +139,14 @@ class Pipeline:
                 self.steps[part["file"]] = litert_step(part)
             elif part["file"] not in self.steps:
                 self.steps[part["file"]] = step_of(session(FOLDER / part["file"]))
+        self.reset()
+
+    def reset(self) -> None:
+        """Starts a stream: each state has its first value."""
+        self.state: Tensors = {}
+        for state in self.manifest["states"]:
+            shape, first = self.manifest["tensors"][state["input"]]["shape"], state["first"]
+            self.state[state["input"]] = np.reshape(first, shape) if first else np.zeros(shape)
 
     def run_part(self, part: dict[str, Any], tensors: Tensors) -> Tensors:
         results = self.steps[part["file"]]([tensors[name] for name in part["inputs"]])
@@ -146,10 +154,12 @@ class Pipeline:
         return {name: as_declared(value, name, self.manifest["tensors"][name]) for name, value in pairs}
 
     def trace(self, inputs: Tensors) -> Tensors:
-        """The inputs, the outputs, and every tensor between two parts."""
-        tensors = {name: as_declared(x, name, self.manifest["tensors"][name]) for name, x in inputs.items()}
+        """The inputs, the outputs, and every tensor between two parts. A state that is not given is carried."""
+        given = {**self.state, **inputs}
+        tensors = {name: as_declared(x, name, self.manifest["tensors"][name]) for name, x in given.items()}
         for part in self.parts:
             tensors.update(self.run_part(part, tensors))
+        self.state = {state["input"]: tensors[state["output"]] for state in self.manifest["states"]}
         return tensors
 
     def run(self, inputs: Tensors) -> Tensors:
@@ -201,7 +211,7 @@ def main() -> int:
         refuse("the folder has no samples: write the folder again with -c DATA")
     if arguments.save:
         inputs = load(arguments.input) if arguments.input else stored
-        read = {name for part in pipeline.parts for name in part["inputs"]}
+        read = {name for part in pipeline.parts for name in part["inputs"]} - set(pipeline.state)
         missing = [name for name in pipeline.manifest["inputs"] if name in read and name not in inputs]
         if missing:
             refuse(f"the samples lack the inputs {missing}")

@@ -24,10 +24,9 @@ static struct lite_tensor *unreshaped(struct lite_tensor *x)
 /* The input in whose memory LiteRT would put the result; NULL for none. */
 static struct lite_tensor *overwritten_by(const struct lite_operator *op)
 {
-    const struct lite_tensor *y = op->outputs.items[0];
+    const struct lite_tensor *y = may_overwrite(op) ? op->outputs.items[0] : NULL;
 
-    for (int i = 0; may_overwrite(op) && !y->is_port && i < IR_MIN(op->inputs.count, SHARED_INPUTS);
-         i++) {
+    for (int i = 0; y != NULL && !y->is_port && i < IR_MIN(op->inputs.count, SHARED_INPUTS); i++) {
         struct lite_tensor *x = op->inputs.items[i];
 
         if (x->producer != NULL && x->readers == 1

@@ -5,7 +5,7 @@
 #include "libcommon/graph/stage.h"
 
 /* What the schema asks of a buffer's data, so that kernels can read it where it lies. */
-enum { BUFFER_ALIGNMENT = 16, NEWEST_OLD_CODE = 127 };
+enum { BUFFER_ALIGNMENT = 16, NEWEST_OLD_CODE = 127, RESOURCE_TYPE = 13 };
 
 struct store {
     struct ir_arena *arena;
@@ -49,7 +49,8 @@ static int32_t number_of(struct store *s, struct lite_tensor *x)
             ir_flat_append(s->buffers), BUFFER_DATA, x->data, bytes, BUFFER_ALIGNMENT);
         ir_flat_put_int(table, TENSOR_BUFFER, ++s->buffer_count);
     }
-    ir_flat_put_int(table, TENSOR_TYPE, tflite_type_number(x->type));
+    ir_flat_put_int(
+        table, TENSOR_TYPE, x->is_resource ? RESOURCE_TYPE : tflite_type_number(x->type));
     ir_flat_put_int(table, TENSOR_IS_VARIABLE, x->is_variable);
     ir_flat_put_int(table, TENSOR_HAS_RANK, true);
     x->number = ++s->tensor_count;
@@ -113,10 +114,26 @@ static void put_ports(
     }
 }
 
+/* Each subgraph numbers its own tensors. */
+static void put_starting_subgraph(
+    struct store *s, struct ir_flat_draft *subgraph, const lite_operator_list *starting)
+{
+    struct ir_flat_draft *operators = ir_flat_put_tables(subgraph, SUBGRAPH_OPERATORS);
+
+    s->tensors = ir_flat_put_tables(subgraph, SUBGRAPH_TENSORS);
+    s->tensor_count = 0;
+    ir_flat_put_string(subgraph, SUBGRAPH_NAME, "first values");
+    put_tensors(s, subgraph, SUBGRAPH_INPUTS, &(lite_tensor_list){0});
+    put_tensors(s, subgraph, SUBGRAPH_OUTPUTS, &(lite_tensor_list){0});
+    IR_EACH (op, *starting)
+        put_operator(s, ir_flat_append(operators), *op);
+}
+
 static struct ir_flat_draft *draft_of(const struct lite_model *model)
 {
     struct ir_flat_draft *root = ir_flat_draft_new(model->arena);
-    struct ir_flat_draft *subgraph = ir_flat_append(ir_flat_put_tables(root, MODEL_SUBGRAPHS));
+    struct ir_flat_draft *subgraphs = ir_flat_put_tables(root, MODEL_SUBGRAPHS);
+    struct ir_flat_draft *subgraph = ir_flat_append(subgraphs);
     struct ir_flat_draft *signature = ir_flat_append(ir_flat_put_tables(root, MODEL_SIGNATURES));
     struct ir_flat_draft *operators = ir_flat_put_tables(subgraph, SUBGRAPH_OPERATORS);
     struct store s = {model->arena};
@@ -136,6 +153,8 @@ static struct ir_flat_draft *draft_of(const struct lite_model *model)
         ir_doc_string(ir_section(model->graph, IR_STAGE_SOURCE), "signature", "serving_default"));
     put_ports(&s, signature, SIGNATURE_INPUTS, &model->inputs);
     put_ports(&s, signature, SIGNATURE_OUTPUTS, &model->outputs);
+    if (model->starting.count > 0)
+        put_starting_subgraph(&s, ir_flat_append(subgraphs), &model->starting);
     return root;
 }
 

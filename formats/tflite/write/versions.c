@@ -114,6 +114,9 @@ static int by_more_than_data(const struct lite_operator *op, const struct lite_t
 
 int lite_version_of(const struct lite_operator *op)
 {
+    if (op->inputs.count == 0 || op->outputs.count == 0)
+        return op->version;
+
     const struct lite_tensor *x =
         op->inputs.items[op->code == BUILTIN_TRANSPOSE_CONV ? 2 : op->code == BUILTIN_SPLIT];
     const struct versions *v = &by_data[op->code];

@@ -80,8 +80,9 @@ bool ir_tflite_write(const struct ir_graph *graph, const char *path,
         && ir_lay_out_channels_last(copy, options->channels_last, error)
         && lite_write_nodes(&model);
 
-    if (ok) {
+    if (ok)
         lite_tidy(&model);
+    if (ok && (ok = lite_write_variables(&model))) {
         lite_guard_shared_memory(&model);
         note_differences(&model);
         ok = lite_store(&model, path);

@@ -21,7 +21,7 @@ struct lite_tensor {
     struct lite_operator *producer;
     struct lite_tensor *reals; /* its DEQUANTIZE, once there is one */
     struct lite_tensor *reshaped; /* while tidying, what a RESHAPE makes of it */
-    bool is_port, is_variable;
+    bool is_port, is_variable, is_resource;
     int readers, last_read, number; /* known once all operators are */
 };
 
@@ -34,11 +34,14 @@ struct lite_operator {
     struct ir_flat_draft *options;
 };
 
+typedef IR_LIST(struct lite_operator *) lite_operator_list;
+
 struct lite_model {
     const struct ir_graph *graph;
     struct ir_arena *arena;
     struct ir_error *error;
-    IR_LIST(struct lite_operator *) operators;
+    lite_operator_list operators;
+    lite_operator_list starting; /* a subgraph that gives the variables their first values */
     lite_tensor_list inputs, outputs;
     struct lite_tensor **tensors; /* by value id */
     struct ir_names constants; /* by their contents, and by what was made of a value */
@@ -95,7 +98,9 @@ bool lite_prepare(struct ir_graph *graph, bool float_form, struct ir_error *erro
 bool lite_write_nodes(struct lite_model *model);
 /* Merges Reshapes into their neighbours, and drops what is unused. */
 void lite_tidy(struct lite_model *model);
-/* After that: keeps LiteRT from overwriting a tensor that is still needed. */
+/* After that: turns the ports of each state into a variable. */
+bool lite_write_variables(struct lite_model *model);
+/* Last: keeps LiteRT from overwriting a tensor that is still needed. */
 void lite_guard_shared_memory(struct lite_model *model);
 int lite_version_of(const struct lite_operator *op);
 bool lite_store(struct lite_model *model, const char *path);

@@ -1,0 +1,23 @@
+/* What quantizing must do differently where a model feeds its results back. */
+#ifndef IR_QUANT_STATES_H
+#define IR_QUANT_STATES_H
+
+#include "libcommon/quant/roles.h"
+
+/*
+ * By value id: whether it lies on a way from a state to its next value that passes arithmetic and
+ * no product. Such a value is rounded anew in every step, so its errors build up.
+ */
+bool *ir_accumulating_values(
+    struct ir_arena *arena, const struct ir_graph *graph, const struct ir_quant_layers *layers);
+
+/*
+ * For a graph with state, where floats can run. Recurrent layers of a few steps become products and
+ * gates, and each product gets its own copy of an accumulating value, so that only that is rounded.
+ */
+bool ir_open_recurrences(struct ir_graph *graph, struct ir_error *error);
+
+/* Status 2: a step cannot be skipped, as a sample that stands alone is. */
+bool ir_reject_unusable_step(int64_t index, struct ir_error *error);
+
+#endif

@@ -1,0 +1,17 @@
+load common
+
+@test "state is carried through each file, and quantizing is judged with it" {
+  "$PYTHON" "$ROOT/tests/oracle/streams.py" closed_loop quantized
+}
+
+@test "generated C keeps its state, or the caller's" {
+  "$PYTHON" "$ROOT/tests/oracle/streams.py" firmware
+}
+
+@test "TFLite's variables and the hand-over carry state from its first value" {
+  "$PYTHON" "$ROOT/tests/oracle/streams.py" exports first_values
+}
+
+@test "sound and a table's rows are cut into frames" {
+  "$PYTHON" "$ROOT/tests/oracle/streams.py" sound table_windows
+}
