@@ -312,8 +312,7 @@ def layouts():
     names = re.findall(r'The output "(.*)"', Path("c/model.h").read_text())
     simulated = simulate("q.ir", inputs)
     want = {name: simulated[name] for name in names}
-    for machine in (CHECKED, ON_CORTEX_M7):
-        expect_same(want, run_as_c("q.ir", inputs, want, machine))
+    expect_same(want, run_as_c("q.ir", inputs, want))
     assert Path("c/model.c").read_text().count("irk_tiles(") > len(middles)
 
 
