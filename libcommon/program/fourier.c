@@ -1,30 +1,12 @@
-/* DFT and STFT, as a convolution of each frame with the transform's matrix. */
-#include "libcommon/program/products.h"
+/* DFT and STFT along the last axis of samples. */
+#include <math.h>
 
-/* A linear operator's matrix, input by output: what it makes of each unit vector. */
-static const float *responses(
-    struct ir_lowering *l, const struct ir_node *node, struct ir_shape shape)
-{
-    struct ir_tensor units = {IR_F32, shape,
-                         IR_NEW(l->arena, float, shape.dims[0] * shape.dims[0])},
-                     output = {0};
-    const struct ir_tensor *inputs[4] = {&units};
-    struct ir_error error = {0};
-
-    for (int64_t i = 0; i < shape.dims[0]; i++)
-        ((float *)units.data)[i * shape.dims[0] + i] = 1;
-    for (int i = 1; i < node->input_count; i++)
-        inputs[i] = ir_input_constant(node, i);
-    return ir_evaluate(
-               &(struct ir_call){node, inputs, node->input_count, &output, 1, l->arena, &error})
-        ? output.data
-        : NULL;
-}
+#include "libcommon/program/lowering.h"
 
 /* The samples in one frame, and from one frame to the next. False unless they are adjacent. */
 static bool find_frames(const struct ir_node *node, int64_t *length, int64_t *step)
 {
-    const struct ir_shape *shape = ir_input_shape(node, 0);
+    const struct ir_shape *shape = ir_input_shape(node, 0), *result = &node->outputs[0]->shape;
     int64_t axis = -2;
 
     if (ir_is(node, "STFT")) {
@@ -33,48 +15,73 @@ static bool find_frames(const struct ir_node *node, int64_t *length, int64_t *st
         return ir_constant_ints(node->inputs[1], step, 1) == 1;
     }
     ir_constant_ints(ir_input(node, 2), &axis, 1);
-    *length = *step = shape->dims[shape->rank - 2];
-    return shape->rank > 2 && (axis == -2 || axis == shape->rank - 2);
+    *step = shape->dims[shape->rank - 2];
+    if (ir_constant_ints(ir_input(node, 1), length, 1) != 1)
+        *length = ir_get_flag(node, "inverse") ? result->dims[result->rank - 2] : *step;
+    return axis == -2 || axis == shape->rank - 2;
+}
+
+static const float *roots_of_unity(struct ir_lowering *l, int64_t length, bool inverse)
+{
+    float *roots = IR_NEW(l->arena, float, 2 * length);
+
+    for (int64_t i = 0; i < length; i++) {
+        double angle = (inverse ? 2 : -2) * M_PI * (double)i / (double)length;
+
+        roots[2 * i] = (float)cos(angle);
+        roots[2 * i + 1] = (float)sin(angle);
+    }
+    return ir_keep(l, roots, IR_F32, 2 * length);
+}
+
+static const float *window_of(struct ir_lowering *l, const struct ir_node *node)
+{
+    const struct ir_tensor *window = ir_is(node, "STFT") ? ir_input_constant(node, 2) : NULL;
+
+    if (window == NULL)
+        return NULL;
+
+    struct ir_tensor reals = {
+        IR_F32, window->shape, IR_NEW(l->arena, float, ir_tensor_elements(window))};
+
+    ir_tensor_convert(window, &reals);
+    return ir_keep(l, reals.data, IR_F32, ir_tensor_elements(window));
 }
 
 bool ir_lower_fourier(struct ir_lowering *l, const struct ir_layer *layer)
 {
-    enum { LONGEST_FRAME = 4096 };
+    enum { LONGEST_FRAME = 65536 };
     const struct ir_node *head = layer->head;
-    struct ir_shape probe = *ir_input_shape(head, 0), result = head->outputs[0]->shape;
-    int time = ir_is(head, "STFT") ? 1 : probe.rank - 2;
-    int64_t length, step, parts = ir_shape_product(&probe, time + 1, probe.rank);
-    int64_t channels = ir_shape_product(&result, result.rank - 2, result.rank);
+    const struct ir_shape *shape = ir_input_shape(head, 0), *result = &head->outputs[0]->shape;
+    bool slides = ir_is(head, "STFT"), inverse = !slides && ir_get_flag(head, "inverse");
+    int time = slides ? 1 : shape->rank - 2;
+    int64_t length, step, parts = ir_shape_product(shape, time + 1, shape->rank);
 
-    if (layer->inputs.count > 1 || !find_frames(head, &length, &step)
-        || IR_MAX(length, channels / 2) > LONGEST_FRAME)
+    if (layer->inputs.count > 1 || !find_frames(head, &length, &step) || length > LONGEST_FRAME)
         return ir_refuse(l,
             "it is not along the last axis of samples, with constant frames of up to %d",
             LONGEST_FRAME);
 
-    int32_t depth = (int32_t)(length * parts), batches = (int32_t)ir_shape_product(&probe, 0, time);
-    struct irk_conv conv = {
-        .window = {{1, 1, (int32_t)(probe.dims[time] * parts)},
-            {1, 1, (int32_t)(ir_shape_elements(&result) / batches / channels)}, {1, 1, depth},
-            {1, 1, (int32_t)(IR_MIN(step, probe.dims[time]) * parts)}, {1, 1, 1}},
-        .batches = batches,
-        .groups = 1,
-        .inputs = 1,
-        .outputs = (int32_t)channels,
-        .input_steps = {0, 1},
-        .output_steps = {1, (int32_t)channels},
-        .input = ir_operand_of(l, head->inputs[0]).format,
-        .weights = {.bits = 32, .depth = depth},
-        .rescale = ir_real_rescale(l, layer)};
-    struct ir_value matrix = {.type = IR_F32, .shape = IR_SHAPE(depth, channels)};
-    struct ir_filter filter = {&matrix, .channels = channels, .depth = depth, .turned = true,
-        .group_channels = channels, .taps = 1};
+    bool gives_reals = result->dims[result->rank - 1] == 1;
+    struct ir_operand input = ir_operand_of(l, head->inputs[0]), output = ir_result_of(l, layer);
+    struct irk_fourier fourier = {
+        .batches = (int32_t)ir_shape_product(shape, 0, time),
+        .frames = slides ? (int32_t)result->dims[1] : 1,
+        .batch_step = (int32_t)(shape->dims[time] * parts),
+        .frame_step = (int32_t)(IR_MIN(step, shape->dims[time]) * parts),
+        .samples = (int32_t)IR_MIN(length, shape->dims[time]),
+        .parts = (int32_t)parts,
+        .length = (int32_t)length,
+        .bins = (int32_t)result->dims[result->rank - 2],
+        .points = (int32_t)(parts == 1 && length % 2 == 0 && !gives_reals ? length / 2 : length),
+        .gives_reals = gives_reals,
+        .gain = inverse ? 1 / (float)length : 1,
+        .roots = roots_of_unity(l, length, inverse),
+        .window = window_of(l, head),
+        .input = input.format,
+        .output = output.format,
+    };
 
-    for (int axis = 0; axis <= time; axis++)
-        probe.dims[axis] = axis == 0 ? depth : axis == time ? length : 1;
-    if (!l->measuring && (matrix.data = (void *)responses(l, head, probe)) == NULL)
-        return ir_refuse(l, "its matrix cannot be worked out");
-    return IR_EMIT(l, "conv_float", &conv, ir_operand_of(l, head->inputs[0]),
-        (struct ir_operand){IR_IN_ARRAY, .array = ir_real_weights(l, &filter).data},
-        ir_result_of(l, layer), ir_borrow(l, 4 * (int64_t)depth));
+    return IR_EMIT(l, "fourier", &fourier, input, output,
+        ir_borrow(l, 4 * (int64_t)sizeof(float) * fourier.points));
 }

@@ -77,6 +77,11 @@ FIELDS(reduce, PART(lanes, lanes), ONE(reduction), ONE(rounding), PART(scale, mu
 #define OWNER struct irk_rank
 FIELDS(rank, PART(lanes, lanes), ONE(best), ONE(largest), ONE(last_of_equals), ONE(precedes), EDGES)
 #undef OWNER
+#define OWNER struct irk_fourier
+FIELDS(fourier, ONE(batches), ONE(frames), ONE(batch_step), ONE(frame_step), ONE(samples),
+    ONE(parts), ONE(length), ONE(bins), ONE(points), ONE(gives_reals), ONE(gain), ONE(roots),
+    ONE(window), EDGES)
+#undef OWNER
 #define OWNER struct irk_cumulate
 FIELDS(cumulate, PART(lanes, lanes), ONE(exclusive), ONE(reverse), ONE(on_reals),
     ONE(on_integers), ONE(start), EDGES)
@@ -229,6 +234,7 @@ FIELDS(pairs, PART(plain, binary_fixed), ONE(rows), ONE(loop))
     K(reduce, reduce, 2, 1800) \
     K(rank, rank, 3, 2200) \
     K(cumulate, cumulate, 2, 700) \
+    K(fourier, fourier, 3, 1900) \
     K(lookup, lookup, 2, 100) \
     K(interpolate, interpolate, 2, 300) \
     K(unary, unary, 2, 600) \

@@ -34,7 +34,8 @@ bool ir_refuse(struct ir_lowering *l, const char *format, ...)
 static bool rounds_to_float32(const char *name, const void *layer)
 {
     static const char *const always[] = {"conv_float", "pool", "reduce", "unary", "standardize",
-        "unit_length", "determinant", "top_boxes", "regions", "warp", "resize", "recurrent"};
+        "unit_length", "determinant", "top_boxes", "regions", "warp", "resize", "recurrent",
+        "fourier"};
 
     for (int i = 0; i < IR_COUNT(always); i++)
         if (strcmp(name, always[i]) == 0)

@@ -15,3 +15,7 @@ load common
 @test "sound and a table's rows are cut into frames" {
   "$PYTHON" "$ROOT/tests/oracle/streams.py" sound table_windows
 }
+
+@test "generated C transforms as numpy does, at any length" {
+  "$PYTHON" "$ROOT/tests/oracle/fourier.py"
+}

@@ -35,6 +35,7 @@ void irk_determinant(
     const struct irk_determinant *layer, const void *input, void *output, void *scratch);
 /* `values` may be NULL. */
 void irk_rank(const struct irk_rank *layer, const void *input, void *indices, void *values);
+void irk_fourier(const struct irk_fourier *layer, const void *input, void *output, void *scratch);
 void irk_cumulate(const struct irk_cumulate *layer, const void *input, void *output);
 
 /* Up to `irk_unit_length`, the output may be an input with as many elements of the same size. */
