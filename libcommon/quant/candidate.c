@@ -14,10 +14,11 @@ const char *ir_describe_candidate(struct ir_arena *arena, const struct ir_candid
     if (c->draft->scheme->activations == IR_UNDEFINED)
         return ir_format(arena, "weights alone%s%s%s", c->equalizes ? ", equalization" : "",
             refinements[c->refinement], mixing);
-    return ir_format(arena, "mse ranges with caution %g%s%s%s%s%s%s%s", choices->rule.caution,
+    return ir_format(arena, "mse ranges with caution %g%s%s%s%s%s%s%s%s", choices->rule.caution,
         c->scales_features ? ", scaled features" : "", c->equalizes ? ", equalization" : "",
         refinements[c->refinement], choices->float_head ? ", float head" : "",
-        choices->float_tail ? ", float tail" : "", c->splits_tail ? ", split scales" : "", mixing);
+        choices->float_tail ? ", float tail" : "", c->splits_tail ? ", split scales" : "",
+        choices->wide_states ? ", 16-bit state" : "", mixing);
 }
 
 static bool has_integer_product(const struct ir_outcome *o)

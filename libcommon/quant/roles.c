@@ -39,11 +39,6 @@ static bool is_move(const struct ir_node *node)
     return ir_input(node, 0) != NULL && ir_input(node, 0)->type == IR_F32;
 }
 
-bool ir_stays_in_range(const struct ir_node *node)
-{
-    return is_move(node) || gathers_by(node, IR_AVERAGES);
-}
-
 static enum ir_role role_of(const struct ir_layer *layer)
 {
     const struct ir_node *head = layer->head;

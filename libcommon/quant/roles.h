@@ -42,7 +42,5 @@ bool *ir_layer_edges(
 bool ir_is_activation(const struct ir_value *value);
 /* Whether the node only moves the elements of that input. */
 bool ir_moves_input(const struct ir_node *node, int index);
-/* Whether the node only moves, picks or averages elements. */
-bool ir_stays_in_range(const struct ir_node *node);
 
 #endif
