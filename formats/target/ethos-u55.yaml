@@ -112,6 +112,11 @@ operators:
   Slice:
     source: S, V
     require: [constant_parameters, steps >= 1]
+  Gather:
+    source: V
+    require:
+      - check: constant[1] and (input_ranks[1] == 0 or product(second_shape) == 1)
+        means: one constant index, which makes it a slice
   Pad:
     source: S, V
     require:

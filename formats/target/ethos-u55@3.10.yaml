@@ -127,6 +127,6 @@ operators:
     source: S3
     assumed: true
     fix: Vela takes only TFLite's own quantized LSTM
-  ReduceSum, ReduceMax, ReduceMin, Tile, Elu, Gelu, Log, Sqrt, Reciprocal: null
+  ReduceSum, ReduceMax, ReduceMin, Tile, Elu, Gelu, Log, Sqrt, Reciprocal, Gather: null
 
 quantization: {per_channel_dense: false}

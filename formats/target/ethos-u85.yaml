@@ -44,7 +44,7 @@ operators:
     require: ["attribute('select_last_index', 0) == 0"]
   Gather:
     source: S, V
-    require: [axis == 0]
+    require: ["axis == 0 or constant[1] and (input_ranks[1] == 0 or product(second_shape) == 1)"]
   Transpose: {source: "S, V"}
   Resize:
     source: S, V

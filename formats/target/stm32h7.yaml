@@ -107,6 +107,7 @@ quantization:
   source: S
   assumed: [arithmetic, shared_scale]
   activation_bits: [8]
+  weight_bits: [8]
   shared_scale: [MaxPool]
   fixed_scale: null
   arithmetic: {rescale: double-rounding, add: fixed-point, mean: fixed-point, softmax: fixed-point}

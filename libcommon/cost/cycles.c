@@ -75,7 +75,8 @@ double ir_array_cycles(
         return 0;
 
     double passes = fmax(element_work[work->kind].per_input * elements_read(work), work->outputs);
-    double cycles = (passes + (double)work->partials * work->outputs) / (double)array->lanes;
+    double cycles = (passes + (double)work->partials * work->outputs) * array->lane_cycles
+        / (double)array->lanes;
 
     if (work->macs > 0) {
         /* Wider operands go through the multipliers in parts. */

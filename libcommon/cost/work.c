@@ -253,6 +253,8 @@ static void fit_to_device(
         work->partials = IR_CEIL_DIV(weights->shape.dims[IR_ROW_AXIS], rows);
     if (device->concat_in_pairs && ir_has_trait(node, IR_JOINS))
         work->partials = IR_MAX(node->input_count - 2, 0);
+    if (work->kind == IR_LAYER_SOFTMAX)
+        work->partials = device->softmax_steps - 1;
 }
 
 struct ir_layer_work ir_work_of_node(const struct ir_node *node, const struct ir_machine *device)
@@ -303,6 +305,7 @@ struct ir_layer_work ir_work_of_layer(const struct ir_layer *layer, const struct
             continue;
         count_constants(&work, *node, device);
         can_cut = can_cut && is_elementwise(*node);
+        work.partials += device != NULL && device->chains_in_steps && work.kind == IR_LAYER_UNARY;
     }
     if (can_cut)
         can_cut = ir_shape_equal(&layer->outputs.items[0]->shape, result_shape(layer->head));

@@ -32,7 +32,7 @@ struct ir_layer_work {
     int64_t weight_bytes;
     /*
      * Results of the output's shape that the device makes first, each as a layer of its own: the
-     * sums of a kernel's parts, or a Concat's earlier joins.
+     * sums of a kernel's parts, a Concat's earlier joins, or the steps of a chain or a Softmax.
      */
     int64_t partials;
     double decisions; /* the forks that a forest's samples pass */

@@ -36,6 +36,7 @@ static const char *const describable_machines[] = {"cpu", "tiled", "dataflow", N
     X(channel_multiple, INT, 1, 1, 1024, "a convolution's weights are padded to so many channels") \
     X(depthwise_macs, INT, 0, 0, 1e9, "MACs a cycle in a depthwise layer; 0: one for each output") \
     X(lanes, INT, 8, 1, 65536, "elements a cycle for pooling, arithmetic and rescaling") \
+    X(lane_cycles, REAL, 1, 0.001, 1e4, "cycles that a lane takes for one element") \
     X(efficiency, REAL, 1, 0.001, 1, "the share of these rates that is sustained")
 
 #define MACHINE_KEYS(X) \
@@ -65,6 +66,8 @@ static const char *const describable_machines[] = {"cpu", "tiled", "dataflow", N
     X(prefetches_weights, BOOL, 0, 0, 0, "weights stream into sram while earlier layers run") \
     X(fuses_elementwise, BOOL, 0, 0, 0, "an elementwise layer runs inside the one before it") \
     X(concat_in_pairs, BOOL, 0, 0, 0, "a Concat takes in one more input with each layer") \
+    X(chains_in_steps, BOOL, 0, 0, 0, "each node of an elementwise chain is a layer of its own") \
+    X(softmax_steps, INT, 1, 1, 1024, "the layers that a Softmax takes") \
     X(whole_rows, BOOL, 0, 0, 0, "tiles are cut only by rows and output channels") \
     X(packed_input_limit, INT, 0, 0, 65536, "a first layer with more outputs gets padded inputs") \
     X(cascade_layers, INT, 1, 1, IR_MAX_FUSED, "the most layers that run together in stripes")

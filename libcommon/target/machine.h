@@ -24,7 +24,7 @@ struct ir_mac_array {
     int64_t inputs, outputs, pixels, passes;
     bool packs_kernel, expands_groups;
     int64_t kernel_rows, channel_multiple, depthwise_macs, lanes;
-    double efficiency;
+    double efficiency, lane_cycles;
     int activation_bits; /* at which it has these rates: 16 where activations stay floats */
 };
 
@@ -62,8 +62,8 @@ struct ir_machine {
     double sram_gb_s, external_gb_s, flash_gb_s, link_gb_s, chip_link_gb_s;
 
     bool buffer_keeps_tensors, resident_weights, prefetches_weights, fuses_elementwise;
-    bool copies_weights, concat_in_pairs, whole_rows;
-    int64_t cascade_layers, packed_input_limit;
+    bool copies_weights, concat_in_pairs, chains_in_steps, whole_rows;
+    int64_t cascade_layers, softmax_steps, packed_input_limit;
 
     struct ir_calibration calibration;
 };

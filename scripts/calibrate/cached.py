@@ -25,20 +25,23 @@ class Models:
             data = subprocess.run(command, input=data, stdout=subprocess.PIPE, check=True).stdout
         return data
 
-    def quantized(self, model: str, target: str, *flags: str) -> Path:
-        path = self.build / "calibrate" / f"{'_'.join((model, target, *flags))}.ir"
+    def quantized(self, model: str, target: str, *flags: str, whole: bool = False) -> Path:
+        """`model` is a TFLite file in the folder, an ONNX file's path, or a name from networks.py."""
+        path = self.build / "calibrate" / f"{'_'.join((Path(model).name, target, *flags))}.ir"
         if path.exists() and not model.endswith(".tflite"):
             return path
         path.parent.mkdir(parents=True, exist_ok=True)
-        crop, save = ["ircrop", "-t", target], ["-o", str(path)]
+        crop, save = ["ircrop", "-t", target, *(["--no-split"] if whole else [])], ["-o", str(path)]
+        quantize = ["irquant", "-c", "random", "--method", "minmax", *flags, *save]
         if model.endswith(".tflite"):
             self.pipe(["tflite2ir", str(self.folder / model)], [*crop, "--keep-small", *save])
-            return path
-        source = path.with_suffix(".onnx")
-        networks.write(model, source)
-        quantize = ["irquant", "-c", "random", "--method", "minmax", *flags, *save]
-        self.pipe(["onnx2ir", str(source)], crop, quantize)
-        source.unlink()
+        elif model.endswith(".onnx"):
+            self.pipe(["onnx2ir", model], crop, quantize)
+        else:
+            source = path.with_suffix(".onnx")
+            networks.write(model, source)
+            self.pipe(["onnx2ir", str(source)], crop, quantize)
+            source.unlink()
         return path
 
     def report(self, path: Path, *flags: str) -> Any:

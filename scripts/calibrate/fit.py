@@ -2,9 +2,10 @@
 
 The fit is least squares on logarithms, with each constant pulled towards a prior that follows
 from the hardware. A target with three or more figures is also fitted without each in turn, and
-that leave-one-out error is its label. One with fewer takes the array efficiency and the cost of
+those errors make its label. One with fewer takes the array efficiency and the cost of
 a layer from the others, and fits only its DRAM's sustained rate. Figures whose use is "check"
-are never fitted, so their errors count in the label as they are.
+are never fitted, so their errors count in the label as they are. One that is "shaped" is not fitted
+either, but a key of the machine was chosen for it alone, so it does not count.
 
 The IRs are kept in BUILD/calibrate; remove them after changing a network or operator rules.
 """
@@ -12,6 +13,7 @@ The IRs are kept in BUILD/calibrate; remove them after changing a network or ope
 from __future__ import annotations
 
 import csv
+import json
 import re
 import subprocess
 from dataclasses import dataclass
@@ -34,6 +36,7 @@ class Constant:
     prior: float
     highest: float = np.inf  # the hardware's peak
     file: str = ""  # the target that holds it, when that is another
+    is_whole: bool = False
 
 
 EFFICIENCY = Constant("array.efficiency", 0.7, 1)
@@ -52,11 +55,8 @@ CONSTANTS = {
         Constant("flash_gb_s", 0.38),
         Constant("external_gb_s", 0.3, 0.4),
     ],
-    "ethos-u55": [
-        EFFICIENCY,
-        Constant("layer_cycles", 1000),
-        Constant("sram_gb_s", 3, 4),
-    ],
+    "ethos-u55": [Constant("call_us", 20)],  # vela.py fits the NPU's own
+    "ethos-u65": [],
     "stm32h747i-disco": [
         Constant("cpu.mac_cycles", 1, file="stm32h7"),
         Constant("cpu.depthwise_cycles", 3, file="stm32h7"),
@@ -64,36 +64,39 @@ CONSTANTS = {
         Constant("cpu.miss_cycles", 0.3, file="stm32h7"),
     ],
     "ti-am62a": [Constant("external_gb_s", 7, 14.9)],
-    "ethos-u65": [Constant("external_gb_s", 3.75, 7.5)],
     "rk3588": [Constant("external_gb_s", 12, 34)],
 }
 
 Settings = dict[str, float]
 
 
-class Figure:
-    """One published figure, and a process that estimates it under any settings."""
+class Estimator:
+    """A process that estimates one IR's latency and frame rate under any settings."""
 
-    def __init__(self, row: dict[str, str], models: Models) -> None:
-        self.target, self.model, self.metric = row["target"], row["model"], row["metric"]
-        self.value, self.setting = float(row["value"]), row["setting"]
-        self.is_fitted = row["use"] == "fit"
-        self.process = subprocess.Popen(
-            [models.build / "calibrate/estimate", models.quantized(self.model, self.target)],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            text=True,
-        )
+    def __init__(self, models: Models, ir: Path, target: str) -> None:
+        command = [str(models.build / "calibrate/estimate"), str(ir), target]
+        self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
         self.answer = cache(self.ask)
 
-    def ask(self, line: str) -> float:
+    def ask(self, line: str) -> dict[str, float]:
         assert self.process.stdin is not None and self.process.stdout is not None
-        print(self.setting, line, file=self.process.stdin, flush=True)
-        latency, fps = map(float, self.process.stdout.readline().split())
-        return fps if self.metric == "fps" else latency
+        print(line, file=self.process.stdin, flush=True)
+        return dict(
+            zip(("latency_ms", "fps"), map(float, self.process.stdout.readline().split()), strict=True)
+        )
+
+
+class Figure:
+    """One figure to set the estimates beside: a row like those of figures.tsv."""
+
+    def __init__(self, row: dict[str, str], estimator: Estimator) -> None:
+        self.target, self.model, self.metric = row["target"], row["model"], row["metric"]
+        self.value, self.setting, self.use = float(row["value"]), row["setting"], row["use"]
+        self.is_fitted, self.estimator = self.use == "fit", estimator
 
     def estimate(self, settings: Settings) -> float:
-        return self.answer(" ".join(f"{key}={value:.6g}" for key, value in settings.items()))
+        words = (f"{key}={value:.6g}" for key, value in settings.items())
+        return self.estimator.answer(" ".join((self.setting, *words)))[self.metric]
 
     def error(self, settings: Settings) -> float:
         ratio = self.estimate(settings) / self.value
@@ -106,8 +109,8 @@ def fit(constants: list[Constant], figures: list[Figure], fixed: Settings) -> Se
     highest = np.log([constant.highest for constant in constants])
 
     def settings_at(point: np.ndarray) -> Settings:
-        values = (float(f"{value:.3g}") for value in np.exp(point))
-        return fixed | {c.key: value for c, value in zip(constants, values, strict=True)}
+        pairs = zip(constants, np.exp(point), strict=True)
+        return fixed | {c.key: float(f"{value:.0f}" if c.is_whole else f"{value:.3g}") for c, value in pairs}
 
     def residuals(point: np.ndarray) -> np.ndarray:
         misses = np.log([f.estimate(settings_at(point)) / f.value for f in figures])
@@ -129,7 +132,13 @@ def fit(constants: list[Constant], figures: list[Figure], fixed: Settings) -> Se
     return settings_at(point)
 
 
-def rewrite(target: str, values: Settings, calibration: str = "") -> None:
+def errors_text(figures: int, left_out: list[float]) -> str:
+    middle, worst = (median(left_out), max(left_out)) if left_out else (0, 0)
+    return f"figures: {figures}, median_error: {middle:.3g}, worst_error: {worst:.3g}"
+
+
+def rewrite(target: str, values: Settings, boards: str = "", compiler: str = "") -> None:
+    """Either part of the calibration stays as it is unless it is given."""
     path = HARDWARE / f"{target}.yaml"
     text = path.read_text()
     for key, value in values.items():
@@ -138,20 +147,17 @@ def rewrite(target: str, values: Settings, calibration: str = "") -> None:
         text, count = re.subn(line, rf"\g<1>{value:g}", text)
         if count != 1:
             raise SystemExit(f"{path} has no line for {key} that is marked fitted or shared")
-    if calibration:
-        text = re.sub(r"(?m)^calibration: .*\n", "", text) + f"calibration: {{{calibration}}}\n"
-    path.write_text(text)
+    old = re.search(r"(?m)^calibration: \{(.*?)(?:,\n  compiler: \{(.*)\})?\}\n", text)
+    assert old is not None, f"{path} has no calibration"
+    boards, compiler = boards or old[1], compiler or old[2]
+    second = f",\n  compiler: {{{compiler}}}" if compiler else ""
+    path.write_text(text.replace(old[0], f"calibration: {{{boards}{second}}}\n"))
 
 
 def save(target: str, settings: Settings, figures: int, left_out: list[float]) -> None:
     elsewhere = {c.key for c in CONSTANTS.get(target, []) if c.file}
-    # Zeros replace the errors of a target that this one extends.
-    middle, worst = (median(left_out), max(left_out)) if left_out else (0, 0)
-    rewrite(
-        target,
-        {key: value for key, value in settings.items() if key not in elsewhere},
-        f"figures: {figures}, median_error: {middle:.3g}, worst_error: {worst:.3g}",
-    )
+    own = {key: value for key, value in settings.items() if key not in elsewhere}
+    rewrite(target, own, boards=errors_text(figures, left_out))
 
 
 def judge(figures: list[Figure], constants: list[Constant], settings: Settings) -> list[float]:
@@ -160,7 +166,9 @@ def judge(figures: list[Figure], constants: list[Constant], settings: Settings) 
     left_out = []
     for figure in figures:
         remark = "-"
-        if not figure.is_fitted:
+        if figure.use == "shaped":
+            remark = "a key was chosen for it"
+        elif not figure.is_fitted:
             left_out.append(figure.error(settings))
             remark = "never fitted"
         elif len(fitted) >= ENOUGH_FIGURES:
@@ -174,14 +182,21 @@ def judge(figures: list[Figure], constants: list[Constant], settings: Settings) 
     return left_out
 
 
-def fit_all(figures: list[Figure]) -> dict[str, Settings]:
+def fitted_to_vela(models: Models) -> Settings:
+    hardware = json.loads(models.pipe(["ircrop", "-t", "ethos-u55", "--show-target"]))["hardware"]
+    return {"array.efficiency": hardware["array"]["efficiency"], "layer_cycles": hardware["layer_cycles"]}
+
+
+def fit_all(figures: list[Figure], models: Models) -> dict[str, Settings]:
     fitted: dict[str, Settings] = {}
-    tiled: list[Settings] = []
+    tiled = [fitted_to_vela(models)]
     for target, constants in CONSTANTS.items():
+        if all(figure.target != target for figure in figures):
+            continue
         own = [figure for figure in figures if figure.target == target and figure.is_fitted]
-        shared = SHARED if len(own) < ENOUGH_FIGURES else ()
+        shared = SHARED if 0 < len(own) < ENOUGH_FIGURES else ()
         fixed = {key: float(f"{geometric_mean(s[key] for s in tiled):.3g}") for key in shared}
-        fitted[target] = fit(constants, own, fixed)
+        fitted[target] = fit(constants, own, fixed) if constants else {}
         if EFFICIENCY in constants:
             tiled.append(fitted[target])
         for constant in constants:
@@ -193,12 +208,17 @@ def fit_all(figures: list[Figure]) -> dict[str, Settings]:
 def main() -> None:
     parser = parser_for(__doc__)
     parser.add_argument("--write", action="store_true", help="update formats/target/hardware")
+    parser.add_argument("--skip", action="append", default=[], metavar="PREFIX", help="leave these targets")
     arguments = parser.parse_args()
     models = Models(arguments.build, arguments.models)
     with Path(__file__).with_name("figures.tsv").open() as table:
-        figures = [Figure(row, models) for row in csv.DictReader(table, delimiter="\t")]
+        figures = [
+            Figure(row, Estimator(models, models.quantized(row["model"], row["target"]), row["target"]))
+            for row in csv.DictReader(table, delimiter="\t")
+            if not row["target"].startswith(tuple(arguments.skip))
+        ]
 
-    fitted = fit_all(figures)
+    fitted = fit_all(figures, models)
     errors: list[float] = []
     print(f"{'target':17}{'model':23}{'metric':11}    board  estimate  error  left out")
     for target, settings in fitted.items():

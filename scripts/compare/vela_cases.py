@@ -48,7 +48,11 @@ def case(op: str, *operands: Shape | np.ndarray | None, results: int = 1, **attr
     graph = helper.make_graph(
         [helper.make_node(op, [name for name, _ in named], outputs, **attributes)],
         op,
-        [helper.make_tensor_value_info(n, onnx.TensorProto.FLOAT, x) for n, x in named if isinstance(x, tuple)],
+        [
+            helper.make_tensor_value_info(n, onnx.TensorProto.FLOAT, x)
+            for n, x in named
+            if isinstance(x, tuple)
+        ],
         [helper.make_empty_tensor_value_info(name) for name in outputs],
         [numpy_helper.from_array(x, n) for n, x in named if isinstance(x, np.ndarray)],
     )
@@ -81,9 +85,18 @@ def convolutions() -> Iterator[Case]:
     for group in (1, 8):
         for strides in ([1, 1], [2, 1], [3, 3], [4, 4], [1, 5], [7, 1]):
             for pad in (0, 1, 2):
-                yield case("Conv", plane, weights(8, 8 // group, 5, 5), group=group, strides=strides, pads=[pad] * 4)
+                yield case(
+                    "Conv", plane, weights(8, 8 // group, 5, 5), group=group, strides=strides, pads=[pad] * 4
+                )
         for stride, dilation in ((1, 2), (1, 3), (2, 2), (4, 2), (1, 11)):
-            yield case("Conv", plane, weights(8, 8 // group, 3, 3), group=group, strides=[stride] * 2, dilations=[dilation] * 2)
+            yield case(
+                "Conv",
+                plane,
+                weights(8, 8 // group, 3, 3),
+                group=group,
+                strides=[stride] * 2,
+                dilations=[dilation] * 2,
+            )
         for kernel in ((64, 1), (65, 1), (1, 100), (70, 70)):
             yield case("Conv", (1, 8, 72, 100), weights(8, 8 // group, *kernel), group=group)
         for stride in (1, 4):
@@ -101,7 +114,9 @@ def convolutions() -> Iterator[Case]:
     for strides in ([1, 1], [2, 2], [1, 2], [2, 1], [3, 3], [4, 4]):
         for size, pad in ((2, 0), (3, 0), (3, 1), (4, 1)):
             yield case("ConvTranspose", IMAGE, weights(8, 4, size, size), strides=strides, pads=[pad] * 4)
-    yield case("ConvTranspose", IMAGE, weights(8, 4, 3, 3), strides=[2, 2], pads=[1] * 4, output_padding=[1, 1])
+    yield case(
+        "ConvTranspose", IMAGE, weights(8, 4, 3, 3), strides=[2, 2], pads=[1] * 4, output_padding=[1, 1]
+    )
     yield case("ConvTranspose", IMAGE, weights(8, 4, 1, 1), strides=[2, 2])
     yield case("ConvTranspose", IMAGE, weights(8, 4, 3, 3), dilations=[2, 2])
     yield case("ConvTranspose", IMAGE, weights(8, 1, 2, 2), strides=[2, 2], group=8)
@@ -130,7 +145,17 @@ def products() -> Iterator[Case]:
 
 def pools() -> Iterator[Case]:
     for op in ("MaxPool", "AveragePool"):
-        for size, stride, pad in ((2, 2, 0), (3, 1, 1), (3, 2, 1), (4, 4, 0), (5, 4, 2), (6, 4, 1), (7, 1, 3), (9, 1, 4), (13, 1, 6)):
+        for size, stride, pad in (
+            (2, 2, 0),
+            (3, 1, 1),
+            (3, 2, 1),
+            (4, 4, 0),
+            (5, 4, 2),
+            (6, 4, 1),
+            (7, 1, 3),
+            (9, 1, 4),
+            (13, 1, 6),
+        ):
             yield case(op, (1, 8, 24, 24), kernel_shape=[size] * 2, strides=[stride] * 2, pads=[pad] * 4)
         yield case(op, IMAGE, kernel_shape=[3, 3], strides=[2, 2], ceil_mode=1)
         yield case(op, IMAGE, kernel_shape=[5, 5], strides=[5, 5], ceil_mode=1)
@@ -140,7 +165,14 @@ def pools() -> Iterator[Case]:
         for kernel in ([256, 2], [257, 2], [2, 290]):
             yield case(op, (1, 2, 300, 300), kernel_shape=kernel)
     for size, stride in ((3, 1), (3, 2), (9, 1), (5, 4)):
-        yield case("AveragePool", IMAGE, kernel_shape=[size] * 2, strides=[stride] * 2, pads=[size // 2] * 4, count_include_pad=1)
+        yield case(
+            "AveragePool",
+            IMAGE,
+            kernel_shape=[size] * 2,
+            strides=[stride] * 2,
+            pads=[size // 2] * 4,
+            count_include_pad=1,
+        )
     for op in ("GlobalAveragePool", "GlobalMaxPool"):
         for shape in (IMAGE, (1, 8, 12), (2, 8, 6, 6), (1, 2, 300, 300), (1, 2, 2, 5000), (1, 2, 4, 4, 4)):
             yield case(op, shape)
@@ -153,19 +185,57 @@ def reductions() -> Iterator[Case]:
         for shape in ((1, 12, 8), (3, 12, 8), (12, 8), (2, 4, 6, 8), (1, 2, 3, 4, 5), (1, 2, 5000)):
             for axis in (1, -1):
                 yield case(op, shape, ints(axis), keepdims=0)
-    for shape, axis in ((IMAGE, 1), (IMAGE, 2), (IMAGE, 3), ((1, 127), 1), ((1, 128), 1), ((5, 10), 1), ((1, 6, 5), 1)):
+    for shape, axis in (
+        (IMAGE, 1),
+        (IMAGE, 2),
+        (IMAGE, 3),
+        ((1, 127), 1),
+        ((1, 128), 1),
+        ((5, 10), 1),
+        ((1, 6, 5), 1),
+    ):
         yield on_codes(case("ArgMax", shape, axis=axis, keepdims=0))
     yield on_codes(case("ArgMax", IMAGE, axis=1, select_last_index=1))
     yield on_codes(case("ArgMin", IMAGE, axis=1))
-    for shape, axis in (((1, 10), 1), ((5, 10), 0), (IMAGE, 1), (IMAGE, 2), (IMAGE, 3), ((1, 3, 256, 256), 1), ((1, 70000, 2), 2),
-                        ((1, 60000, 2), 2), ((3, 4, 5, 6), 3), ((1, 70000), 1)):
+    for shape, axis in (
+        ((1, 10), 1),
+        ((5, 10), 0),
+        (IMAGE, 1),
+        (IMAGE, 2),
+        (IMAGE, 3),
+        ((1, 3, 256, 256), 1),
+        ((1, 70000, 2), 2),
+        ((1, 60000, 2), 2),
+        ((3, 4, 5, 6), 3),
+        ((1, 70000), 1),
+    ):
         yield case("Softmax", shape, axis=axis)
     yield case("LogSoftmax", (1, 10))
 
 
 def elementwise() -> Iterator[Case]:
-    for op in ("Abs", "Neg", "Relu", "LeakyRelu", "Elu", "Gelu", "Sigmoid", "HardSigmoid", "Tanh", "HardSwish", "Exp", "Log",
-               "Sqrt", "Reciprocal", "Erf", "Softplus", "Selu", "Mish", "Sin", "Floor"):
+    for op in (
+        "Abs",
+        "Neg",
+        "Relu",
+        "LeakyRelu",
+        "Elu",
+        "Gelu",
+        "Sigmoid",
+        "HardSigmoid",
+        "Tanh",
+        "HardSwish",
+        "Exp",
+        "Log",
+        "Sqrt",
+        "Reciprocal",
+        "Erf",
+        "Softplus",
+        "Selu",
+        "Mish",
+        "Sin",
+        "Floor",
+    ):
         yield case(op, IMAGE)
     yield after("Sqrt", case("Reciprocal", IMAGE))
     yield case("Elu", IMAGE, alpha=0.5)
@@ -190,13 +260,19 @@ def elementwise() -> Iterator[Case]:
 def moves() -> Iterator[Case]:
     for order in permutations(range(4)):
         yield case("Transpose", (2, 3, 4, 5), perm=order)
-    for shape, order in (((2, 3, 4, 5, 6), (4, 2, 0, 3, 1)), ((1, 2, 3, 4, 5, 2), (0, 1, 4, 2, 5, 3)), ((1, 70000, 2), (0, 2, 1)),
-                         ((2, 2, 300, 300), (2, 1, 0, 3)), ((1, 300, 300, 2), (0, 2, 1, 3))):
+    for shape, order in (
+        ((2, 3, 4, 5, 6), (4, 2, 0, 3, 1)),
+        ((1, 2, 3, 4, 5, 2), (0, 1, 4, 2, 5, 3)),
+        ((1, 70000, 2), (0, 2, 1)),
+        ((2, 2, 300, 300), (2, 1, 0, 3)),
+        ((1, 300, 300, 2), (0, 2, 1, 3)),
+    ):
         yield case("Transpose", shape, perm=order)
     for axis in range(4):
         yield case("Concat", IMAGE, IMAGE, axis=axis)
         yield case("Split", (2, 8, 12, 12), axis=axis, num_outputs=2, results=2)
         yield case("Gather", (2, 8, 12, 12), ints(1, 0, 1), axis=axis)
+        yield case("Gather", (2, 8, 12, 12), np.array(1, np.int64), axis=axis)
         for start, end, step in ((1, 5, 1), (0, 6, 2), (-1, -100, -1)):
             yield case("Slice", (6, 8, 12, 12), ints(start), ints(end), ints(axis), ints(step))
         for mode in ("constant", "reflect", "edge"):
@@ -221,15 +297,41 @@ def moves() -> Iterator[Case]:
 
 
 def resizes() -> Iterator[Case]:
-    forms = [("nearest", "asymmetric", "floor"), ("nearest", "half_pixel", "round_prefer_floor"),
-             ("nearest", "half_pixel", "round_prefer_ceil"), ("nearest", "asymmetric", "round_prefer_floor"),
-             ("nearest", "align_corners", "round_prefer_ceil"), ("linear", "asymmetric", "floor"),
-             ("linear", "half_pixel", "floor"), ("linear", "pytorch_half_pixel", "floor"), ("linear", "align_corners", "floor")]
+    forms = [
+        ("nearest", "asymmetric", "floor"),
+        ("nearest", "half_pixel", "round_prefer_floor"),
+        ("nearest", "half_pixel", "round_prefer_ceil"),
+        ("nearest", "asymmetric", "round_prefer_floor"),
+        ("nearest", "align_corners", "round_prefer_ceil"),
+        ("linear", "asymmetric", "floor"),
+        ("linear", "half_pixel", "floor"),
+        ("linear", "pytorch_half_pixel", "floor"),
+        ("linear", "align_corners", "floor"),
+    ]
     for mode, transform, rounding in forms:
-        for side, sizes in ((4, (8, 8)), (4, (7, 7)), (4, (12, 12)), (4, (13, 13)), (4, (16, 16)), (4, (64, 64)), (4, (8, 16)),
-                            (4, (4, 8)), (4, (2, 2)), (4, (6, 6)), (1, (5, 7))):
-            yield case("Resize", (1, 8, side, side), None, None, ints(1, 8, *sizes), mode=mode,
-                       coordinate_transformation_mode=transform, nearest_mode=rounding)
+        for side, sizes in (
+            (4, (8, 8)),
+            (4, (7, 7)),
+            (4, (12, 12)),
+            (4, (13, 13)),
+            (4, (16, 16)),
+            (4, (64, 64)),
+            (4, (8, 16)),
+            (4, (4, 8)),
+            (4, (2, 2)),
+            (4, (6, 6)),
+            (1, (5, 7)),
+        ):
+            yield case(
+                "Resize",
+                (1, 8, side, side),
+                None,
+                None,
+                ints(1, 8, *sizes),
+                mode=mode,
+                coordinate_transformation_mode=transform,
+                nearest_mode=rounding,
+            )
     for mode in ("nearest", "linear"):
         yield case("Resize", (1, 8, 1, 4), None, None, ints(1, 8, 1, 8), mode=mode)
         yield case("Resize", (2, 8, 4, 4), None, None, ints(2, 8, 8, 8), mode=mode)

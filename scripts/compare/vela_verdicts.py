@@ -45,7 +45,15 @@ class Compiler:
                     with log.open("w") as stream:
                         os.dup2(stream.fileno(), 1)
                         os.dup2(stream.fileno(), 2)
-                    vela.main([str(path), "--accelerator-config", self.accelerator, "--output-dir", str(self.folder / "out")])
+                    vela.main(
+                        [
+                            str(path),
+                            "--accelerator-config",
+                            self.accelerator,
+                            "--output-dir",
+                            str(self.folder / "out"),
+                        ]
+                    )
                 except Exception as failure:
                     print(f"Vela fails: {failure}")
                 finally:
@@ -88,7 +96,9 @@ class Compiler:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("targets", nargs="*", default=["ethos-u55", "ethos-u65", "ethos-u85"])
     parser.add_argument("--match", default="", help="only the graphs whose description matches")
     parser.add_argument("--keep", type=Path, help="keep Vela's logs here, and use them again")
@@ -105,7 +115,10 @@ def main() -> int:
                 counts[verdict] += 1
                 if arguments.verbose or not verdict.startswith("both"):
                     print(f"{verdict:12}{case.name}  {detail}")
-            print(f"{target}: of {len(cases)} graphs, " + ", ".join(f"{n} {what}" for what, n in sorted(counts.items())))
+            print(
+                f"{target}: of {len(cases)} graphs, "
+                + ", ".join(f"{n} {what}" for what, n in sorted(counts.items()))
+            )
             is_lax |= counts["lax"] > 0
     return int(is_lax)
 

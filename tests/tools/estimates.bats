@@ -5,9 +5,10 @@ setup_file() {
   cd "$BATS_FILE_TMPDIR" || return
   "$PYTHON" - << 'END'
 import numpy as np, onnx, onnx_support as s
+from onnxruntime.quantization import quantize_dynamic
 
-def save(name, text, **constants):
-    onnx.save(s.model(17, text, **constants), f"{name}.onnx")
+def save(name, text, opset=17, **constants):
+    onnx.save(s.model(opset, text, **constants), f"{name}.onnx")
 
 conv, image, w = "Conv<pads=[1,1,1,1]>", "float[1,16,32,32]", s.normal(16, 16, 3, 3)
 save("plain", f"({image} x) => ({image} y) {{ a = {conv}(x, w) y = {conv}(a, w) }}", w=w)
@@ -23,6 +24,11 @@ save("open", f"({image} x, int64 n) => ({image} y) {{ y = Loop(n, yes, x) {body}
 save("wide", f"(float[1,1,64,64] x) => (float[1,1,64,64] y) {{ a = {conv}(x, u) b = {conv}(a, w) y = {conv}(b, v) }}",
      u=s.normal(16, 1, 3, 3), w=w, v=s.normal(1, 16, 3, 3))
 np.save("yes.npy", np.bool_(True))
+save("gelu", f"({image} x) => ({image} y) {{ a = {conv}(x, w) y = Gelu(a) }}", opset=20, w=w)
+save("softmax", f"({image} x) => ({image} y) {{ a = {conv}(x, w) y = Softmax(a) }}", w=w)
+save("sized", f"({image} x, int64[4] s) => (float[?,?,?,?] y) {{ a = Reshape(x, s) y = {conv}(a, w) }}", w=w)
+quantize_dynamic("plain.onnx", "dynamic.onnx")
+np.save("shape.npy", np.int64([1, 16, 32, 32]))
 named = onnx.load("plain.onnx")
 for i, node in enumerate(named.graph.node):
     node.name = f"it's $(touch hit) [{i}]"
@@ -129,11 +135,35 @@ END
   run -1 grep 'arena is in external RAM' patched.json hopeless.json
 }
 
-@test "the remedy for an If puts its branch on the accelerator" {
-  ircrop -q -t ti-am62a if.ir -o cut.ir
-  run -0 "$PYTHON" -c 'import json, sys; print(*(step["text"] for step in json.load(sys.stdin)["advice"]))' < <(irreport -f json cut.ir)
-  command=$(suggested onnx2ir)
-  sh -c "${command/VALUE/yes.npy} if.onnx" | ircrop -q -t ti-am62a --keep-small --no-split -o fixed.ir
+@test "each remedy that names a flag or a command puts the node on the accelerator" {
+  remedy() {
+    ircrop -q -t "$1" --keep-small "$2.ir" -o cut.ir
+    run -0 "$PYTHON" -c 'import json, sys; print(*(o["fix"] for o in json.load(sys.stdin)["crop"]["obstacles"]))' \
+      < <(irreport -f json cut.ir)
+  }
+  remedy ti-am62a if
+  sh -c "$(suggested onnx2ir | sed s/VALUE/yes.npy/) if.onnx" | ircrop -q -t ti-am62a --no-split -o whole.ir
+  remedy ti-am62a sized
+  sh -c "$(suggested onnx2ir | sed s/VALUE/shape.npy/) sized.onnx" | ircrop -q -t ti-am62a --no-split -o whole.ir
+  remedy axelera-metis gelu
+  ircrop -q -t axelera-metis --no-split "${output%% *}" gelu.ir -o whole.ir
+  remedy stm32n6 softmax
+  sh -c "ircrop -q -t stm32n6 --no-split ${output#*add } softmax.ir -o whole.ir"
+  remedy ethos-u55 dynamic
+  sh -c "$(suggested irquant | sed s/DATA/random/) -q --method minmax cut.ir" | irreport -f json | grep '"host_nodes": 0'
+}
+
+@test "the advice on narrower weights and on float ports can be followed" {
+  ircrop -q -t memryx-mx3 --keep-small --set weight_memory=2500 --set max_chips=1 --set chips=1 plain.ir -o cut.ir
+  run -1 irmap cut.ir -o mapped.ir
+  sh -c "$(suggested irquant | sed s/DATA/random/) -q --method minmax cut.ir" | irmap -q -o mapped.ir
+  ircrop -q -t stm32n6 --keep-small --set external_flash=2000 plain.ir -o cut.ir
+  run -1 irmap cut.ir -o mapped.ir
+  [[ $output != *weight-bits* ]] # its parts could not hold them
+  ircrop -q -t ethos-u55 --keep-small --set cpu.clock_mhz=10 plain.ir | irquant -q -c random --method minmax -o floats.ir
+  irmap -q floats.ir | irsim -q | irreport -f json | grep 'irquant -c DATA --io int8'
+  irquant -q -c random --io int8 floats.ir | irmap -q | irsim -q | irreport -f json > codes.json
+  run -1 grep 'converting float' codes.json
 }
 
 @test "only chips that can work together are used, and no track of the trace overlaps itself" {

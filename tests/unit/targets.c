@@ -8,10 +8,13 @@
 #include "libcommon/target/condition_term.h"
 #include "tests/support/cropped.h"
 
-static const char network[] = "x = input float32 1x4x9x12; w = random float32 4x1x3x5\n"
-                              "c = Conv(x, w) group=4 strides=[2,1] auto_pad=SAME_UPPER\n"
-                              "k = const float32 scalar 1.41421; d = Div(c, k); e = Erf(d)\n"
-                              "v = random float32 4x1x1; m = Mul(e, v); s = Softmax(m); output s";
+static const char network[] =
+    "x = input float32 1x4x9x12; w = random float32 4x1x3x5\n"
+    "c = Conv(x, w) group=4 strides=[2,1] auto_pad=SAME_UPPER\n"
+    "k = const float32 scalar 1.41421; d = Div(c, k); e = Erf(d)\n"
+    "v = random float32 4x1x1; m = Mul(e, v); s = Softmax(m); output s\n"
+    "p = MaxPool(x) kernel_shape=[2,5] strides=[2,5] ceil_mode=1; output p\n"
+    "t = Transpose(x) perm=[2,3,0,1]; output t";
 
 static void conditions_mean_what_the_manual_says(void **state)
 {
@@ -45,6 +48,10 @@ static void conditions_mean_what_the_manual_says(void **state)
         {"e", "inside('Div Erf Add Mul')", false},
         {"s", "axis == 3 and last and op == 'Softmax'", true},
         {"s", "kernel <= 99", false},
+        {"s", "axis_sizes == [12]", true},
+        {"c", "same_padding and overhang == [1, 2]", true},
+        {"p", "overhang == [1, 3] and pads == 0 and not same_padding", true},
+        {"t", "moved_sizes == [4, 108]", true},
     };
     struct ir_graph *graph = graph_from_text("%s", network);
 

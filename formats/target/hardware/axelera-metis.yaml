@@ -51,4 +51,4 @@ cpu:
   element_cycles: 0.5
   layer_cycles: 4000
   float_slowdown: 3
-calibration: {figures: 23, median_error: 1.14, worst_error: 5.63}
+calibration: {figures: 22, median_error: 1.13, worst_error: 2}

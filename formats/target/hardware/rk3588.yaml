@@ -12,12 +12,12 @@ array:
   inputs: 32
   outputs: 32
   lanes: 16
-  efficiency: 0.685 # shared by the tiled machines
+  efficiency: 0.78 # shared by the tiled machines
 buffer: 384 KiB # HW
 external_ram: 4 GiB
-external_gb_s: 13.5 # fitted
+external_gb_s: 11.4 # fitted
 fuses_elementwise: true # OPS
-layer_cycles: 1680 # shared by the tiled machines
+layer_cycles: 1580 # shared by the tiled machines
 call_us: 100
 cpu:
   # A Cortex-A76 with the dot-product extension.
@@ -30,4 +30,4 @@ cpu:
   element_cycles: 1
   layer_cycles: 5000
   float_slowdown: 4
-calibration: {figures: 3, median_error: 1.08, worst_error: 1.27}
+calibration: {figures: 3, median_error: 1.15, worst_error: 1.36}

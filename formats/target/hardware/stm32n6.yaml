@@ -14,12 +14,12 @@ array:
   kernel_rows: 3 # the model zoo's RAM for a 7x7 layer is that of three 16-bit sums for each output
   lanes: 4
   depthwise_macs: 18
-  efficiency: 0.713 # fitted
+  efficiency: 0.712 # fitted
 buffer: 64 KiB
 sram: 2816 KiB # POOL: npuRAM3 to 6, and cpuRAM2
 sram_gb_s: 1.28 # fitted
 external_ram: 16 MiB # POOL
-external_gb_s: 0.123 # fitted; POOL gives a peak of 0.4
+external_gb_s: 0.124 # fitted; POOL gives a peak of 0.4
 external_flash: 61 MiB # POOL
 flash_gb_s: 0.35 # fitted
 fuses_elementwise: true
@@ -35,4 +35,4 @@ cpu:
   element_cycles: 3
   layer_cycles: 2000
   float_slowdown: 4
-calibration: {figures: 16, median_error: 1.07, worst_error: 1.63}
+calibration: {figures: 16, median_error: 1.07, worst_error: 1.64}

@@ -1,2 +1,3 @@
 like: tflite
 runs_float: true
+weight_bits: [8, 4]
