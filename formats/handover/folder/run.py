@@ -154,7 +154,7 @@ class Pipeline:
         return {name: as_declared(value, name, self.manifest["tensors"][name]) for name, value in pairs}
 
     def trace(self, inputs: Tensors) -> Tensors:
-        """The inputs, the outputs, and every tensor between two parts. A state that is not given is carried."""
+        """The inputs, the outputs and all between two parts. A state that is not given is carried."""
         given = {**self.state, **inputs}
         tensors = {name: as_declared(x, name, self.manifest["tensors"][name]) for name, x in given.items()}
         for part in self.parts:
