@@ -56,17 +56,36 @@ static void add_point(ir_value_list *points, struct ir_value *value)
     IR_PUSH(value->graph->arena, *points, value);
 }
 
+/* A flag's list is parted at commas, which a tensor's own name may hold. */
+static struct ir_value *value_with_commas(
+    const struct ir_graph *graph, ir_string_list names, int *place)
+{
+    const char *joined = names.items[*place];
+
+    for (int last = *place + 1; last < names.count; last++) {
+        joined = ir_format(graph->arena, "%s,%s", joined, names.items[last]);
+        if (ir_value_known_as(graph, joined) != NULL) {
+            *place = last;
+            return ir_value_known_as(graph, joined);
+        }
+    }
+    return NULL;
+}
+
 bool ir_find_cut_points(const struct ir_graph *graph, ir_string_list names, bool is_end,
     ir_value_list *points, struct ir_error *error)
 {
-    IR_EACH (name, names) {
-        struct ir_value *value = ir_value_known_as(graph, *name);
-        const struct ir_node *node = value == NULL ? node_standing_for(graph, *name, is_end) : NULL;
+    for (int place = 0; place < names.count; place++) {
+        const char *name = names.items[place];
+        struct ir_value *value = ir_value_known_as(graph, name);
+        const struct ir_node *node = value == NULL ? node_standing_for(graph, name, is_end) : NULL;
 
+        if (value == NULL && node == NULL)
+            value = value_with_commas(graph, names, &place);
         if (value != NULL)
             add_point(points, value);
         else if (node == NULL)
-            return reject_name(graph, is_end ? "--outputs" : "--inputs", *name, error);
+            return reject_name(graph, is_end ? "--outputs" : "--inputs", name, error);
         for (int i = 0; node != NULL && i < (is_end ? node->output_count : node->input_count);
              i++) {
             value = is_end ? node->outputs[i] : node->inputs[i];

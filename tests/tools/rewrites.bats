@@ -77,6 +77,15 @@ END
   [ "$(ircrop -t stm32h7 --inputs a --outputs m m.ir | ports)" = "x z -> y" ]
 }
 
+@test "a cut point may have commas in its name" {
+  model 18 '(float[2] x) => (float[2] y) { s = Sin(x) c = Cos(x) y = Add(s, c) }'
+  "$PYTHON" -c 'import onnx
+model = onnx.load("m.onnx")
+model.graph.node[0].output[0] = model.graph.node[2].input[0] = "sine(0,1)"
+onnx.save(model, "m.onnx")'
+  [ "$(onnx2ir m.onnx | ircrop --extract --outputs 'sine(0,1),c' | ports)" = "x -> sine(0,1) c" ]
+}
+
 @test "--extract cuts a cropped model again, for its own target" {
   model 18 "$CHAIN"
   onnx2ir m.onnx | ircrop -t stm32h7 --inputs a --deny Add > m.ir
