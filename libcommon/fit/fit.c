@@ -5,6 +5,7 @@
 #include "libcommon/partition/compiled.h"
 #include "libcommon/partition/partition.h"
 #include "libcommon/probe/question.h"
+#include "libcommon/quant/options.h"
 #include "libcommon/target/target.h"
 
 #define SOURCE "the compiler's own answer to irfit"
@@ -67,20 +68,6 @@ static void apply_remedy(
     }
 }
 
-static struct ir_quantize_options as_before(
-    const struct ir_fitting *f, const struct ir_graph *graph)
-{
-    const struct ir_doc *before = ir_section(graph, IR_STAGE_QUANT);
-    struct ir_quantize_options options = {.samples = f->options->samples,
-        .weight_bits = ir_doc_int(before, "weight_bits", 8) == 4 ? 4 : 0,
-        .activation_bits = ir_doc_int(before, "activation_bits", 8) == 16 ? 16 : 0};
-
-    for (int i = 0; ir_method_names[i] != NULL; i++)
-        if (strcmp(ir_method_names[i], ir_doc_string(before, "method", "")) == 0)
-            options.method = i;
-    return options;
-}
-
 /* Always from the graph as it was given, so that no form that was refused is built upon. */
 static bool cut_again(struct ir_fitting *f, const struct ir_graph *given)
 {
@@ -88,9 +75,10 @@ static bool cut_again(struct ir_fitting *f, const struct ir_graph *given)
     struct ir_doc *target = ir_doc_copy(graph->arena, ir_target_of(given)->document);
     struct ir_doc *quant = ir_section(graph, IR_STAGE_QUANT);
     bool quantizes = f->options->samples != NULL && ir_can_quantize_again(given);
-    const struct ir_quantize_options options = as_before(f, given);
+    struct ir_quantize_options options = ir_quantize_options_of(given);
     struct ir_error quiet = {0};
 
+    options.samples = f->options->samples;
     IR_EACH (fault, f->result->faults)
         apply_remedy(fault, graph, target);
     ir_target_attach(graph, target);

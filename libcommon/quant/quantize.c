@@ -1,4 +1,4 @@
-#include "libcommon/quant/quantize.h"
+#include "libcommon/quant/options.h"
 
 #include <math.h>
 #include <string.h>
@@ -11,6 +11,7 @@
 #include "libcommon/quant/calibrate.h"
 #include "libcommon/quant/convert.h"
 #include "libcommon/quant/figures.h"
+#include "libcommon/quant/options.h"
 #include "libcommon/quant/prepare.h"
 #include "libcommon/quant/search.h"
 #include "libcommon/quant/states.h"
@@ -264,6 +265,8 @@ struct ir_graph *ir_quantize_graph(
             return NULL;
     } else {
         graph = ir_quantize_floats(&draft, error);
+        if (graph != NULL && ir_can_quantize_again(graph))
+            ir_quantize_options_store(graph, options);
     }
     return graph != NULL && finish(graph, &scheme, method, error) ? graph : NULL;
 }

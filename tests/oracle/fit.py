@@ -132,6 +132,16 @@ def test_a_quantized_model_keeps_its_accuracy():
         assert np.std(simulated(ir, FEED)["y"] - want) < 0.05 * np.std(want)
 
 
+def test_quantizing_again_keeps_the_flags_that_irquant_had():
+    np.savez("c.npz", x=np.stack([normal(1, 8, 12, 12), FEED["x"]]))
+    flags = "-c", "c.npz", "--method", "minmax", "--keep-float", "first"
+    ir, _, _ = fitted(
+        refusing(is_wide_depthwise), *flags[:2], ir=tool("irquant", *flags, data=cut("stm32n6"))
+    )
+    kept = json.loads(tool("irreport", "-f", "json", data=ir))["quant"]["kept_float"]
+    assert {"node": "first", "reason": "--keep-float names it"} in kept, kept
+
+
 def test_a_run_goes_on_from_its_cache():
     first, _, given = fitted(refusing(is_wide_depthwise), "--cache", "kept")
     again, _, none = fitted(refusing(is_wide_depthwise), "--cache", "kept", "-j", "2")
