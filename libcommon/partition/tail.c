@@ -6,6 +6,13 @@
 #include "libcommon/partition/tail_steps.h"
 #include "libcommon/target/target.h"
 
+/*
+ * An output that later layers read too costs those layers to protect. So it must be a few numbers
+ * and no features, and a part of it must have less than one step.
+ */
+#define FATAL_DISPARITY 255.0
+enum { FEWEST_FEATURES = 32 };
+
 struct survey {
     struct ir_arena *arena;
     const struct ir_tail_query *query;
@@ -71,8 +78,11 @@ static struct ir_reach reach_of(struct ir_arena *arena, const struct ir_graph *g
 static bool is_last_product(
     const struct ir_reach *reach, struct ir_node *node, struct ir_weighted *product)
 {
-    return !reach->before_product[node->id] && ir_is_main_product(node)
-        && ir_describe_product(node, product) && ir_shape_elements(&node->outputs[0]->shape) > 0;
+    return ir_is_main_product(node) && ir_describe_product(node, product)
+        && ir_shape_elements(&node->outputs[0]->shape) > 0
+        && (!reach->before_product[node->id]
+            || (ir_product_result(product)->is_output
+                && ir_product_channels(product) < FEWEST_FEATURES));
 }
 
 ir_weighted_list ir_last_products(struct ir_arena *arena, const struct ir_graph *graph)
@@ -123,7 +133,9 @@ static double disparity_of(const struct survey *s, const struct ir_value *value)
 /* Why no grid can hold the value, or NULL. */
 static const char *verdict_on(const struct survey *s, const struct ir_value *value)
 {
-    if (!(disparity_of(s, value) >= s->query->disparity))
+    double least = s->reach.before_product[value->producer->id] ? FATAL_DISPARITY : 0;
+
+    if (!(disparity_of(s, value) >= fmax(s->query->disparity, least)))
         return NULL;
     return ir_format(s->arena,
         "one grid for \"%s\" would span %s%.3g, and a part of it varies by only %.3g", value->name,
@@ -170,17 +182,36 @@ static void settle_spread(struct survey *s, const struct ir_value *value, struct
     }
 }
 
+/* Why one of the node's inputs has no grid, or NULL. */
+static const char *lost_input(const struct survey *s, const struct ir_node *node)
+{
+    const char *reason = NULL;
+
+    for (int i = 0; i < node->input_count; i++)
+        if (node->inputs[i] != NULL && s->lost[node->inputs[i]->id] != NULL)
+            reason = s->lost[node->inputs[i]->id];
+    return reason;
+}
+
+/* Ahead of the tail only an output can be lost. Its readers stay in float up to a product. */
+static void survey_body(struct survey *s, const struct ir_node *node)
+{
+    for (int i = 0; i < node->output_count; i++) {
+        if (node->outputs[i] == NULL)
+            continue;
+        assume_even(s, node->outputs[i]);
+        if (!ir_is_main_product(node) && ir_is_real_activation(node->outputs[i]))
+            s->lost[node->outputs[i]->id] = lost_input(s, node);
+    }
+}
+
 static void survey_node(struct survey *s, const struct ir_node *node)
 {
-    const char **reason = &s->tail.reasons[node->id], *inherited = NULL;
+    const char **reason = &s->tail.reasons[node->id], *inherited = lost_input(s, node);
     struct ir_arena scratch = {0};
     struct ir_spread carried = ir_spread_after(node, s->spreads, &scratch);
 
     ir_arena_clear(&scratch);
-    for (int i = 0; i < node->input_count; i++)
-        if (node->inputs[i] != NULL && s->lost[node->inputs[i]->id] != NULL)
-            inherited = s->lost[node->inputs[i]->id];
-    *reason = inherited != NULL ? inherited : *reason;
 
     /* A curve that follows a mask is what takes the mask out again. */
     bool is_carried = ir_keeps_range(node) || ir_has_trait(node, IR_BROADCASTS | IR_NORMALIZES)
@@ -218,15 +249,17 @@ struct ir_tail ir_find_tail(
     IR_EACH (input, graph->inputs)
         assume_even(&s, *input);
     IR_EACH_NODE (node, graph) {
-        if (is_last_product(&s.reach, node, &product)) {
+        if (s.is_surveyed[node->id])
+            continue;
+        if (lost_input(&s, node) != NULL)
+            s.tail.reasons[node->id] = lost_input(&s, node);
+        if (is_last_product(&s.reach, node, &product))
             survey_product(&s, (struct ir_uneven_product){product});
-        } else if (s.reach.before_product[node->id] || ir_is_main_product(node)) {
-            for (int i = 0; i < node->output_count; i++)
-                if (node->outputs[i] != NULL)
-                    assume_even(&s, node->outputs[i]);
-        } else if (!s.is_surveyed[node->id]) {
+        else if (ir_is_main_product(node)
+            || (s.reach.before_product[node->id] && !ir_was_split_off(node)))
+            survey_body(&s, node);
+        else
             survey_node(&s, node);
-        }
     }
     IR_EACH (output, graph->outputs)
         if (s.lost[(*output)->id] != NULL && disparity_of(&s, *output) > s.tail.worst_disparity) {

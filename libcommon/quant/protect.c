@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "libcommon/graph/stage.h"
+#include "libcommon/partition/masks.h"
 #include "libcommon/partition/tail.h"
 #include "libcommon/quant/draft.h"
 
@@ -176,8 +177,11 @@ bool ir_protect(struct ir_draft *draft, double disparity, bool *changed, struct 
         return true;
 
     struct ir_tail tail = find_tail(&p, disparity);
+    ir_node_list masked = ir_behind_masked_biases(&p.arena, graph);
     bool ok = true;
 
+    IR_EACH (node, masked)
+        mark(*node, "a mask in a bias would set the range");
     IR_EACH_NODE (node, graph)
         if (tail.reasons[node->id] != NULL)
             mark(node, tail.reasons[node->id]);

@@ -7,6 +7,7 @@
 #include "libcommon/graph/stage.h"
 #include "libcommon/layers/product.h"
 #include "libcommon/ops/op.h"
+#include "libcommon/partition/masks.h"
 #include "libcommon/partition/partition.h"
 #include "libcommon/quant/calibrate.h"
 #include "libcommon/quant/convert.h"
@@ -189,7 +190,9 @@ struct ir_graph *ir_quantize_floats(struct ir_draft *draft, struct ir_error *err
             graph, "only the weights are quantized; give -c DATA for a static integer model");
         return graph;
     }
-    if (!ir_quantize_prepare(graph, error))
+    /* Stored statistics know nothing of the tensor that a split would make. */
+    if (!ir_quantize_prepare(graph, error)
+        || (options->samples != NULL && !ir_split_masked_biases(graph, error)))
         return NULL;
     /* Statistics know only the tensors that the graph came with. */
     if (options->samples != NULL && draft->scheme->runs_float && !ir_open_recurrences(graph, error))
