@@ -51,6 +51,7 @@ operators:
   Gemm:
     source: S, V
     require:
+      - constant[1]
       - *fan_in
       - constant[2] and product(third_shape) == output_shape[1] if inputs == 3
       - alpha == 1 and beta == 1

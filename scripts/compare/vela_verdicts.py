@@ -76,7 +76,7 @@ class Compiler:
 
     def crop(self, imported: bytes, *flags: str) -> bytes | None:
         """None unless the whole graph is on the NPU."""
-        command = [BIN / "ircrop", "-t", self.target, "--no-split", *flags]
+        command = [str(BIN / "ircrop"), "-t", self.target, "--no-split", *flags]
         return subprocess.run(command, input=imported, capture_output=True, check=False).stdout or None
 
     def judge(self, case: Case) -> tuple[str, str]:
