@@ -7,6 +7,7 @@
 
 #include "formats/c/writer.h"
 #include "formats/file/file.h"
+#include "libcommon/ops/parameters.h"
 #include "libcommon/partition/extract.h"
 #include "libcommon/target/target.h"
 
@@ -38,14 +39,6 @@ static const char *file_name(const struct ir_c_model *model, const char *ending)
     return ir_format(model->arena, "%s%s", model->name, ending);
 }
 
-static bool has_static_results(const struct ir_node *node)
-{
-    for (int i = 0; i < node->output_count; i++)
-        if (node->outputs[i] != NULL && !ir_shape_is_static(&node->outputs[i]->shape))
-            return false;
-    return true;
-}
-
 static const char *advice_on(const struct ir_c_model *model, ir_node_list refused)
 {
     const char *dropping = ir_extraction_advice(model->arena, model->simulated, refused);
@@ -53,7 +46,7 @@ static const char *advice_on(const struct ir_c_model *model, ir_node_list refuse
     return ir_format(model->arena, "%s%s",
         dropping != NULL ? dropping
                          : "replace the operator in the model, or run the model with irsim",
-        has_static_results(refused.items[0])
+        ir_has_static_outputs(refused.items[0])
             ? ""
             : "; if an input decides that shape, give it at import with --const NAME=FILE");
 }

@@ -118,7 +118,7 @@ static struct ir_value *fill_dilation(struct ir_attempt *a)
         return NULL;
     for (int i = 0; i < 2; i++) {
         p.spread[i] = w.dilation[i];
-        p.size[i] = (w.kernel[i] - 1) * w.dilation[i] + 1;
+        p.size[i] = ir_window_extent(&w, i);
         w.dilation[i] = 1;
     }
     return convolve(a, a->x, w, &p, ir_input(a->node, 2));

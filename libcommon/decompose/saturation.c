@@ -110,18 +110,13 @@ static struct ir_bounds natural_bounds(const struct ir_bounds *known, const stru
     return bounds;
 }
 
-static bool is_real_activation(const struct ir_value *value)
-{
-    return ir_type_is_float(value->type) && !ir_is_constant(value);
-}
-
 struct ir_bounds *ir_value_bounds(struct ir_arena *arena, const struct ir_graph *graph)
 {
     struct ir_bounds *known = IR_NEW(arena, struct ir_bounds, graph->value_limit);
     ir_value_list values = ir_graph_values(arena, graph);
 
     IR_EACH (value, values)
-        known[(*value)->id] = is_real_activation(*value)
+        known[(*value)->id] = ir_is_real_activation(*value)
             ? within(natural_bounds(known, *value), grid_bounds((*value)->quant))
             : unbounded;
     return known;
@@ -133,7 +128,7 @@ void ir_mark_source_grids(struct ir_graph *graph)
     ir_value_list values = ir_graph_values(&scratch, graph);
 
     IR_EACH (value, values)
-        if ((*value)->quant != NULL && is_real_activation(*value))
+        if ((*value)->quant != NULL && ir_is_real_activation(*value))
             ir_doc_put_bool(ir_section_edit(graph, IR_STAGE_SOURCE), "quantized", true);
     ir_arena_clear(&scratch);
 }
@@ -414,7 +409,7 @@ static bool run_pass(struct ir_graph *graph, struct pass pass)
     pass.bounds = IR_NEW(&scratch, struct ir_bounds, graph->value_limit);
     IR_EACH (value, values) {
         pass.bounds[(*value)->id] = unbounded;
-        ok = ok && (!is_real_activation(*value) || keep_bounds(&pass, *value));
+        ok = ok && (!ir_is_real_activation(*value) || keep_bounds(&pass, *value));
     }
     IR_EACH (input, pass.inputs)
         ok = ok && clamp_input(&pass, input->value, input->passed);

@@ -142,14 +142,9 @@ struct ir_window ir_unit_window(void)
     return (struct ir_window){2, 1, .kernel = {1, 1}, .stride = {1, 1}, .dilation = {1, 1}};
 }
 
-static int64_t extent(const struct ir_window *w, int axis)
-{
-    return (w->kernel[axis] - 1) * w->dilation[axis] + 1;
-}
-
 int64_t ir_window_overhang(const struct ir_window *w, int axis)
 {
-    return (w->output[axis] - 1) * w->stride[axis] + extent(w, axis) - w->input[axis]
+    return (w->output[axis] - 1) * w->stride[axis] + ir_window_extent(w, axis) - w->input[axis]
         - w->pad_begin[axis];
 }
 
@@ -183,7 +178,7 @@ struct ir_value *ir_build_window(struct ir_attempt *a, const char *op,
         pads[i] = w->pad_begin[i];
         pads[w->axes + i] = w->pad_end[i];
         dilated |= w->dilation[i] > 1;
-        surplus[i] = w->output[i] + pads[i] + w->pad_end[i] - extent(w, i)
+        surplus[i] = w->output[i] + pads[i] + w->pad_end[i] - ir_window_extent(w, i)
             - (w->input[i] - 1) * w->stride[i];
     }
     struct ir_attribute attributes[6] = {IR_INT_ARRAY("kernel_shape", w->axes, w->kernel),

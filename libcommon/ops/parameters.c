@@ -16,6 +16,19 @@ bool ir_is_variable(const struct ir_value *value)
     return value != NULL && !ir_is_constant(value);
 }
 
+bool ir_is_real_activation(const struct ir_value *value)
+{
+    return ir_is_variable(value) && ir_type_is_float(value->type);
+}
+
+bool ir_has_static_outputs(const struct ir_node *node)
+{
+    for (int i = 0; i < node->output_count; i++)
+        if (node->outputs[i] != NULL && !ir_shape_is_static(&node->outputs[i]->shape))
+            return false;
+    return true;
+}
+
 bool ir_has_fixed_shapes(const struct ir_node *node)
 {
     for (int i = 0; i < node->input_count + node->output_count; i++) {

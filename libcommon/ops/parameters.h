@@ -38,6 +38,9 @@ struct ir_product_form ir_product_form(const struct ir_node *node);
 
 /* Whether the value is there and is not a constant. */
 bool ir_is_variable(const struct ir_value *value);
+/* Likewise, and of a floating type. */
+bool ir_is_real_activation(const struct ir_value *value);
+bool ir_has_static_outputs(const struct ir_node *node);
 /* Whether the node has static shapes, none of them empty, on all variable inputs and outputs. */
 bool ir_has_fixed_shapes(const struct ir_node *node);
 

@@ -30,7 +30,7 @@ void ir_take_part(const struct ir_tensor *whole, int axis, int64_t start, struct
     move_part(whole, axis, start, part, false);
 }
 
-void ir_put_part(struct ir_tensor *whole, int axis, int64_t start, const struct ir_tensor *part)
+static void put_part(struct ir_tensor *whole, int axis, int64_t start, const struct ir_tensor *part)
 {
     move_part(whole, axis, start, part, true);
 }
@@ -82,7 +82,7 @@ bool ir_join_into(struct ir_call *call, int index, const struct ir_join *join)
     if (!ir_yield_allocated(call, index, shape))
         return false;
     for (int64_t i = 0, start = 0; i < join->count; i++) {
-        ir_put_part(y, axis, start, &join->parts[i]);
+        put_part(y, axis, start, &join->parts[i]);
         start += join->stack ? 1 : join->parts[i].shape.dims[axis];
     }
     return true;
@@ -130,7 +130,7 @@ static bool run_concat(struct ir_call *call)
     if (!concat_axis(call, call->outputs[0].shape.rank, &axis))
         return false;
     for (int i = 0; i < call->input_count; i++) {
-        ir_put_part(&call->outputs[0], axis, start, call->inputs[i]);
+        put_part(&call->outputs[0], axis, start, call->inputs[i]);
         start += call->inputs[i]->shape.dims[axis];
     }
     return true;

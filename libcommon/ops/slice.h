@@ -4,10 +4,11 @@
 
 #include "libcommon/ops/call.h"
 
-/* Fills `part` from the elements of `whole` that begin at `start` along `axis`. */
+/*
+ * Fills `part` from the elements of `whole` that begin at `start` along `axis`. It may lack the
+ * axis, and then stands for one step along it.
+ */
 void ir_take_part(const struct ir_tensor *whole, int axis, int64_t start, struct ir_tensor *part);
-/* The reverse. Either way `part` may lack the axis, and then stands for one step along it. */
-void ir_put_part(struct ir_tensor *whole, int axis, int64_t start, const struct ir_tensor *part);
 
 /* Joins tensors of one type along `axis`, a new one if `stack`, and allocates output `index`. */
 struct ir_join {

@@ -84,9 +84,9 @@ static bool axis_is_known(const struct ir_window *window, int i)
     return window->input[i] != IR_UNKNOWN && window->kernel[i] != IR_UNKNOWN;
 }
 
-static int64_t reach_of(const struct ir_window *window, int i)
+int64_t ir_window_extent(const struct ir_window *window, int axis)
 {
-    return (window->kernel[i] - 1) * window->dilation[i] + 1;
+    return (window->kernel[axis] - 1) * window->dilation[axis] + 1;
 }
 
 /* A negative total, which only ConvTranspose has, lengthens the end. */
@@ -103,14 +103,14 @@ bool ir_slide_window(const struct ir_call *call, struct ir_window *window)
         if (!axis_is_known(window, i))
             continue;
         int64_t stride = window->stride[i], before_end = window->input[i] + window->pad_begin[i];
-        int64_t room = before_end + window->pad_end[i] - reach_of(window, i)
+        int64_t room = before_end + window->pad_end[i] - ir_window_extent(window, i)
             + (window->ceil_mode ? stride - 1 : 0);
 
         if (room < 0)
             return IR_INVALID(call,
                 "the window reaches over %" PRId64 " on axis %d, where the padded input is %" PRId64
                 " long",
-                reach_of(window, i), 2 + i, before_end + window->pad_end[i]);
+                ir_window_extent(window, i), 2 + i, before_end + window->pad_end[i]);
         window->output[i] = room / stride + 1;
         if (window->ceil_mode && (window->output[i] - 1) * stride >= before_end)
             window->output[i]--;
@@ -124,7 +124,7 @@ static bool slide_forwards(const struct ir_call *call, struct ir_window *window,
         if (!axis_is_known(window, i))
             continue;
         int64_t steps = IR_CEIL_DIV(window->input[i], window->stride[i]) - 1;
-        int64_t total = steps * window->stride[i] + reach_of(window, i) - window->input[i];
+        int64_t total = steps * window->stride[i] + ir_window_extent(window, i) - window->input[i];
 
         share_padding(window, i, IR_MAX(total, 0), mode == SAME_UPPER);
         window->ceil_mode = false;
@@ -151,7 +151,8 @@ static bool slide_backwards(
             return false;
         if (!axis_is_known(window, i))
             continue;
-        int64_t full = (window->input[i] - 1) * window->stride[i] + reach_of(window, i) + extra[i];
+        int64_t full =
+            (window->input[i] - 1) * window->stride[i] + ir_window_extent(window, i) + extra[i];
 
         if (given == 0 && mode >= SAME_UPPER)
             *output = window->input[i] * window->stride[i];

@@ -16,6 +16,8 @@ struct ir_window {
 /* For Conv, ConvTranspose and the pools, global ones too. False for others and for unknown shapes.
  */
 bool ir_window_of(const struct ir_node *node, struct ir_window *window);
+/* From its first tap to its last. */
+int64_t ir_window_extent(const struct ir_window *window, int axis);
 
 /* Writes the window's padding as `pads`. False, with no change, if that attribute cannot hold it.
  */

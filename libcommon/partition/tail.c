@@ -24,11 +24,6 @@ struct survey {
     struct ir_tail tail;
 };
 
-bool ir_is_real_activation(const struct ir_value *value)
-{
-    return value != NULL && !ir_is_constant(value) && ir_type_is_float(value->type);
-}
-
 bool ir_keeps_range(const struct ir_node *node)
 {
     return ir_has_trait(node, IR_MOVES | IR_RESHAPES | IR_RESIZES | IR_PADS)

@@ -3,6 +3,7 @@
 #define IR_PARTITION_TAIL_STEPS_H
 
 #include "libcommon/ops/op.h"
+#include "libcommon/ops/parameters.h"
 #include "libcommon/partition/tail.h"
 
 /* With no samples, an activation is taken to lie this far on either side of 0, as a normal one
@@ -22,7 +23,6 @@ struct ir_reach {
 
 /* Counts the products that do a model's work, and not those that stand for a move or a mean. */
 bool ir_is_main_product(const struct ir_node *node);
-bool ir_is_real_activation(const struct ir_value *value);
 /* Whether every result lies between elements of the node's data. */
 bool ir_keeps_range(const struct ir_node *node);
 

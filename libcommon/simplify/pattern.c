@@ -61,14 +61,6 @@ bool ir_same_static_shape(const struct ir_value *a, const struct ir_value *b)
         && ir_shape_equal(&a->shape, &b->shape);
 }
 
-bool ir_has_static_outputs(const struct ir_node *node)
-{
-    for (int i = 0; i < node->output_count; i++)
-        if (node->outputs[i] != NULL && !ir_shape_is_static(&node->outputs[i]->shape))
-            return false;
-    return true;
-}
-
 bool ir_is_unpredictable(const struct ir_node *node)
 {
     if (node->op == NULL || ir_has_trait(node, IR_RANDOM))

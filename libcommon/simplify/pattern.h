@@ -25,7 +25,6 @@ bool ir_has_channel_grid(const struct ir_value *value);
 
 /* True only if both are static. */
 bool ir_same_static_shape(const struct ir_value *a, const struct ir_value *b);
-bool ir_has_static_outputs(const struct ir_node *node);
 /* Random operators, those that are only carried, and any node whose subgraphs hold one. */
 bool ir_is_unpredictable(const struct ir_node *node);
 

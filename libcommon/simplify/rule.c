@@ -2,7 +2,7 @@
 
 enum { MAX_SWEEPS = 12, CHANGES_PER_NODE = 16, SPARE_CHANGES = 100000 };
 
-bool ir_rule_matches(const struct ir_rule *rule, const struct ir_node *node)
+static bool rule_matches(const struct ir_rule *rule, const struct ir_node *node)
 {
     if (rule->roots != NULL && (node->op == NULL || !ir_is_among(node, rule->roots)))
         return false;
@@ -23,7 +23,7 @@ static bool apply_rule(const struct ir_rule *rule, struct ir_node *node, bool ke
 
 bool ir_rule_try(const struct ir_rule *rule, struct ir_node *node, struct ir_error *error)
 {
-    return ir_rule_matches(rule, node) && apply_rule(rule, node, false, error);
+    return rule_matches(rule, node) && apply_rule(rule, node, false, error);
 }
 
 static bool change_node(
@@ -34,7 +34,7 @@ static bool change_node(
     for (int i = 0; driver->rules[i] != NULL && error->status == IR_EXIT_OK; i++) {
         const struct ir_rule *rule = driver->rules[i];
 
-        if (!ir_rule_matches(rule, node)
+        if (!rule_matches(rule, node)
             || (driver->allows != NULL && !driver->allows(driver->context, rule, node))
             || !apply_rule(rule, node, driver->keep_constant_nodes, error))
             continue;

@@ -17,7 +17,6 @@ struct ir_rule {
     bool (*apply)(struct ir_builder *b, struct ir_node *node);
 };
 
-bool ir_rule_matches(const struct ir_rule *rule, const struct ir_node *node);
 /* One rule at one node. True when the graph has changed; a failure shows in `error->status`. */
 bool ir_rule_try(const struct ir_rule *rule, struct ir_node *node, struct ir_error *error);
 

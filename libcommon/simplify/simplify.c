@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "libcommon/graph/part.h"
+#include "libcommon/ops/parameters.h"
 #include "libcommon/simplify/steps.h"
 
 enum { MAX_ROUNDS = 8 };

@@ -3,8 +3,7 @@
 
 static int64_t span_of(const struct ir_window *window, int axis, int64_t outputs)
 {
-    return (outputs - 1) * window->stride[axis]
-        + (window->kernel[axis] - 1) * window->dilation[axis] + 1;
+    return (outputs - 1) * window->stride[axis] + ir_window_extent(window, axis);
 }
 
 bool ir_can_pad(const struct ir_window *window, const struct ir_shape *input)
