@@ -403,13 +403,13 @@ static bool decode_arithmetic(
     struct decoder *decoder, const struct ir_doc *map, struct ir_arithmetic *arithmetic)
 {
     int rescale = position_in(ir_rescale_names, ir_doc_string(map, "rescale", "float"));
-    int add = position_in(ir_recipe_names, ir_doc_string(map, "add", "float"));
-    int mean = position_in(ir_recipe_names, ir_doc_string(map, "mean", "float"));
-    int softmax = position_in(ir_recipe_names, ir_doc_string(map, "softmax", "float"));
+    int add = position_in(ir_reckoning_names, ir_doc_string(map, "add", "float"));
+    int mean = position_in(ir_reckoning_names, ir_doc_string(map, "mean", "float"));
+    int softmax = position_in(ir_reckoning_names, ir_doc_string(map, "softmax", "float"));
 
     if (rescale < 0 || add < 0 || mean < 0 || softmax < 0)
-        return malformed(
-            decoder, "arithmetic", "names a rounding or a recipe that this release does not know");
+        return malformed(decoder, "arithmetic",
+            "names a rounding or an arithmetic that this release does not know");
     *arithmetic = (struct ir_arithmetic){rescale, add, mean, softmax};
     return true;
 }

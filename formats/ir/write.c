@@ -209,9 +209,9 @@ void ir_graph_write(const struct ir_graph *graph, FILE *stream)
     struct ir_doc *arithmetic = add(body, "arithmetic", IR_DOC_MAP);
 
     add_text(arithmetic, "rescale", ir_rescale_names[graph->arithmetic.rescale]);
-    add_text(arithmetic, "add", ir_recipe_names[graph->arithmetic.add]);
-    add_text(arithmetic, "mean", ir_recipe_names[graph->arithmetic.mean]);
-    add_text(arithmetic, "softmax", ir_recipe_names[graph->arithmetic.softmax]);
+    add_text(arithmetic, "add", ir_reckoning_names[graph->arithmetic.add]);
+    add_text(arithmetic, "mean", ir_reckoning_names[graph->arithmetic.mean]);
+    add_text(arithmetic, "softmax", ir_reckoning_names[graph->arithmetic.softmax]);
     encode_graph(&encoder, body, graph);
     struct ir_doc *subgraphs = add(body, "subgraphs", IR_DOC_LIST);
     for (int i = 0; i < encoder.subgraphs.count; i++)

@@ -67,13 +67,13 @@ bool ir_onnx_spell_quantization(
 bool ir_onnx_expand_own(struct ir_graph *graph, struct ir_error *error);
 /* Rewrites what `opset` lacks, in the IR's own form. Status 1 names a node that has no equivalent.
  */
-bool ir_onnx_lower(struct ir_graph *graph, int opset, struct ir_error *error);
+bool ir_onnx_legalize(struct ir_graph *graph, int opset, struct ir_error *error);
 /* The oldest opset whose form of the node's operator can say what the node says, and why. */
 int ir_onnx_needed_opset(const struct ir_node *node, const char **feature);
 /* Whether a pool's ceil_mode would count a last window that starts in the padding. */
 bool ir_onnx_drops_a_window(const struct ir_node *node);
 void ir_onnx_drop_newer_attributes(struct ir_node *node, int opset);
-/* Writes a lowered graph's nodes as `opset` spells them. It is no longer an IR after that. */
+/* Writes a legalized graph's nodes as `opset` spells them. It is no longer an IR after that. */
 void ir_onnx_respell(struct ir_graph *graph, int opset);
 
 #endif

@@ -97,7 +97,7 @@ static bool accept_raise(const struct ir_graph *graph, const struct ir_onnx_opti
 }
 
 /* A copy for the lowest opset from `*opset` on that can express the graph. NULL on failure. */
-static struct ir_graph *lowered_copy(const struct ir_graph *graph,
+static struct ir_graph *legal_copy(const struct ir_graph *graph,
     const struct ir_onnx_options *options, int *opset, struct ir_error *error)
 {
     struct ir_error obstacle = {0}, trial = {0};
@@ -111,7 +111,7 @@ static struct ir_graph *lowered_copy(const struct ir_graph *graph,
 
         if (copy == NULL)
             return NULL;
-        if (ir_onnx_lower(copy, *opset, &trial)) {
+        if (ir_onnx_legalize(copy, *opset, &trial)) {
             if (obstacle.status == IR_EXIT_OK
                 || accept_raise(graph, options, *opset, &obstacle, error))
                 return copy;
@@ -229,7 +229,7 @@ bool ir_onnx_write(const struct ir_graph *graph, const char *path,
         return ir_reject_at(error, "--opset", "choose one in that range",
             "irpipe writes opsets %d to %d, not %d", IR_ONNX_OLDEST_WRITTEN, IR_ONNX_NEWEST, opset);
 
-    struct ir_graph *copy = lowered_copy(graph, options, &opset, error);
+    struct ir_graph *copy = legal_copy(graph, options, &opset, error);
 
     if (copy == NULL)
         return false;

@@ -45,9 +45,9 @@ static const struct ir_target_key graph_keys[] = {
 
 static const struct ir_target_key arithmetic_keys[] = {
     {"rescale", IR_KEY_WORD, "how an accumulator becomes a code", .words = ir_rescale_names},
-    {"add", IR_KEY_WORD, "how codes are added", .words = ir_recipe_names},
-    {"mean", IR_KEY_WORD, "how they are averaged", .words = ir_recipe_names},
-    {"softmax", IR_KEY_WORD, "how Softmax works on them", .words = ir_recipe_names},
+    {"add", IR_KEY_WORD, "how codes are added", .words = ir_reckoning_names},
+    {"mean", IR_KEY_WORD, "how they are averaged", .words = ir_reckoning_names},
+    {"softmax", IR_KEY_WORD, "how Softmax works on them", .words = ir_reckoning_names},
     {0},
 };
 

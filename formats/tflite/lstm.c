@@ -159,7 +159,7 @@ static bool read_integer_form(struct direction *d)
     if (lstm.projection != NULL)
         lstm.hidden_zero_point = -lstm.hidden_zero_point;
     lstm.cell_bits = -lrintf(log2f(d->cell_grid->scales[0]));
-    if (!ir_lstm_has_recipe(&lstm, d->start.grid))
+    if (!ir_lstm_is_fixed_point(&lstm, d->start.grid))
         return false;
     lstm.output_scale = d->start.grid->scales[0];
     lstm.output_zero_point = d->start.grid->zero_points[0];

@@ -12,7 +12,7 @@ enum { MOST_TABLE_ELEMENTS = 1 << 27 };
 
 #define TFLITE_ARITHMETIC \
     ((struct ir_arithmetic){ \
-        IR_RESCALE_LITERT, IR_RECIPE_FIXED_POINT, IR_RECIPE_FIXED_POINT, IR_RECIPE_FIXED_POINT})
+        IR_RESCALE_LITERT, IR_IN_FIXED_POINT, IR_IN_FIXED_POINT, IR_IN_FIXED_POINT})
 
 /* What the file says of a tensor. One with a grid has a float type, as in the IR. */
 struct tflite_tensor {

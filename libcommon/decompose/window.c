@@ -74,7 +74,7 @@ static struct ir_value *as_global_pool(struct ir_attempt *a)
     /* A fixed-point profile rounds a mean and a pool differently. */
     if (!ir_plain_window(a->node, &w, &counts_pads)
         || (a->on_codes && !is_max
-            && (profile->mean != IR_RECIPE_FLOAT || profile->rescale != IR_RESCALE_FLOAT)))
+            && (profile->mean != IR_IN_FLOAT || profile->rescale != IR_RESCALE_FLOAT)))
         return NULL;
     for (int i = 0; i < w.axes; i++)
         if (w.kernel[i] != w.input[i] || w.pad_begin[i] + w.pad_end[i] > 0 || w.dilation[i] > 1)

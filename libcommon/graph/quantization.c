@@ -5,7 +5,7 @@
 
 const char *const ir_rescale_names[] = {
     "float", "double-rounding", "single-rounding", "litert", NULL};
-const char *const ir_recipe_names[] = {"float", "fixed-point", NULL};
+const char *const ir_reckoning_names[] = {"float", "fixed-point", NULL};
 
 struct ir_quant *ir_quant_new(struct ir_arena *arena, enum ir_type type, int axis, int count)
 {

@@ -29,17 +29,17 @@ enum ir_rescale {
 };
 
 /* How Add, Mean and Softmax work on codes. */
-enum ir_recipe { IR_RECIPE_FLOAT, IR_RECIPE_FIXED_POINT };
+enum ir_reckoning { IR_IN_FLOAT, IR_IN_FIXED_POINT };
 
 /* The arithmetic profile. All zeros is ONNX's. */
 struct ir_arithmetic {
     enum ir_rescale rescale;
-    enum ir_recipe add, mean, softmax;
+    enum ir_reckoning add, mean, softmax;
 };
 
 /* NULL-terminated, in the order of the enums. */
 extern const char *const ir_rescale_names[];
-extern const char *const ir_recipe_names[];
+extern const char *const ir_reckoning_names[];
 
 /* Scales and zero points start at 0. */
 struct ir_quant *ir_quant_new(struct ir_arena *arena, enum ir_type type, int axis, int count);

@@ -105,7 +105,7 @@ static bool fold_square(struct pass *p, struct ir_layer *layer)
     const struct ir_value *difference = layer->outputs.items[0];
     struct ir_node *square = difference->uses != NULL ? difference->uses->node : NULL;
 
-    if (!ir_is(head, "Sub") || head->graph->arithmetic.add != IR_RECIPE_FIXED_POINT
+    if (!ir_is(head, "Sub") || head->graph->arithmetic.add != IR_IN_FIXED_POINT
         || difference->quant != NULL || difference->use_count != 2 || !may_vanish(p, difference)
         || !ir_is(square, "Mul") || square->inputs[0] != square->inputs[1]
         || !may_join(p, layer, square))

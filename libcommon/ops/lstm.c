@@ -73,7 +73,7 @@ static bool is_absent_or_symmetric(const struct ir_value *weights, enum ir_type 
             && weights->quant->zero_points[0] == 0);
 }
 
-bool ir_lstm_has_recipe(const struct ir_lstm *lstm, const struct ir_quant *output)
+bool ir_lstm_is_fixed_point(const struct ir_lstm *lstm, const struct ir_quant *output)
 {
     for (const struct ir_gate *gate = lstm->gates; gate < lstm->gates + IR_GATES; gate++)
         if (gate->forward != NULL

@@ -22,7 +22,7 @@ struct ir_lstm {
     float cell_clip; /* 0 for none */
     float low, high; /* of the projection */
     /*
-     * For the integer recipe: the cell's fraction bits, and the hidden state's grid. With no
+     * In fixed point: the cell's fraction bits, and the hidden state's grid. With no
      * projection, its codes are then read on the output grid that the source gives.
      */
     int64_t cell_bits, hidden_zero_point, output_zero_point;
@@ -41,8 +41,8 @@ struct ir_lstm_start {
 /* These make and read a FullLSTM node, whose output is time x batch x features. */
 struct ir_value *ir_build_lstm(struct ir_builder *b, const struct ir_lstm *lstm);
 struct ir_lstm ir_lstm_of(const struct ir_node *node);
-/* Whether its types are those of the integer recipe, with the output on this grid. */
-bool ir_lstm_has_recipe(const struct ir_lstm *lstm, const struct ir_quant *output);
+/* Whether its types are those of fixed point, with the output on this grid. */
+bool ir_lstm_is_fixed_point(const struct ir_lstm *lstm, const struct ir_quant *output);
 /* What that node gives, step by step. `x` has a static shape, and the weights are matrices. */
 struct ir_value *ir_unroll_lstm(
     struct ir_builder *b, const struct ir_lstm *lstm, struct ir_lstm_start start);

@@ -206,8 +206,7 @@ bool ir_fixed_operation_of(const struct ir_layer *layer, struct irk_binary_fixed
         return plan_comparison(head, operation);
     if (!ir_has_plain_grid(layer->outputs.items[0]))
         return false;
-    if (found < IRK_MUL ? graph->arithmetic.add != IR_RECIPE_FIXED_POINT
-                        : !ir_is_fixed_point(graph))
+    if (found < IRK_MUL ? graph->arithmetic.add != IR_IN_FIXED_POINT : !ir_is_fixed_point(graph))
         return false;
     *operation = (struct irk_binary_fixed){
         .operation = layer->kind == IR_LAYER_OTHER ? IRK_SQUARED_DIFFERENCE : found,

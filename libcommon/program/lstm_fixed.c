@@ -80,7 +80,7 @@ static void plan_projection(
 static bool emit_lstm(
     struct ir_lowering *l, const struct ir_lstm *lstm, const struct ir_value *y, bool batch_first)
 {
-    if (!ir_lstm_has_recipe(lstm, y->quant))
+    if (!ir_lstm_is_fixed_point(lstm, y->quant))
         return false;
 
     const int64_t *dims = lstm->x->shape.dims,

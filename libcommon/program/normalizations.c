@@ -50,7 +50,7 @@ static bool plan_fixed_softmax(
     double ratio = ir_doc_real(ir_node_section(node, IR_STAGE_SOURCE), "input_ratio", 1);
     double step = softmax->input.scale * (fabs(ratio - 1) < 1e-6 ? ratio : 1);
 
-    if (node->graph->arithmetic.softmax != IR_RECIPE_FIXED_POINT
+    if (node->graph->arithmetic.softmax != IR_IN_FIXED_POINT
         || !ir_has_plain_grid(node->outputs[0]))
         return false;
     if (bytes

@@ -27,8 +27,8 @@ static int32_t reduction_of(const struct ir_node *node)
 
 static bool sums_in_fixed_point(const struct ir_node *node)
 {
-    return node->graph->arithmetic.mean == IR_RECIPE_FIXED_POINT
-        && ir_has_plain_grid(node->inputs[0]) && ir_has_plain_grid(node->outputs[0]);
+    return node->graph->arithmetic.mean == IR_IN_FIXED_POINT && ir_has_plain_grid(node->inputs[0])
+        && ir_has_plain_grid(node->outputs[0]);
 }
 
 /* The division by the count is folded into the multiplier, as far as its bits allow. */

@@ -113,7 +113,7 @@ static struct ir_range own_range(
     if (o->choices->tuned && value->is_input && seen.low == -seen.high
         && summary->peaks[IR_POSITIVE][1] == seen.high)
         return (struct ir_range){seen.low * 128 / 127, seen.high};
-    if (ir_is_softmax(value->producer) && draft->scheme->arithmetic.softmax != IR_RECIPE_FLOAT)
+    if (ir_is_softmax(value->producer) && draft->scheme->arithmetic.softmax != IR_IN_FLOAT)
         return (struct ir_range){0, 1 - ldexpf(1, bits == 8 ? -8 : -15)};
     if (value->producer != NULL && ir_clamp_of(value->producer, &clamp.low, &clamp.high))
         useful = (struct ir_range){fmaxf(useful.low, clamp.low), fminf(useful.high, clamp.high)};

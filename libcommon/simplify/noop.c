@@ -23,10 +23,10 @@ static bool keeps_shape(const struct ir_node *node)
     return ir_same_static_shape(ir_input(node, 0), ir_output(node, 0));
 }
 
-/* In fixed point a reduction reaches another grid by its own recipe, which a Reshape lacks. */
+/* In fixed point a reduction reaches another grid by its own steps, which a Reshape lacks. */
 static bool rescales_sums(const struct ir_node *node)
 {
-    return node->graph->arithmetic.mean == IR_RECIPE_FIXED_POINT && ir_has_trait(node, IR_REDUCES)
+    return node->graph->arithmetic.mean == IR_IN_FIXED_POINT && ir_has_trait(node, IR_REDUCES)
         && !ir_quant_equal(node->inputs[0]->quant, node->outputs[0]->quant);
 }
 

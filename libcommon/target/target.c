@@ -69,9 +69,9 @@ static struct ir_target_quantization quantization_of(
         .runs_float = ir_doc_bool(map, "runs_float", false),
         .has_arithmetic = profile != NULL,
         .arithmetic.rescale = ir_word_index(profile, "rescale", ir_rescale_names, 0),
-        .arithmetic.add = ir_word_index(profile, "add", ir_recipe_names, 0),
-        .arithmetic.mean = ir_word_index(profile, "mean", ir_recipe_names, 0),
-        .arithmetic.softmax = ir_word_index(profile, "softmax", ir_recipe_names, 0),
+        .arithmetic.add = ir_word_index(profile, "add", ir_reckoning_names, 0),
+        .arithmetic.mean = ir_word_index(profile, "mean", ir_reckoning_names, 0),
+        .arithmetic.softmax = ir_word_index(profile, "softmax", ir_reckoning_names, 0),
         .shared_scale = shared_scales_of(arena, ir_doc_get(map, "shared_scale")),
         .fixed_scale = fixed_scales_of(arena, ir_doc_get(map, "fixed_scale")),
     };

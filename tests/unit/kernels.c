@@ -106,7 +106,7 @@ static void quantize(struct ir_graph *graph, const struct ir_tensor *inputs)
     enum ir_type type = PICK(IR_I8, IR_I8, IR_I8, IR_U8, IR_U8, IR_U8, IR_I16, IR_U16);
     enum ir_rescale rescale = PICK(IR_RESCALE_FLOAT, IR_RESCALE_FLOAT, IR_RESCALE_FLOAT,
         IR_RESCALE_DOUBLE_ROUNDING, IR_RESCALE_SINGLE_ROUNDING, IR_RESCALE_LITERT);
-    enum ir_recipe recipe = rescale == IR_RESCALE_FLOAT ? IR_RECIPE_FLOAT : IR_RECIPE_FIXED_POINT;
+    enum ir_reckoning recipe = rescale == IR_RESCALE_FLOAT ? IR_IN_FLOAT : IR_IN_FIXED_POINT;
 
     memset(watched, true, (size_t)graph->value_limit);
     planned_outputs(graph, inputs, (struct ir_plan_options){.watched = watched},

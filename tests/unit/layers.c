@@ -81,7 +81,7 @@ static void planned_layers_run_on_codes_once_their_edges_have_grids(void **state
 
         ir_graph_prune(graph);
         if (trial % 2 == 0)
-            graph->arithmetic = (struct ir_arithmetic){IR_RESCALE_LITERT, IR_RECIPE_FIXED_POINT};
+            graph->arithmetic = (struct ir_arithmetic){IR_RESCALE_LITERT, IR_IN_FIXED_POINT};
 
         ir_layer_list planned = ir_planned_layers(&arena, graph);
 

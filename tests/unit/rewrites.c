@@ -357,8 +357,8 @@ static void keeps_the_numbers(void **state)
 
 static void keeps_the_integers(void **state)
 {
-    static const struct ir_arithmetic fixed_point = {IR_RESCALE_DOUBLE_ROUNDING,
-        IR_RECIPE_FIXED_POINT, IR_RECIPE_FIXED_POINT, IR_RECIPE_FIXED_POINT};
+    static const struct ir_arithmetic fixed_point = {
+        IR_RESCALE_DOUBLE_ROUNDING, IR_IN_FIXED_POINT, IR_IN_FIXED_POINT, IR_IN_FIXED_POINT};
 
     for (uint64_t seed = 0; seed < SEEDS; seed++) {
         struct ir_graph *graph = graph_of(*state, seed);

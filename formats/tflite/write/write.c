@@ -64,7 +64,7 @@ static void note_differences(const struct lite_model *model)
             model->count_in_float, model->first_in_float->op_type,
             ir_user_name(model->first_in_float));
     if (model->has_integer_layers
-        && (arithmetic->rescale == IR_RESCALE_FLOAT || arithmetic->add == IR_RECIPE_FLOAT))
+        && (arithmetic->rescale == IR_RESCALE_FLOAT || arithmetic->add == IR_IN_FLOAT))
         ir_note(model->error, IR_NOTE,
             "the model was not quantized for a target that takes TFLite, so TFLite's kernels round "
             "some codes otherwise than irsim");

@@ -63,8 +63,8 @@ bool ir_has_float_profile(const struct ir_planner *p)
 {
     const struct ir_arithmetic *profile = &p->plan->graph->arithmetic;
 
-    return profile->rescale == IR_RESCALE_FLOAT && profile->add == IR_RECIPE_FLOAT
-        && profile->mean == IR_RECIPE_FLOAT && profile->softmax == IR_RECIPE_FLOAT;
+    return profile->rescale == IR_RESCALE_FLOAT && profile->add == IR_IN_FLOAT
+        && profile->mean == IR_IN_FLOAT && profile->softmax == IR_IN_FLOAT;
 }
 
 const void *ir_portable_parameters(

@@ -22,7 +22,7 @@ static bool opset_has(const struct ir_node *node, void *context)
     return ir_onnx_needed_opset(node, &feature) <= opset && !ir_pads_are_miscounted(node, opset);
 }
 
-bool ir_onnx_lower(struct ir_graph *graph, int opset, struct ir_error *error)
+bool ir_onnx_legalize(struct ir_graph *graph, int opset, struct ir_error *error)
 {
     struct ir_legalizer legalizer = {opset_has, &opset, IR_COSTLY};
     struct ir_error trial = {0};
