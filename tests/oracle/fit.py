@@ -1,4 +1,4 @@
-"""irfit goes on until an invented, faulty compiler takes every part, and the model still computes the same."""
+"""irfit goes on until an invented, faulty compiler takes every part, and the results stay the same."""
 
 import json
 import subprocess
