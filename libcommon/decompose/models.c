@@ -185,9 +185,9 @@ static struct ir_value *transformed(struct ir_builder *b, struct ir_value *score
 
     if (!ir_read_transform(&call, &transform) || transform > IR_LOGISTIC)
         return NULL;
-    return transform == IR_AS_IS
-        ? scores
-        : IR_OP(b, transform == IR_SOFTMAX ? "Softmax" : "Sigmoid", scores);
+    return transform == IR_AS_IS  ? scores
+        : transform == IR_SOFTMAX ? ir_build_softmax(b, scores, -1)
+                                  : IR_OP(b, "Sigmoid", scores);
 }
 
 static struct ir_value *with_rho(struct ir_builder *b, struct ir_value *x, int64_t count)
