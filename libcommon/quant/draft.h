@@ -62,6 +62,8 @@ struct ir_graph *ir_quantize_floats(struct ir_draft *draft, struct ir_error *err
 bool ir_protect(struct ir_draft *draft, double disparity, bool *changed, struct ir_error *error);
 /* That for the disparity that every method must heed. */
 bool ir_protect_by_default(struct ir_draft *draft, bool *changed, struct ir_error *error);
+/* Marks one node, unless it has a reason already. */
+void ir_protect_node(struct ir_node *node, const char *reason);
 /* Why the node was marked, or NULL. */
 const char *ir_protection_of(const struct ir_node *node);
 

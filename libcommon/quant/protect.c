@@ -68,7 +68,7 @@ static struct ir_summary *new_summary(struct protection *p, const struct ir_valu
     return &p->statistics->values[value->id];
 }
 
-static void mark(struct ir_node *node, const char *reason)
+void ir_protect_node(struct ir_node *node, const char *reason)
 {
     if (ir_protection_of(node) == NULL)
         ir_doc_put_string(ir_node_section_edit(node, IR_STAGE_QUANT), MARK, reason);
@@ -89,7 +89,7 @@ static bool split(struct protection *p, const struct ir_uneven_product *uneven)
 
     /* Statistics of the first release have no channels, so nothing is known of what is left. */
     if (channels == NULL || p->draft->keeps_tensors) {
-        mark(uneven->product.node, uneven->reason);
+        ir_protect_node(uneven->product.node, uneven->reason);
         return true;
     }
 
@@ -105,8 +105,8 @@ static bool split(struct protection *p, const struct ir_uneven_product *uneven)
     }
     new_summary(p, y->producer->inputs[0]);
     *new_summary(p, z) = summary;
-    mark(ir_sole_reader(z), uneven->reason);
-    mark(y->producer, uneven->reason);
+    ir_protect_node(ir_sole_reader(z), uneven->reason);
+    ir_protect_node(y->producer, uneven->reason);
     return true;
 }
 
@@ -120,7 +120,7 @@ static bool separate(
         *copy = IR_OP(&b, "Identity", exact);
         if (*copy == NULL)
             return false;
-        mark((*copy)->producer,
+        ir_protect_node((*copy)->producer,
             ir_format(&p->arena, "other layers need \"%s\" without a grid", exact->name));
 
         struct ir_summary same = *ir_summary_of(p->draft, exact);
@@ -181,10 +181,10 @@ bool ir_protect(struct ir_draft *draft, double disparity, bool *changed, struct 
     bool ok = true;
 
     IR_EACH (node, masked)
-        mark(*node, "a mask in a bias would set the range");
+        ir_protect_node(*node, "a mask in a bias would set the range");
     IR_EACH_NODE (node, graph)
         if (tail.reasons[node->id] != NULL)
-            mark(node, tail.reasons[node->id]);
+            ir_protect_node(node, tail.reasons[node->id]);
     IR_EACH (uneven, tail.uneven)
         if (ok && uneven->product.node->place != IR_HOST)
             ok = split(&p, uneven);

@@ -8,6 +8,7 @@
 #include "libcommon/quant/calibrate.h"
 #include "libcommon/quant/candidate.h"
 #include "libcommon/quant/equalize.h"
+#include "libcommon/quant/front_end.h"
 
 /* In dB. A change must gain enough to pay for what it adds, and for the luck of a few samples. */
 #define GAIN_FOR_NOTHING 0.1
@@ -244,6 +245,24 @@ static bool try_refinements(struct ir_search *s)
     return true;
 }
 
+/* A transform that is written as a product may be most of the work, so it is given up last. */
+static bool try_float_front_end(struct ir_search *s)
+{
+    const struct ir_candidate plain = s->best;
+
+    for (enum ir_front_part part = IR_FRONT_FROM_POWER; part <= IR_FRONT_WHOLE; part++) {
+        if (plain.draft->keeps_tensors || sure_db(s->best.loss) >= IR_AMPLE_ON_A_TARGET_DB)
+            break;
+
+        struct ir_draft *draft = clone_draft(s, s->best.draft);
+
+        if (!try_draft(
+                s, plain, draft, ir_protect_front_end(draft->graph, part), GAIN_FOR_A_LAST_RESORT))
+            return false;
+    }
+    return true;
+}
+
 /* Where floats can run, what accumulates stays in float anyway. */
 static bool try_wide_states(struct ir_search *s)
 {
@@ -260,7 +279,7 @@ static bool choose_steps(struct ir_search *s)
     const struct ir_scheme *scheme = s->best.draft->scheme;
     bool has_grids = scheme->activations != IR_UNDEFINED;
 
-    if (has_grids && !try_wide_states(s))
+    if (has_grids && !(try_float_front_end(s) && try_wide_states(s)))
         return false;
     if (sure_db(s->best.loss) < (has_grids ? FLAWLESS_DB : AMPLE_DB)
         && !(try_rewrites(s) && (!has_grids || try_ranges(s))))

@@ -213,6 +213,27 @@ def first_values():
         assert sqnr(want, got) > 90
 
 
+def front_end():
+    """A power spectrum of frames from loud to faint goes into a logarithm."""
+    node = helper.make_node
+    nodes = [
+        node("DFT", ["x"], ["spectrum"], onesided=1),
+        node("ReduceSumSquare", ["spectrum"], ["power"], axes=[2], keepdims=0),
+        node("MatMul", ["power", "bank"], ["bands"]),
+        node("Log", ["bands"], ["features"]),
+        node("MatMul", ["features", "head"], ["y"]),
+    ]
+    constants = {"bank": np.abs(weights(17, 8)), "head": weights(8, 64)}
+    save_model("m.onnx", nodes, {"x": [1, 32, 1]}, {"y": [1, 64]}, constants)
+    frames = np.float32(RANDOM.normal(0, 1, (200, 32, 1)) * 10 ** RANDOM.uniform(-3, 0, (200, 1, 1)))
+    np.save("calibration", frames[:100])
+    np.save("test", frames[100:])
+    want = np.log(np.abs(np.fft.rfft(frames[100:, :, 0])) ** 2 @ constants["bank"]) @ constants["head"]
+    shell("onnx2ir m.onnx | ircrop -t ethos-u55 --keep-small | irquant -c calibration.npy -o q.ir")
+    assert sqnr(want, simulate("q.ir -i test.npy")["y"]) > 30
+    assert report("q.ir")["quant"]["integer_mac_share"] > 0.5
+
+
 def passing(*shape):
     save_model("p.onnx", [helper.make_node("Identity", ["x"], ["y"])], {"x": shape}, {"y": shape})
     shell("onnx2ir p.onnx -o p.ir")

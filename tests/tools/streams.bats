@@ -19,3 +19,7 @@ load common
 @test "generated C transforms as numpy does, at any length" {
   "$PYTHON" "$ROOT/tests/oracle/fourier.py"
 }
+
+@test "a spectrum keeps its precision ahead of a logarithm" {
+  "$PYTHON" "$ROOT/tests/oracle/streams.py" front_end
+}
