@@ -40,6 +40,7 @@ struct pass {
     enum run run;
     struct ir_arena arena, lasting;
     struct ir_tensor *exact; /* by value id */
+    struct ir_tensor *states; /* by input */
     struct tally *tallies;
     struct ir_fidelity **outputs;
     bool is_finite;
@@ -110,23 +111,25 @@ static void judge_outputs(
     }
 }
 
-/* The float run takes reals for a state that the quantized run takes as codes. */
-static void decode_states(struct pass *pass, struct ir_tensor *inputs)
+/* The float run has states of its own, in reals, which the isolated run then reads too. */
+static void use_exact_states(struct pass *pass, struct ir_tensor *inputs)
 {
-    const struct comparison *c = pass->comparison;
+    IR_EACH (state, pass->comparison->exact_states) {
+        struct ir_tensor *input = &inputs[state->input_index];
+        struct ir_tensor *reals = &pass->states[state->input_index];
 
-    IR_EACH (state, c->exact_states) {
-        struct ir_tensor *input = &inputs[state->input_index], reals = state->first;
-
-        if (input->type == reals.type)
-            continue;
-        reals.data = IR_NEW(&pass->arena, char, ir_tensor_bytes(&reals));
-        ir_dequantize(state->input->quant, input->data, &reals);
-        *input = reals;
+        if (pass->run == IN_FLOAT) {
+            *reals = state->first;
+            reals->data = IR_NEW(&pass->arena, char, ir_tensor_bytes(reals) + 1);
+            if (input->type != reals->type)
+                ir_dequantize(state->input->quant, input->data, reals);
+            else
+                ir_tensor_convert(input, reals);
+        }
+        *input = *reals;
     }
 }
 
-/* The isolated run comes after the quantized one, whose states it shares. */
 static const struct ir_tensor *run_once(
     struct pass *pass, int64_t sample, struct ir_tensor *inputs, struct ir_error *error)
 {
@@ -141,8 +144,8 @@ static const struct ir_tensor *run_once(
                 && !ir_carry_begin(&pass->lasting, pass->run == IN_FLOAT ? c->exact : c->graph,
                     c->samples, carry, error))))
         return NULL;
-    if (pass->run == IN_FLOAT)
-        decode_states(pass, inputs);
+    if (pass->run != QUANTIZED)
+        use_exact_states(pass, inputs);
     if (carry != NULL)
         ir_carry_feed(carry, sample, inputs);
 
@@ -162,6 +165,7 @@ static bool run_sample(struct pass *pass, int64_t sample, struct ir_error *error
     int own_inputs = c->graph->inputs.count;
 
     pass->exact = IR_NEW(&pass->arena, struct ir_tensor, c->graph->value_limit);
+    pass->states = IR_NEW(&pass->arena, struct ir_tensor, own_inputs + 1);
     pass->tallies = IR_NEW(&pass->arena, struct tally, c->graph->value_limit);
     if (loaded == NULL || !c->samples->load(c->samples, sample, loaded, error))
         return false;
@@ -316,8 +320,10 @@ bool ir_compare_with_float(
     isolate_layers(&arena, &c);
     c.exact = ir_has_states(graph) ? ir_graph_kept_in(&arena, ir_graph_clone(graph)) : graph;
     c.exact_states = ir_states_of(&arena, c.exact);
-    IR_EACH (state, c.exact_states)
+    IR_EACH (state, c.exact_states) {
         state->input->integer_port = state->output->integer_port = false;
+        c.isolated->inputs.items[state->input_index]->integer_port = false;
+    }
     for (int run = 0; ok && run < RUNS; run++) {
         c.plans[run] = ir_plan_new(run == ISOLATED ? c.isolated
                 : run == IN_FLOAT                  ? c.exact

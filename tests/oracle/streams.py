@@ -133,6 +133,7 @@ def quantized():
         said = report("ran.ir")
         assert true > 22 and abs(true - said["accuracy"]["sqnr_db"]) < 0.1, (target, true, said["accuracy"])
         assert said["quant"]["integer_mac_share"] > 0.99, (target, said["quant"])
+        assert min(node.get("own_db") or 150 for node in said["nodes"]) > 25, target
 
     shell("ircrop -t ethos-u55 --keep-small m.ir | irquant -c calibration.npy --io int8 -o io.ir")
     shell("ir2onnx io.ir --split io && irsim io.ir -i test.npy --compare -o ran.ir")
