@@ -236,6 +236,38 @@ static bool run_stft(struct ir_call *call)
     return true;
 }
 
+/* As the usual estimate has it: N / 2 * log2 N complex products, of four real ones each. */
+static int64_t macs_of_transforms(int64_t count, int64_t length)
+{
+    if (count <= 0 || length <= 0)
+        return 0;
+    return (int64_t)(2 * (double)count * (double)length * log2((double)length));
+}
+
+static int64_t dft_macs(const struct ir_node *node)
+{
+    const struct ir_shape *from = ir_input_shape(node, 0), *to = &node->outputs[0]->shape;
+    int64_t axis = -2, length;
+
+    ir_constant_ints(ir_input(node, 2), &axis, 1);
+    axis += axis < 0 ? to->rank : 0;
+    if (!ir_shape_is_static(from) || ir_shape_elements(to) <= 0 || axis < 0 || axis >= to->rank)
+        return 0;
+    if (ir_constant_ints(ir_input(node, 1), &length, 1) != 1)
+        length = IR_MAX(from->dims[axis], to->dims[axis]);
+    return macs_of_transforms(ir_shape_product(to, 0, to->rank - 1) / to->dims[axis], length);
+}
+
+static int64_t stft_macs(const struct ir_node *node)
+{
+    const struct ir_shape *to = &node->outputs[0]->shape;
+    int64_t length;
+
+    if (ir_constant_ints(ir_input(node, FRAME_LENGTH), &length, 1) != 1)
+        length = ir_shape_elements(ir_input_shape(node, WINDOW));
+    return ir_shape_is_static(to) ? macs_of_transforms(ir_shape_product(to, 0, 2), length) : 0;
+}
+
 static bool infer_window(struct ir_call *call)
 {
     enum ir_type type;
@@ -327,14 +359,14 @@ static const struct ir_attribute_spec blackman_window_attributes[] = {
 const struct ir_op ir_signal_ops[] = {
     {WINDOW_ROW("BlackmanWindow", 0.42, 0.5, 0.08), .roles = "g",
         .attributes = blackman_window_attributes},
-    {"DFT", NULL, 17, {1, 3}, 0, infer_dft, run_dft, .roles = "dg",
+    {"DFT", NULL, 17, {1, 3}, 0, infer_dft, run_dft, .macs = dft_macs, .roles = "dg",
         IR_TAKES(IR_INT_OR("inverse", 0), IR_INT_OR("onesided", 0))},
     {WINDOW_ROW("HammingWindow", 25.0 / 46, 21.0 / 46, 0), .roles = "g",
         .attributes = blackman_window_attributes},
     {WINDOW_ROW("HannWindow", 0.5, 0.5, 0), .roles = "g", .attributes = blackman_window_attributes},
     {"MelWeightMatrix", NULL, 17, {5, 5}, 0, infer_mel, run_mel, .roles = "g",
         IR_TAKES(IR_INT_OR("output_datatype", IR_F32))},
-    {"STFT", NULL, 17, {2, 4}, 0, infer_stft, run_stft, .roles = "dgwg",
+    {"STFT", NULL, 17, {2, 4}, 0, infer_stft, run_stft, .macs = stft_macs, .roles = "dgwg",
         IR_TAKES(IR_INT_OR("onesided", 1))},
     {NULL},
 };

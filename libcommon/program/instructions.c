@@ -166,10 +166,10 @@ static int64_t of_fourier(const void *layer)
     for (int32_t count = f->points, factor = 2; count > 1; count /= factor) {
         while (count % factor != 0)
             factor++;
-        each_point += factor == 2 ? 12 : 15 + 22 * (int64_t)factor;
+        each_point += factor == 2 ? 15 : 15 + 22 * (int64_t)factor;
     }
     return (int64_t)f->batches * f->frames
-        * (each_point * f->points + 20 * (int64_t)f->samples * f->parts + 55 * (int64_t)f->bins);
+        * (each_point * f->points + 27 * (int64_t)f->samples * f->parts + 55 * (int64_t)f->bins);
 }
 
 int64_t ir_call_instructions(const struct ir_kernel_call *call, int64_t elements)
