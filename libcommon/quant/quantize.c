@@ -195,7 +195,7 @@ struct ir_graph *ir_quantize_floats(struct ir_draft *draft, struct ir_error *err
         || (options->samples != NULL && !ir_split_masked_biases(graph, error)))
         return NULL;
     /* Statistics know only the tensors that the graph came with. */
-    if (options->samples != NULL && draft->scheme->runs_float && !ir_open_recurrences(graph, error))
+    if (options->samples != NULL && draft->scheme->runs_float && !ir_open_recurrences(draft, error))
         return NULL;
     if (!has_work(graph, options)) {
         ir_quant_note(graph, "nothing to quantize: %s",

@@ -1,11 +1,12 @@
 #include "libcommon/quant/states.h"
 
+#include "libcommon/base/shell.h"
 #include "libcommon/decompose/legalize.h"
 #include "libcommon/graph/state.h"
 #include "libcommon/ops/build.h"
 
 /* Each step becomes about twenty nodes, all of which cost flash. */
-enum { MOST_UNROLLED_STEPS = 64 };
+enum { MOST_UNROLLED_STEPS = 64, MANY_NODES = 200 };
 
 static bool holds_any(const bool *marks, const ir_value_list *values)
 {
@@ -57,15 +58,34 @@ bool *ir_accumulating_values(
     return accumulates;
 }
 
-static bool unroll_layers(struct ir_graph *graph, struct ir_error *error)
+static bool is_kept_by_user(const struct ir_draft *draft, const struct ir_node *node)
+{
+    IR_EACH (glob, draft->options->keep_float)
+        if (ir_glob_matches_node(*glob, node))
+            return true;
+    return false;
+}
+
+static bool unroll_layers(const struct ir_draft *draft, struct ir_error *error)
 {
     const struct ir_decomposition *unroll = ir_decomposition_named("unroll-steps");
+    struct ir_graph *graph = draft->graph;
 
-    IR_EACH_NODE (node, graph)
-        if (ir_is_among(node, unroll->roots) && node->place != IR_HOST
-            && ir_shape_is_static(ir_input_shape(node, 0)) && ir_is_activation(ir_input(node, 0))
-            && ir_input_shape(node, 0)->dims[0] <= MOST_UNROLLED_STEPS)
-            ir_decompose_by(node, unroll, 0);
+    IR_EACH_NODE (node, graph) {
+        const struct ir_value *x = ir_input(node, 0);
+        int before = graph->node_count;
+
+        if (!ir_is_among(node, unroll->roots) || node->place == IR_HOST || !ir_is_activation(x)
+            || !ir_shape_is_static(&x->shape) || x->shape.dims[0] > MOST_UNROLLED_STEPS
+            || is_kept_by_user(draft, node))
+            continue;
+        if (ir_decompose_by(node, unroll, 0) && graph->node_count - before > MANY_NODES)
+            ir_quant_note(graph,
+                "%s \"%s\" becomes %d nodes to get integer weights, which costs code; --keep-float "
+                "%s leaves it whole",
+                node->op_type, ir_user_name(node), graph->node_count - before + 1,
+                ir_text_shell_word(graph->arena, ir_user_name(node)));
+    }
     ir_graph_prune(graph);
     return ir_graph_sort(graph, error);
 }
@@ -88,11 +108,13 @@ static bool read_copies(const struct ir_quant_layer *layer, const bool *accumula
     return true;
 }
 
-bool ir_open_recurrences(struct ir_graph *graph, struct ir_error *error)
+bool ir_open_recurrences(const struct ir_draft *draft, struct ir_error *error)
 {
+    struct ir_graph *graph = draft->graph;
+
     if (!ir_has_states(graph))
         return true;
-    if (!unroll_layers(graph, error))
+    if (!unroll_layers(draft, error))
         return false;
 
     struct ir_arena scratch = {0};

@@ -2,7 +2,7 @@
 #ifndef IR_QUANT_STATES_H
 #define IR_QUANT_STATES_H
 
-#include "libcommon/quant/roles.h"
+#include "libcommon/quant/draft.h"
 
 /*
  * By value id: whether it lies on a way from a state to its next value that passes arithmetic and
@@ -15,7 +15,7 @@ bool *ir_accumulating_values(
  * For a graph with state, where floats can run. Recurrent layers of a few steps become products and
  * gates, and each product gets its own copy of an accumulating value, so that only that is rounded.
  */
-bool ir_open_recurrences(struct ir_graph *graph, struct ir_error *error);
+bool ir_open_recurrences(const struct ir_draft *draft, struct ir_error *error);
 
 /* Status 2: a step cannot be skipped, as a sample that stands alone is. */
 bool ir_reject_unusable_step(int64_t index, struct ir_error *error);

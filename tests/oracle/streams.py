@@ -135,6 +135,9 @@ def quantized():
         assert said["quant"]["integer_mac_share"] > 0.99, (target, said["quant"])
         assert min(node.get("own_db") or 150 for node in said["nodes"]) > 25, target
 
+    shell("irquant m.ir -c calibration.npy --method minmax --keep-float '*LSTM*' -o whole.ir")
+    assert "LSTM" in [node["op"] for node in report("whole.ir")["nodes"]]
+
     shell("ircrop -t ethos-u55 --keep-small m.ir | irquant -c calibration.npy --io int8 -o io.ir")
     shell("ir2onnx io.ir --split io && irsim io.ir -i test.npy --compare -o ran.ir")
     tensors = json.loads(Path("io/manifest.json").read_text())["tensors"]
@@ -232,7 +235,8 @@ def front_end():
     want = np.log(np.abs(np.fft.rfft(frames[100:, :, 0])) ** 2 @ constants["bank"]) @ constants["head"]
     shell("onnx2ir m.onnx | ircrop -t ethos-u55 --keep-small | irquant -c calibration.npy -o q.ir")
     assert sqnr(want, simulate("q.ir -i test.npy")["y"]) > 30
-    assert report("q.ir")["quant"]["integer_mac_share"] > 0.5
+    transform, bank, head = 2 * 32 * 5, 17 * 8, 8 * 64
+    assert abs(report("q.ir")["quant"]["integer_mac_share"] - head / (transform + bank + head)) < 0.01
 
 
 def passing(*shape):
