@@ -1,6 +1,7 @@
 /* ir2onnx: export an IR as one ONNX model, or as a folder of parts for a vendor's compiler. */
 #include "cmd/shared/splitting.h"
 #include "formats/onnx/onnx.h"
+#include "libcommon/graph/state.h"
 #include "libcommon/reproduce/scrub.h"
 #include "libcommon/target/verdict.h"
 
@@ -33,6 +34,29 @@ static bool write_parts(struct cli *cli, struct ir_graph *graph, const struct re
     return cli_split(cli, graph, options);
 }
 
+static bool starts_from_zeros(const struct ir_state *state)
+{
+    for (int64_t i = 0; state->first.data != NULL && i < ir_tensor_elements(&state->first); i++)
+        if (ir_tensor_real(&state->first, i) != 0)
+            return false;
+    return true;
+}
+
+/* ONNX has no state, so the caller must be told what to feed back. */
+static void write_whole(struct cli *cli, const struct ir_graph *graph, struct request *request)
+{
+    ir_state_list states = ir_states_of(&cli->arena, graph);
+
+    if (!ir_onnx_write(graph, cli->output, &request->onnx, &cli->error))
+        return;
+    IR_EACH (state, states)
+        ir_note(&cli->error, IR_NOTE,
+            "give input \"%s\" output \"%s\" of the run before, and at first %s",
+            state->input->name, state->output->name,
+            starts_from_zeros(state) ? "zeros"
+                                     : "the value that the manifest of --split DIR holds");
+}
+
 int main(int argc, char **argv)
 {
     struct request request = {0};
@@ -62,6 +86,6 @@ int main(int argc, char **argv)
     if (request.handover.folder != NULL)
         write_parts(&cli, graph, &request);
     else
-        ir_onnx_write(graph, cli.output, &request.onnx, &cli.error);
+        write_whole(&cli, graph, &request);
     return cli_finish(&cli);
 }

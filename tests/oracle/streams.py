@@ -209,6 +209,7 @@ def first_values():
     assert sqnr(want, from_zeros) < 30
 
     shell("tflite2ir m.tflite -o m.ir && ir2tflite m.ir -o again.tflite && ir2onnx m.ir --split out")
+    assert "manifest" in shell("ir2onnx m.ir -o whole.onnx").stderr
     shell("ir2c m.ir --dir c --main && cc c/*.c -lm -o run && ./run < a.bin > out.bin")
     np.savez("in.npz", x=frames)
     shell(f"{sys.executable} out/run.py --input in.npz --save ran.npz")
