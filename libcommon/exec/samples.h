@@ -8,6 +8,7 @@
 struct ir_streams {
     IR_LIST(int64_t) starts; /* the first sample of each stream, rising from 0 */
     const bool *is_carried; /* by input: a state that each step gets from the one before */
+    const bool *is_lead_in; /* by sample, or NULL: it is run for its state, and is not judged */
 };
 
 struct ir_samples {

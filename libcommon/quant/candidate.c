@@ -49,11 +49,14 @@ static void note_figure(const struct ir_search *s, struct ir_graph *graph, const
     const struct ir_candidate *best = &s->best;
     bool by_blends = s->pool.blends.count > 0 && best->draft->options->min_sqnr == 0
         && best->second_loss.weakest.db < best->loss.weakest.db;
-    const char *kind = s->pool.learning.count < s->pool.all.count ? "held-out" : "calibration";
+    int64_t held_out = s->pool.all.count - s->pool.learning.count;
+    const char *kind = held_out > 0 ? "held-out" : "calibration";
 
     ir_note(s->error, IR_NOTE, "%s on %lld %s samples, with %.1f%% of the MACs in float; %s",
         ir_record_loss(graph, by_blends ? &best->second_loss : &best->loss),
-        (long long)(by_blends ? s->pool.blends.count : s->pool.held_out.count),
+        (long long)(by_blends  ? s->pool.blends.count
+                : held_out > 0 ? held_out
+                               : s->pool.all.count),
         by_blends ? "blended" : kind, 100 * ir_float_mac_share(graph, best->draft->scheme), steps);
 }
 

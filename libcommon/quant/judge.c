@@ -38,6 +38,13 @@ struct hearing {
     struct ir_fidelity **fidelities; /* by witness, of the outputs */
 };
 
+static bool is_judged(const struct hearing *h, int64_t sample)
+{
+    const struct ir_streams *streams = h->judge->samples->streams;
+
+    return streams == NULL || streams->is_lead_in == NULL || !streams->is_lead_in[sample];
+}
+
 static void observe(void *context, const struct ir_observation *seen)
 {
     const struct hearing *h = context;
@@ -46,7 +53,7 @@ static void observe(void *context, const struct ir_observation *seen)
 
     if (h->noise == NULL)
         ir_observation_reals(seen, exact);
-    else
+    else if (is_judged(h, seen->sample))
         ir_noise_add_observed(
             &h->noise[seen->sample * h->judge->witnesses.count + index], exact, seen);
 }
@@ -68,7 +75,7 @@ static bool take_outputs(void *context, int64_t sample, const struct ir_tensor *
         if (h->noise == NULL && exact->data == NULL) {
             *exact =
                 (struct ir_tensor){IR_F32, got.shape, ir_tensor_reals(h->judge->arena, &got, NULL)};
-        } else if (h->noise != NULL) {
+        } else if (h->noise != NULL && is_judged(h, sample)) {
             if (got.type != IR_F32)
                 got = (struct ir_tensor){IR_F32, got.shape, ir_tensor_reals(&scratch, &got, NULL)};
             ir_fidelity_add(h->fidelities[index], exact, &got);

@@ -15,7 +15,7 @@
 
 enum { FEWEST_WANTED = 8, MOST_SAMPLES = 512, HELD_OUT_OF = 3, MOST_BLENDS = 256 };
 /* Errors build up in a state, so a stretch is long; and steps are alike, so more are needed. */
-enum { MOST_STEPS = 2048, FEWEST_STRETCHES = 6, LONGEST_STRETCH = 128 };
+enum { MOST_STEPS = 2048, FEWEST_STRETCHES = 4, LONGEST_BLOCK = 16 };
 enum { TRIED_OF = 16, MOST_TRIED = 32 };
 
 struct subset {
@@ -158,7 +158,7 @@ static struct subset *pick(struct ir_arena *arena, const struct ir_graph *graph,
     picked->input_count = graph->inputs.count;
     if (samples->streams != NULL) {
         struct recorder recorder = {arena, samples, picked, wanted,
-            IR_MIN(IR_CEIL_DIV(wanted, FEWEST_STRETCHES), LONGEST_STRETCH)};
+            wanted < samples->count ? IR_CEIL_DIV(wanted, FEWEST_STRETCHES) : wanted};
 
         return record_stretches(&recorder, graph, error) ? picked : NULL;
     }
@@ -176,6 +176,36 @@ static struct subset *pick(struct ir_arena *arena, const struct ir_graph *graph,
     return picked;
 }
 
+static void hold_out_samples(struct ir_arena *arena, const struct subset *all,
+    struct subset *learning, struct subset *held_out)
+{
+    for (int i = 0; i < all->samples.count; i++)
+        add_sample(
+            arena, (i + 1) % HELD_OUT_OF == 0 ? held_out : learning, all->samples.items[i], true);
+}
+
+/* A drift shows only late, so blocks are held out all along a stretch, and the rest lead up to
+ * them. */
+static void hold_out_steps(struct ir_arena *arena, const struct subset *all,
+    struct subset *learning, struct subset *held_out)
+{
+    int count = all->samples.count, block = IR_MIN(count / HELD_OUT_OF, LONGEST_BLOCK);
+    bool *is_learnt = IR_NEW(arena, bool, count + 1);
+
+    learning->stretches.is_carried = all->stretches.is_carried;
+    for (int i = 0, begun = 0; i < count; i++) {
+        bool is_start =
+            begun < all->stretches.starts.count && all->stretches.starts.items[begun] == i;
+
+        begun += is_start;
+        is_learnt[i] = block == 0 || i / block % HELD_OUT_OF != 0;
+        if (is_learnt[i])
+            add_sample(arena, learning, all->samples.items[i], is_start || !is_learnt[i - 1]);
+    }
+    *held_out = *all;
+    held_out->stretches.is_lead_in = block > 0 ? is_learnt : NULL;
+}
+
 bool ir_pool_fill(struct ir_arena *arena, const struct ir_graph *graph,
     const struct ir_samples *samples, struct ir_sample_pool *pool, struct ir_error *error)
 {
@@ -185,15 +215,7 @@ bool ir_pool_fill(struct ir_arena *arena, const struct ir_graph *graph,
     if (all == NULL)
         return false;
     learning->input_count = held_out->input_count = all->input_count;
-    learning->stretches.is_carried = held_out->stretches.is_carried = all->stretches.is_carried;
-    for (int i = 0, begun = 0; i < all->samples.count; i++) {
-        bool is_start =
-            begun < all->stretches.starts.count && all->stretches.starts.items[begun] == i;
-
-        begun += is_start;
-        add_sample(
-            arena, begun % HELD_OUT_OF == 0 ? held_out : learning, all->samples.items[i], is_start);
-    }
+    (samples->streams != NULL ? hold_out_steps : hold_out_samples)(arena, all, learning, held_out);
     pool->all = samples_of(all, samples->is_random);
     pool->learning = samples_of(learning, samples->is_random);
     pool->held_out = samples_of(held_out->samples.count > 0 ? held_out : all, samples->is_random);
@@ -206,9 +228,7 @@ bool ir_pick_few(struct ir_arena *arena, const struct ir_graph *graph,
     int64_t cheap = (int64_t)(CHEAP_WORK / ir_work_of(graph).per_sample);
     int64_t wanted = IR_MAX(cheap, IR_CEIL_DIV(samples->count, TRIED_OF));
     struct subset *picked = pick(arena, graph, samples,
-        samples->streams != NULL ? IR_MIN(wanted_count(graph), FEWEST_STRETCHES * MOST_TRIED)
-                                 : IR_MIN(wanted, MOST_TRIED),
-        error);
+        samples->streams != NULL ? wanted_count(graph) : IR_MIN(wanted, MOST_TRIED), error);
 
     if (picked != NULL)
         *few = samples_of(picked, samples->is_random);

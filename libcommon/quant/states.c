@@ -44,6 +44,15 @@ static void mark_loop(
     }
     for (int id = 0; computes && id < limit; id++)
         accumulates[id] |= after[id] && before[id];
+    IR_EACH (layer, *layers) {
+        if (layer->role != IR_ROLE_ARITHMETIC || !holds_any(accumulates, &layer->outputs))
+            continue;
+        IR_EACH (input, layer->inputs) {
+            const struct ir_quant_layer *gate = ir_layer_making(layers, *input);
+
+            accumulates[(*input)->id] |= gate != NULL && gate->role == IR_ROLE_POINTWISE;
+        }
+    }
     ir_arena_clear(&scratch);
 }
 

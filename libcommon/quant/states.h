@@ -6,7 +6,8 @@
 
 /*
  * By value id: whether it lies on a way from a state to its next value that passes arithmetic and
- * no product. Such a value is rounded anew in every step, so its errors build up.
+ * no product. Such a value is rounded anew in every step, so its errors build up. The gates on
+ * that way count too: on 8 bits a Sigmoid ends at 255/256, through which a state leaks away.
  */
 bool *ir_accumulating_values(
     struct ir_arena *arena, const struct ir_graph *graph, const struct ir_quant_layers *layers);

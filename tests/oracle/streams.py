@@ -132,6 +132,7 @@ def quantized():
         true = sqnr(want, simulate(f"{target}.ir -i test.npy --compare")["y"])
         said = report("ran.ir")
         assert true > 22 and abs(true - said["accuracy"]["sqnr_db"]) < 0.1, (target, true, said["accuracy"])
+        assert abs(true - said["quant"]["sqnr_db"]) < 3, (target, true, said["quant"])
         assert said["quant"]["integer_mac_share"] > 0.99, (target, said["quant"])
         assert min(node.get("own_db") or 150 for node in said["nodes"]) > 25, target
 
