@@ -168,6 +168,22 @@ def test_other_quantizers_scales_are_kept():
         assert lite.interpreter(content).get_tensor_details()[convolution.outputs[0]]["dtype"] == kernel_type
 
 
+def test_codes_are_compared_exactly_on_any_scale():
+    for step in (1e-4, 3.0):
+        source = support.model(
+            17,
+            """(int8[200] a, int8[200] b) => (bool[200] y) {
+            left = DequantizeLinear(a, step)
+            right = DequantizeLinear(b, step)
+            y = Less(left, right)
+        }""",
+            step=np.float32(step),
+        )
+        feed = support.inputs_for(source)
+        got = lite.run(lite.written(support.imported(source)), feed)
+        np.testing.assert_array_equal(got["y"], feed["a"] < feed["b"])
+
+
 def test_weights_alone_stay_small():
     source = support.model(
         17,

@@ -16,7 +16,9 @@ def agrees(source, feed=None, slack=1e-4):
     """In both layouts. Gives the builtins of the one with channels last."""
     feed = feed or support.inputs_for(source)
     want, ir = support.reference(source, feed), support.imported(source)
-    got = lite.run(lite.written(ir), feed)
+    content = lite.written(ir)
+    support.assert_same(want, lite.run(content, feed, delegate=True), slack)
+    got = lite.run(content, feed)
     assert list(got) == list(want)
     support.assert_same(want, got, slack)
     turned = lite.written(ir, "--channels-last")
@@ -46,7 +48,8 @@ def test_single_operators_agree_or_are_refused_by_name():
         try:
             want = support.reference(source, feed)
             halves = any(value.dtype == np.float16 for value in want.values())
-            support.assert_same(want, lite.run(done.stdout, feed), 0.1 if halves else 1e-4)
+            for delegate in (False, True):
+                support.assert_same(want, lite.run(done.stdout, feed, delegate), 0.1 if halves else 1e-4)
         except (AssertionError, RuntimeError, ValueError) as failure:
             wrong.append(f"{name}: {' '.join(str(failure).split())[:200]}")
     assert not wrong, "\n".join(wrong)

@@ -2,6 +2,7 @@
 
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
+from ai_edge_litert.interpreter import Interpreter
 from onnx_support import tool
 from tflite_builder import interpreter
 
@@ -22,8 +23,10 @@ def builtins(content):
     return [codes[operator.opcodeIndex] for operator in model.subgraphs[0].operators]
 
 
-def run(content, feed):
-    runner = interpreter(content)
+def run(content, feed, delegate=False):
+    """With `delegate`, as LiteRT runs it by default: through XNNPACK."""
+    runner = Interpreter(model_content=content) if delegate else interpreter(content)
+    runner.allocate_tensors()
     for port in runner.get_input_details():
         runner.set_tensor(port["index"], feed[port["name"]])
     runner.invoke()

@@ -141,6 +141,10 @@ static bool has_integer_kernel(const struct lite_step *step, enum ir_type type)
     /* LiteRT's DIV is far off where the quotient is under half a step. */
     if (ir_is(node, "Div"))
         return lite_came_as(node, BUILTIN_DIV);
+    /* Its comparisons round both sides to 1/256, and overflow on a scale of 1 or more. */
+    if (ir_has_trait(node, IR_COMPARES))
+        return node->graph->arithmetic.rescale == IR_RESCALE_LITERT
+            && node->inputs[0]->quant->scales[0] < 1 && node->inputs[1]->quant->scales[0] < 1;
     if (ir_is(node, "Sqrt"))
         return lite_completion_of(node) != NULL;
     if (lite_completion_of(node) != NULL)
@@ -186,6 +190,8 @@ static void write_output(struct lite_model *model, const struct ir_value *port)
     struct lite_tensor *x =
         port->integer_port ? lite_tensor_of(model, port) : lite_reals(&step, port);
 
+    if (x != model->tensors[port->id] && model->tensors[port->id]->name == port->name)
+        model->tensors[port->id]->name = ir_format(model->arena, "%s/codes", port->name);
     if (x->producer == NULL ? !port->is_input : x->is_port)
         x = LITE_APPLY(&step, BUILTIN_RESHAPE, lite_like(x, x->shape), x,
             lite_ints(&step, IR_SHAPE(x->shape.rank), x->shape.dims));
