@@ -16,7 +16,8 @@ IN_FLOAT = {
     "int16": "wide_weights|batch_matmul-weights|compare_closely",
 }
 # These must not grow.
-COMMON = "conv-|conv_form|depthwise|transpose_conv-|fully|dense|pool|resize|arithmetic|total|squash|splits|compare-"
+COMMON = "conv-|conv_form|depthwise|transpose_conv-|fully|dense|pool|resize|"
+COMMON += "arithmetic|total|squash|splits|compare-"
 
 
 def again(kind, wanted):

@@ -168,6 +168,18 @@ def test_other_quantizers_scales_are_kept():
         assert lite.interpreter(content).get_tensor_details()[convolution.outputs[0]]["dtype"] == kernel_type
 
 
+def test_a_core_gets_kernels_that_tflite_micro_has():
+    source = support.model(
+        17,
+        "(float[1, 8] x) => (float[1, 8] y) { p = MatMul(x, w) e = Exp(p) y = MatMul(e, w) }",
+        w=normal(8, 8) / 8,
+    )
+    ir = quantized(tool("ircrop", "-t", "cortex-m7", data=support.imported(source)), "--io", "int8")
+    content = lite.written(ir)
+    feed = lite.random_codes(content)
+    np.testing.assert_allclose(run_on_micro(content, feed)["y"], support.simulated(ir, feed)["y"], atol=1)
+
+
 def test_codes_are_compared_exactly_on_any_scale():
     for step in (1e-4, 3.0):
         source = support.model(

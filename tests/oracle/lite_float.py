@@ -256,7 +256,8 @@ def test_a_channel_shuffle_costs_no_transpose():
 def test_the_file_has_a_signature_and_aligned_buffers():
     source = support.model(
         17,
-        "(float[2, 3] b, float[2, 3] a) => (float[2, 5] z, float[2, 3] y, float[2, 3] a) { y = Identity(b) z = MatMul(a, w) }",
+        "(float[2, 3] b, float[2, 3] a) => (float[2, 5] z, float[2, 3] y, float[2, 3] a)"
+        "{ y = Identity(b) z = MatMul(a, w) }",
         w=normal(3, 5),
     )
     agrees(source)

@@ -4,6 +4,7 @@
 #include "formats/tflite/write/writer.h"
 #include "libcommon/layers/filter.h"
 #include "libcommon/ops/window.h"
+#include "libcommon/target/target.h"
 
 static bool fuses_clamp(const struct ir_node *node)
 {
@@ -145,6 +146,10 @@ static bool has_integer_kernel(const struct lite_step *step, enum ir_type type)
     if (ir_has_trait(node, IR_COMPARES))
         return node->graph->arithmetic.rescale == IR_RESCALE_LITERT
             && node->inputs[0]->quant->scales[0] < 1 && node->inputs[1]->quant->scales[0] < 1;
+    /* TFLite Micro has these two for floats only. */
+    if (ir_is(node, "Exp") || ir_is(node, "Log"))
+        return lite_came_as(node, step->form->code)
+            || (node->place != IR_HOST && !ir_target_of(node->graph)->cpu_only);
     if (ir_is(node, "Sqrt"))
         return lite_completion_of(node) != NULL;
     if (lite_completion_of(node) != NULL)
