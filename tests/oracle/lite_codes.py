@@ -20,9 +20,9 @@ def run_on_micro(content, feed):
     return {port["name"]: micro.get_output(i) for i, port in enumerate(ports.get_output_details())}
 
 
-def cut(source, rounding):
+def cut(source, rounding, how="--keep-small"):
     setting = f"quantization.arithmetic.rescale={rounding}"
-    return tool("ircrop", "-t", "ethos-u55", "--keep-small", "--set", setting, data=support.imported(source))
+    return tool("ircrop", "-t", "ethos-u55", how, "--set", setting, data=support.imported(source))
 
 
 def quantized(ir, *flags):
@@ -88,12 +88,12 @@ def network():
 
 
 def test_16_bit_activations_give_irsims_bytes():
-    used = gives_irsims_bytes(quantized(cut(network(), "litert"), "--activation-bits", "16"))
+    used = gives_irsims_bytes(quantized(cut(network(), "litert", "--no-split"), "--activation-bits", "16"))
     assert used.count("DEQUANTIZE") == 3, used
 
 
 def test_vela_leaves_nothing_on_the_cpu():
-    ir = quantized(cut(network(), "double-rounding"), "--io", "int8")
+    ir = quantized(cut(network(), "double-rounding", "--no-split"), "--io", "int8")
     gives_irsims_bytes(ir, run_on_micro)
     Path("m.tflite").write_bytes(lite.written(ir, "--channels-last"))
     tool(Path(sys.executable).with_name("vela"), "--accelerator-config=ethos-u55-128", "m.tflite")
