@@ -1,4 +1,4 @@
-#include "libcommon/quant/options.h"
+#include "libcommon/quant/quantize.h"
 
 #include <math.h>
 #include <string.h>

@@ -23,7 +23,9 @@ class Case:
 
 
 def weights(*shape: int) -> np.ndarray:
-    return random.uniform(0.2, 1, shape).astype(np.float32) * random.choice(np.array([-1, 1], np.float32), shape)
+    return random.uniform(0.2, 1, shape).astype(np.float32) * random.choice(
+        np.array([-1, 1], np.float32), shape
+    )
 
 
 def ints(*values: int) -> np.ndarray:

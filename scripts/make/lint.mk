@@ -16,6 +16,12 @@ lint-format:
 tidy/%.c: FORCE | $(GENERATED_HEADERS)
 	@clang-tidy --quiet $*.c -- $(LANGUAGE) -fopenmp $(FILE_FLAGS) 2> /dev/null
 
+# It is built around a generated model, so it is read beside one.
+tidy/tests/fixtures/cortex-m/count.c: private FILE_FLAGS = -I$(BUILD)/lint -DMODEL_LAYER_HOOK
+tidy/tests/fixtures/cortex-m/count.c: | $(BUILD)/lint/model.h
+$(BUILD)/lint/model.h: | all
+	$(BUILD)/bin/onnx2ir tests/fixtures/models/fashion-mobilenetv2.onnx | $(BUILD)/bin/ir2c -q --dir $(@D)
+
 lint-shell:
 	shellcheck -x -s bash $(sort $(SHELL_FILES))
 
