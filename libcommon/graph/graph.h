@@ -189,5 +189,7 @@ struct ir_node *ir_sole_reader(const struct ir_value *value);
 bool ir_is_needed(const struct ir_value *value);
 /* The name of the user's node that this one stands for. */
 const char *ir_user_name(const struct ir_node *node);
+/* By its own name or that of any of its origins. */
+bool ir_glob_matches_node(const char *glob, const struct ir_node *node);
 
 #endif

@@ -1,4 +1,5 @@
 /* Questions about one node or value. */
+#include <fnmatch.h>
 #include <string.h>
 
 #include "libcommon/graph/graph.h"
@@ -120,4 +121,12 @@ const char *ir_user_name(const struct ir_node *node)
         if (strcmp(origin->name, node->name) == 0)
             return node->name;
     return node->origins.count > 0 ? node->origins.items[0].name : node->name;
+}
+
+bool ir_glob_matches_node(const char *glob, const struct ir_node *node)
+{
+    IR_EACH (origin, node->origins)
+        if (strcmp(glob, origin->name) == 0 || fnmatch(glob, origin->name, 0) == 0)
+            return true;
+    return strcmp(glob, node->name) == 0 || fnmatch(glob, node->name, 0) == 0;
 }

@@ -90,8 +90,6 @@ enum ir_type ir_layer_code_type(const struct ir_scheme *scheme, const struct ir_
 
 bool ir_is_quantized_layer(const struct ir_outcome *outcome, const struct ir_quant_layer *layer);
 const struct ir_summary *ir_summary_of(const struct ir_draft *draft, const struct ir_value *value);
-/* Whether `--keep-float` names the node. */
-bool ir_glob_matches_node(const char *glob, const struct ir_node *node);
 
 /* Describes a Concat whose inputs' ranges are too far apart for one grid. Otherwise NULL. */
 const char *ir_concat_mismatch(

@@ -1,5 +1,4 @@
 /* Which layers work on integers, and why the others do not. */
-#include <fnmatch.h>
 #include <string.h>
 
 #include "libcommon/layers/product.h"
@@ -19,14 +18,6 @@ const struct ir_summary *ir_summary_of(const struct ir_draft *draft, const struc
 bool ir_is_quantized_layer(const struct ir_outcome *outcome, const struct ir_quant_layer *layer)
 {
     return layer != NULL && outcome->is_integer[layer - outcome->layers.items];
-}
-
-bool ir_glob_matches_node(const char *glob, const struct ir_node *node)
-{
-    IR_EACH (origin, node->origins)
-        if (strcmp(glob, origin->name) == 0 || fnmatch(glob, origin->name, 0) == 0)
-            return true;
-    return strcmp(glob, node->name) == 0 || fnmatch(glob, node->name, 0) == 0;
 }
 
 static float magnitude(const struct ir_draft *draft, const struct ir_value *value)

@@ -1,6 +1,5 @@
 #include "libcommon/target/verdict.h"
 
-#include <fnmatch.h>
 #include <string.h>
 
 #include "libcommon/decompose/legalize.h"
@@ -116,14 +115,6 @@ static const char *matching_op(const struct ir_node *node, const char *op)
     return strcmp(node->op_type, op) == 0 ? op : NULL;
 }
 
-static const char *matching_name(const struct ir_node *node, const char *glob)
-{
-    IR_EACH (origin, node->origins)
-        if (strcmp(glob, origin->name) == 0 || fnmatch(glob, origin->name, 0) == 0)
-            return glob;
-    return strcmp(glob, node->name) == 0 || fnmatch(glob, node->name, 0) == 0 ? glob : NULL;
-}
-
 /* The flag's argument, or NULL. */
 static const char *denial(
     const struct ir_judge *judge, const struct ir_node *node, const char **flag)
@@ -134,7 +125,7 @@ static const char *denial(
             return *op;
     *flag = "--deny-node";
     IR_EACH (glob, judge->denied_nodes)
-        if (matching_name(node, *glob) != NULL)
+        if (ir_glob_matches_node(*glob, node))
             return *glob;
     return NULL;
 }
