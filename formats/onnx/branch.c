@@ -38,7 +38,7 @@ const char *ir_onnx_branch_advice(const struct ir_node *node)
 
 /*
  * Gives `x` where `wrong` is 0. Where it is 1, a runtime stops at an index that is out of range.
- * Generated C takes the nearest index instead, and so gives NaN.
+ * A runtime that takes the nearest index instead gives NaN.
  */
 static struct ir_value *guarded(struct ir_builder *b, struct ir_value *x, struct ir_value *wrong)
 {

@@ -78,7 +78,7 @@ def test_a_branch_that_does_not_fit_the_shapes():
         raise AssertionError("the export gives the other branch's result")
     tool("ir2c", "--dir", "c", "--main", data=imported(source))
     tool("sh", "-c", "cc -o c/run c/*.c -lm")
-    assert np.isnan(np.frombuffer(tool("c/run", data=normal(4).tobytes() + b"\1"), np.float32)).all()
+    assert "branch" in refusal(1, "c/run", data=normal(4).tobytes() + b"\1")
     said = subprocess.run(["onnx2ir"], input=source.SerializeToString(), capture_output=True, check=True)
     assert b"--const c=VALUE" in said.stderr
     assert operators(exported(imported(source, "--const=c=false"))) == ["Neg"]
