@@ -218,7 +218,8 @@ def test_the_float_layers_of_a_partly_quantized_model_leave_an_integer_chip():
     onnx.save(NET, "net.onnx")
     quantization.quantize_static("net.onnx", "part.onnx", Reader(), op_types_to_quantize=["Conv"])
     for target, place, left in (("ethos-u55", "host", "layers"), ("stm32h7", "accelerator", "1 product")):
-        ir = tool("irquant", data=tool("ircrop", "-t", target, data=imported(onnx.load("part.onnx"))))
+        cut = tool("ircrop", "-t", target, "--keep-small", data=imported(onnx.load("part.onnx")))
+        ir = tool("irquant", data=cut)
         report = json.loads(tool("irreport", "-fjson", data=ir))
         places = {(node["op"], node["place"]) for node in report["nodes"] if node["macs"]}
         assert places == {("Conv", "accelerator"), ("Gemm", place)}
