@@ -14,7 +14,7 @@ load common
     inside { print > file; next }
     /^## / { file = sprintf("sections/%02d.sh", ++count); print "# " $0 > file }' "$ROOT/PIPELINES.md"
 
-  PATH=$ROOT/tests/standins:$(dirname "$PYTHON"):$PATH
+  PATH=$(dirname "$PYTHON"):$ROOT/tests/standins:$PATH
   export MAKEFLAGS="-I $ROOT/scripts" PARALLEL=--will-cite
   for section in "$PWD"/sections/*.sh; do
     rm -rf work && cp -r files work
