@@ -9,9 +9,12 @@ $(BUILD)/tests/%: $(BUILD)/obj/tests/unit/%.o $(BUILD)/obj/support.a $(LIBRARY)
 	@mkdir -p $(@D)
 	$(LINK) -o $@ $< $(BUILD)/obj/support.a $(USE_LIBRARY) -lcmocka
 
+# LEAVE_OUT names bats files, as in LEAVE_OUT="ir2c handover".
+TOOL_TESTS = $(filter-out $(LEAVE_OUT:%=tests/tools/%.bats),$(wildcard tests/tools/*.bats))
+
 .PHONY: test
 test: all $(UNIT_TESTS)
-	IRPIPE_BIN=$(abspath $(BUILD)/bin) scripts/run-tests $(UNIT_TESTS) $(wildcard tests/tools/*.bats)
+	IRPIPE_BIN=$(abspath $(BUILD)/bin) scripts/run-tests $(UNIT_TESTS) $(TOOL_TESTS)
 
 # The same tests under AddressSanitizer and UndefinedBehaviorSanitizer. A finding is status 99.
 .PHONY: sanitize
