@@ -4,10 +4,11 @@
 
 #include "libcommon/exec/carry.h"
 #include "libcommon/exec/plan.h"
+#include "libcommon/exec/turns.h"
 
 /* Below these, waking another thread takes longer than the work that it would do. */
 enum { CYCLES_WORTH_A_TEAM = 2000000, CYCLES_WORTH_A_THREAD = 30000 };
-enum { MOST_BACKLOG_BYTES = 16 << 20 };
+enum { BACKLOG_BYTES_A_THREAD = 16 << 20 };
 
 struct batch {
     const struct ir_plan *plan;
@@ -16,6 +17,8 @@ struct batch {
     int64_t first, count;
     struct ir_error *error;
     atomic_bool failed;
+    struct ir_turns *turns; /* one for each stream, or for each sample where there are none */
+    _Atomic int64_t spare_bytes; /* for results that wait for their turn */
 };
 
 struct worker {
@@ -100,88 +103,96 @@ static void run_in_turn(struct batch *batch, struct ir_team *team)
     ir_runner_free(worker.runner);
 }
 
-static void run_side_by_side(struct batch *batch, int threads)
-{
-#pragma omp parallel num_threads(threads)
-    {
-        struct worker worker = {
-            .index = omp_get_thread_num(), .error.listener = batch->error->listener};
-
-#pragma omp for ordered schedule(dynamic) nowait
-        for (int64_t i = 0; i < batch->count; i++) {
-            const struct ir_tensor *outputs = compute(batch, &worker, batch->first + i);
-
-#pragma omp ordered
-            deliver(batch, &worker, outputs);
-        }
-        ir_runner_free(worker.runner);
-    }
-}
-
-/* The steps that a thread has run while an earlier stream is still being delivered. */
+/* What a thread has computed of a stream, or of a sample that stands alone, ahead of its turn. */
 struct backlog {
     struct ir_arena arena;
+    int64_t first;
     IR_LIST(struct ir_tensor *) steps; /* the inputs of each, and then its outputs */
-    size_t bytes;
+    int64_t bytes;
 };
 
-static bool put_aside(struct backlog *backlog, const struct ir_graph *graph, struct worker *worker,
+/* False if there is no room. Nothing is copied for a caller who takes no results. */
+static bool put_aside(struct batch *batch, struct backlog *backlog, const struct ir_tensor *inputs,
     const struct ir_tensor *outputs)
 {
-    int inputs = graph->inputs.count, count = inputs + graph->outputs.count;
+    const struct ir_graph *graph = batch->plan->graph;
+    int given = graph->inputs.count;
+    int count = batch->hooks->finish != NULL ? given + graph->outputs.count : 0;
     struct ir_tensor *copies = IR_NEW(&backlog->arena, struct ir_tensor, count);
 
     for (int i = 0; i < count; i++) {
-        const struct ir_tensor *from = i < inputs ? &worker->inputs[i] : &outputs[i - inputs];
+        const struct ir_tensor *from = i < given ? &inputs[i] : &outputs[i - given];
+        int64_t bytes = (int64_t)(sizeof *from + IR_ALIGNMENT + ir_tensor_bytes(from));
 
-        if (!ir_tensor_copy(&backlog->arena, from, &copies[i], &worker->error))
+        backlog->bytes += bytes;
+        if ((batch->spare_bytes -= bytes) < 0
+            || !ir_tensor_copy(&backlog->arena, from, &copies[i], &(struct ir_error){0}))
             return false;
-        backlog->bytes += sizeof *from + IR_ALIGNMENT + ir_tensor_bytes(from);
     }
     IR_PUSH(&backlog->arena, backlog->steps, copies);
     return true;
 }
 
-/* A thread for each stream. One that gets too far ahead of its turn waits for it. */
-static void run_streams(struct batch *batch, int threads)
+static void catch_up(struct batch *batch, struct backlog *backlog)
+{
+    IR_EACH (tensors, backlog->steps)
+        hand_over(batch, backlog->first++, *tensors,
+            batch->hooks->finish != NULL ? *tensors + batch->plan->graph->inputs.count : NULL);
+    backlog->steps.count = 0;
+}
+
+static void settle(void *context, void *parcel)
+{
+    struct batch *batch = context;
+    struct backlog *backlog = parcel;
+
+    catch_up(batch, backlog);
+    batch->spare_bytes += backlog->bytes;
+    ir_arena_clear(&backlog->arena);
+}
+
+static void take_turn(struct batch *batch, struct worker *worker, int64_t turn)
 {
     const struct ir_streams *streams = batch->samples->streams;
-    const struct ir_graph *graph = batch->plan->graph;
-    bool delivers = batch->hooks->finish != NULL;
+    int64_t start = streams != NULL ? streams->starts.items[turn] : batch->first + turn;
+    int64_t end = IR_MIN(streams != NULL ? ir_stream_end(batch->samples, start) : start + 1,
+        batch->first + batch->count);
+    struct ir_arena arena = {0};
+    struct backlog *backlog = IR_NEW(&arena, struct backlog, 1);
 
+    *backlog = (struct backlog){arena, IR_MAX(start, batch->first)};
+    for (int64_t step = backlog->first; step < end && !batch->failed; step++) {
+        const struct ir_tensor *outputs = compute(batch, worker, step);
+
+        if (outputs != NULL && !ir_turn_has_come(batch->turns, turn)
+            && put_aside(batch, backlog, worker->inputs, outputs))
+            continue;
+        ir_turn_await(batch->turns, turn);
+        catch_up(batch, backlog);
+        deliver(batch, worker, outputs);
+    }
+    ir_turn_end(batch->turns, turn, backlog);
+}
+
+/* A thread that is done early goes on to the next sample or stream, so a slow core holds none up.
+ */
+static void run_side_by_side(struct batch *batch, int64_t apart, int threads)
+{
+    struct ir_arena arena = {0};
+    _Atomic int64_t next = 0;
+
+    batch->turns = ir_turns_new(&arena, settle, batch);
+    batch->spare_bytes = (int64_t)BACKLOG_BYTES_A_THREAD * threads;
 #pragma omp parallel num_threads(threads)
     {
         struct worker worker = {
             .index = omp_get_thread_num(), .error.listener = batch->error->listener};
 
-#pragma omp for ordered schedule(dynamic) nowait
-        for (int i = 0; i < streams->starts.count; i++) {
-            int64_t start = IR_MAX(streams->starts.items[i], batch->first), step = start;
-            int64_t end = IR_MIN(ir_stream_end(batch->samples, streams->starts.items[i]),
-                batch->first + batch->count);
-            struct backlog backlog = {0};
-            bool ok = true;
-
-            for (; ok && step < end && backlog.bytes < MOST_BACKLOG_BYTES; step++) {
-                const struct ir_tensor *outputs = compute(batch, &worker, step);
-
-                ok = outputs != NULL && (!delivers || put_aside(&backlog, graph, &worker, outputs));
-            }
-#pragma omp ordered
-            {
-                IR_EACH (tensors, backlog.steps)
-                    hand_over(batch, start++, *tensors, *tensors + graph->inputs.count);
-                if (!ok)
-                    deliver(batch, &worker, NULL);
-                else if (!delivers && start < end)
-                    hand_over(batch, end - 1, NULL, NULL);
-                for (; step < end && !batch->failed; step++)
-                    deliver(batch, &worker, compute(batch, &worker, step));
-            }
-            ir_arena_clear(&backlog.arena);
-        }
+        for (int64_t turn; !batch->failed && (turn = next++) < apart;)
+            take_turn(batch, &worker, turn);
         ir_runner_free(worker.runner);
     }
+    ir_arena_clear(&arena);
 }
 
 static void run_as_team(struct batch *batch, int threads)
@@ -213,10 +224,9 @@ bool ir_plan_run(const struct ir_plan *plan, const struct ir_samples *samples, i
 
     if (2 * apart <= threads && plan->cycles >= CYCLES_WORTH_A_TEAM)
         run_as_team(&batch, threads);
-    else if (threads > 1 && apart > 1 && samples->streams != NULL)
-        run_streams(&batch, (int)IR_MIN(apart, threads));
-    else if (threads > 1 && apart > 1 && plan->cycles >= CYCLES_WORTH_A_THREAD)
-        run_side_by_side(&batch, (int)IR_MIN(count, threads));
+    else if (threads > 1 && apart > 1
+        && (samples->streams != NULL || plan->cycles >= CYCLES_WORTH_A_THREAD))
+        run_side_by_side(&batch, apart, (int)IR_MIN(apart, threads));
     else
         run_in_turn(&batch, NULL);
     return !batch.failed;
