@@ -46,8 +46,8 @@ struct ir_depth ir_depth_for(
         if (words != NULL)
             ir_loop_advance(words, &at);
     }
-    return (struct ir_depth){
-        offsets, panels->words, IR_CEIL_DIV(panels->words, IR_CEIL_DIV(panels->words, most))};
+    return (struct ir_depth){offsets, panels->words,
+        IR_ROUND_UP(IR_CEIL_DIV(panels->words, IR_CEIL_DIV(panels->words, most)), 4)};
 }
 
 static int64_t panel_count(const struct ir_packing *packing)

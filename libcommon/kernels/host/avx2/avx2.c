@@ -9,6 +9,7 @@
 #define TILE_ROWS(vectors) ((vectors) == 2 ? 6 : 8)
 #define MULTIPLIES_BYTES false
 #define BYTE_OFFSET 0
+#define DESCENDS_SPECIALLY
 #define KERNELS ir_avx2_kernels
 #define NAME "avx2"
 
@@ -163,3 +164,5 @@ INLINE void transpose(words square[LANES])
 }
 
 #include "libcommon/kernels/host/templates/families.inc"
+
+#include "libcommon/kernels/host/avx2/descent.inc"

@@ -100,14 +100,24 @@ INLINE void add_tile_residual(
     }
 }
 
-/* The next `rows` rows. */
-INLINE void multiply_tile(struct tiles *tile, enum ir_word word, int rows, int vectors)
+#ifdef DESCENDS_SPECIALLY
+/* An instruction set's own `descend`, which may decline a tile. */
+INLINE bool descend_specially(
+    struct sum sums[][TILE_VECTORS], struct tiles *tile, enum ir_word word, int rows, int vectors);
+#endif
+
+/* Down the depth, from the tile's starting sums. */
+INLINE void descend(
+    struct sum sums[][TILE_VECTORS], struct tiles *tile, enum ir_word word, int rows, int vectors)
 {
-    struct sum sums[MAX_TILE_ROWS][TILE_VECTORS];
     const char *lefts[MAX_TILE_ROWS];
     const words *weights = tile->weights;
     const int32_t *offset = tile->offsets;
 
+#ifdef DESCENDS_SPECIALLY
+    if (descend_specially(sums, tile, word, rows, vectors))
+        return;
+#endif
     UNROLLED for (int row = 0; row < rows; row++, tile->start += tile->start_stride)
     {
         lefts[row] = tile->left + tile->rows[row];
@@ -129,6 +139,14 @@ INLINE void multiply_tile(struct tiles *tile, enum ir_word word, int rows, int v
         }
         weights += vectors;
     } while (++offset < tile->offsets_end);
+}
+
+/* The next `rows` rows. */
+INLINE void multiply_tile(struct tiles *tile, enum ir_word word, int rows, int vectors)
+{
+    struct sum sums[MAX_TILE_ROWS][TILE_VECTORS];
+
+    descend(sums, tile, word, rows, vectors);
     if (word != IR_WORD_REAL && tile->factors != NULL) {
         store_tile_codes(tile, sums, rows, vectors);
     } else {
