@@ -12,6 +12,7 @@ enum { NOT_GIVEN = -1 };
 
 struct request {
     struct ir_data_options data;
+    const struct ir_data *opened; /* NULL without -c */
     struct ir_quantize_options options;
     struct cli_task task;
     const char *max_loss;
@@ -125,7 +126,9 @@ static bool open_calibration(struct cli *cli, struct request *r, struct ir_graph
     if (r->data.sources.count == 0)
         return open_task(cli, r, graph, NULL);
 
-    const struct ir_data *data = cli_open_data(cli, graph);
+    r->data.reads_every_sample = !r->collect && r->options.method != IR_METHOD_AUTO;
+
+    const struct ir_data *data = r->opened = cli_open_data(cli, graph);
     if (data == NULL)
         return false;
     r->options.samples = &data->samples;
@@ -160,7 +163,8 @@ static bool run(struct cli *cli, struct request *r)
     graph = ir_quantize_graph(graph, &r->options, &cli->error);
     if (graph != NULL)
         note_converted_bytes(cli, r, graph);
-    return graph != NULL && cli_write_graph(cli, graph);
+    return graph != NULL && (r->opened == NULL || ir_data_check_rest(r->opened, &cli->error))
+        && cli_write_graph(cli, graph);
 }
 
 int main(int argc, char **argv)

@@ -345,6 +345,16 @@ struct ir_data *ir_data_open(struct ir_arena *arena, const struct ir_graph *grap
     return add_sources(set) && prepare_images(set) && count_samples(set) ? &set->data : NULL;
 }
 
+bool ir_data_check_rest(const struct ir_data *data, struct ir_error *error)
+{
+    const struct dataset *set = data->samples.context;
+
+    IR_EACH (checksum, set->store.checksums)
+        if (!ir_checksum_finish(*checksum, error))
+            return false;
+    return true;
+}
+
 const char *ir_data_origin(
     const struct ir_data *data, int64_t item, int64_t batch, const struct ir_image_form **form)
 {

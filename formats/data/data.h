@@ -35,6 +35,9 @@ struct ir_data {
 struct ir_data *ir_data_open(struct ir_arena *arena, const struct ir_graph *graph,
     const struct ir_data_options *options, struct ir_error *error);
 
+/* For a caller who may not have read every sample after all: the CRC of what is left. */
+bool ir_data_check_rest(const struct ir_data *data, struct ir_error *error);
+
 /*
  * The file that an item came from, where a sample is `batch` items. NULL for random ones. If it is
  * an image, `form` says how it was prepared, and is otherwise set to NULL.

@@ -73,6 +73,7 @@ static bool open_in_place(struct ir_store *store, const struct walk *walk, const
 
     array->path = walk->path;
     ir_checksum_begin(store->arena, array, (int64_t)member->size, member->crc);
+    IR_PUSH(store->arena, store->checksums, array->checksum);
     return (walk->checks_later || ir_checksum_finish(array->checksum, store->error))
         && ir_npy_open(store, &start, (int64_t)member->size, array);
 }

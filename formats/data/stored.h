@@ -27,6 +27,7 @@ struct ir_store {
     struct ir_arena *arena;
     FILE *spool;
     struct ir_error *error;
+    IR_LIST(struct ir_checksum *) checksums; /* of the members that are read in place */
 };
 
 /* An unnamed file in $TMPDIR, closed when the arena is cleared. NULL on failure. */

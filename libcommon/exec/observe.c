@@ -22,11 +22,15 @@ static bool show(const void *parameters, struct ir_runner *runner, struct ir_err
 
 void ir_add_observation(struct ir_planner *p, const struct ir_value *value)
 {
-    const struct ir_view *view = ir_stored(p, value);
+    struct ir_view *view = ir_stored(p, value);
+    int rank = view->shape.rank;
+    /* A part of a Concat or a Split needs a copy, which is cheapest in its own order. */
     bool channels_last = view->buffer != NULL && ir_grid_in_plan(p, value) == NULL
-        && view->type == IR_F32 && !ir_view_is_dense(view, ir_row_major())
-        && ir_view_is_dense(view, ir_channels_last(view->shape.rank));
-    struct watch watch = {value, channels_last ? view : ir_plain(p, value), channels_last};
+        && view->type == IR_F32 && !ir_view_is_dense(view, ir_row_major()) && rank > 2
+        && ir_view_order(view).axes[rank - 1] == 1;
+    struct watch watch = {value,
+        channels_last ? ir_in_order(p, view, ir_channels_last(rank)) : ir_plain(p, value),
+        channels_last};
 
     ir_add_step(p,
         (struct ir_step){.action = show,

@@ -107,6 +107,7 @@ struct calibration {
     const struct ir_graph *graph;
     const struct ir_samples *samples;
     struct ir_statistics *statistics;
+    struct ir_recording *recording; /* or NULL */
     bool *is_skipped; /* by sample */
     struct ir_padding padding;
     const int *token_axes; /* NULL where no padding is left out */
@@ -145,6 +146,8 @@ static void observe(void *context, const struct ir_observation *seen)
 
     if (c->is_skipped[seen->sample])
         return;
+    if (c->recording != NULL)
+        ir_record(c->recording, seen);
     if (axis == IR_UNKNOWN) {
         ir_summary_add(summary, seen);
         return;
@@ -222,14 +225,15 @@ static int channel_axis(const struct ir_statistics *statistics, const struct ir_
 }
 
 struct ir_statistics *ir_calibrate(struct ir_arena *arena, const struct ir_graph *graph,
-    const struct ir_samples *samples, enum ir_detail detail, struct ir_error *error)
+    const struct ir_samples *samples, enum ir_detail detail, struct ir_recording *recording,
+    struct ir_error *error)
 {
     struct ir_arena scratch = {0};
     struct ir_quant_layers layers = ir_quant_layers_of(&scratch, graph);
     ir_weighted_list last_products = ir_last_products(&scratch, graph);
     bool *watched = ir_layer_edges(&scratch, graph, &layers);
     ir_value_list values = ir_graph_values(&scratch, graph);
-    struct calibration c = {graph, samples, ir_statistics_new(arena, graph)};
+    struct calibration c = {graph, samples, ir_statistics_new(arena, graph), recording};
 
     c.statistics->is_random = samples->is_random;
     IR_EACH (product, last_products)

@@ -2,16 +2,19 @@
 #ifndef IR_QUANT_CALIBRATE_H
 #define IR_QUANT_CALIBRATE_H
 
+#include "libcommon/quant/recording.h"
 #include "libcommon/quant/statistics.h"
 
 enum ir_detail { IR_GATHER_RANGES, IR_GATHER_HISTOGRAMS, IR_GATHER_CHANNELS };
 
 /*
  * Summarizes the edges of every layer and, at any detail, the channels of the last products. It
- * skips samples that are not usable and, at the last detail, padding tokens. NULL on failure.
+ * skips samples that are not usable and, at the last detail, padding tokens. What it sees also goes
+ * to `recording`, unless that is NULL. NULL on failure.
  */
 struct ir_statistics *ir_calibrate(struct ir_arena *arena, const struct ir_graph *graph,
-    const struct ir_samples *samples, enum ir_detail detail, struct ir_error *error);
+    const struct ir_samples *samples, enum ir_detail detail, struct ir_recording *recording,
+    struct ir_error *error);
 
 /* Adds more samples to what ir_calibrate found in that very graph. */
 bool ir_calibrate_further(struct ir_statistics *statistics, const struct ir_graph *graph,

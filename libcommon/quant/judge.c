@@ -117,42 +117,94 @@ static bool hear(
         &(struct ir_hooks){.observe = observe, .finish = take_outputs, .context = h}, error);
 }
 
-static void call_witness(struct ir_loss_judge *judge, const struct ir_value *value, bool is_product)
+static bool is_last_product(const struct ir_quant_layer *layer, const struct ir_value *value)
 {
-    int64_t elements = ir_shape_elements(&value->shape);
-    struct witness witness = {ir_string(judge->arena, value->name),
-        value->is_output && !ir_is_only_state(value),
-        is_product && ir_type_is_float(value->type) && elements > 0};
+    return layer->role == IR_ROLE_PRODUCT && !layer->before_product && ir_type_is_float(value->type)
+        && ir_shape_elements(&value->shape) > 0;
+}
 
-    if (!(witness.is_output || witness.is_last_product) || elements == 0 || value->type == IR_STRING
-        || value->type == IR_SEQUENCE || value->type == IR_UNDEFINED)
-        return;
-    witness.measured = ir_measured_of(value);
-    witness.exact = IR_NEW(judge->arena, struct ir_tensor, judge->samples->count);
-    for (int64_t i = 0; witness.is_last_product && i < judge->samples->count; i++)
-        witness.exact[i] =
-            (struct ir_tensor){IR_F32, value->shape, IR_NEW(judge->arena, float, elements)};
+static bool is_judged_output(const struct ir_value *value)
+{
+    return value->is_output && !ir_is_only_state(value) && ir_shape_elements(&value->shape) != 0
+        && value->type != IR_STRING && value->type != IR_SEQUENCE && value->type != IR_UNDEFINED;
+}
+
+static ir_value_list witnesses_among(struct ir_arena *arena, const struct ir_quant_layers *layers)
+{
+    ir_value_list values = {0};
+
+    IR_EACH (layer, *layers) {
+        for (int i = 0; i < layer->last->output_count; i++) {
+            struct ir_value *value = layer->last->outputs[i];
+
+            if (value != NULL && (is_judged_output(value) || is_last_product(layer, value)))
+                IR_PUSH(arena, values, value);
+        }
+    }
+    return values;
+}
+
+struct ir_recording *ir_recording_for_judge(
+    struct ir_arena *arena, const struct ir_graph *graph, ir_sample_numbers numbers)
+{
+    struct ir_arena scratch = {0};
+    struct ir_quant_layers layers = ir_quant_layers_of(&scratch, ir_runnable_part(&scratch, graph));
+    ir_value_list values = witnesses_among(&scratch, &layers);
+    struct ir_recording *recording = ir_recording_new(arena, graph, &values, numbers);
+
+    ir_arena_clear(&scratch);
+    return recording;
+}
+
+/* Without `recorded` results, a last product gets room for them. */
+static void call_witness(struct ir_loss_judge *judge, const struct ir_value *value, bool is_product,
+    struct ir_tensor *recorded)
+{
+    struct witness witness = {ir_string(judge->arena, value->name), is_judged_output(value),
+        is_product, ir_measured_of(value),
+        recorded != NULL ? recorded
+                         : IR_NEW(judge->arena, struct ir_tensor, judge->samples->count)};
+
+    for (int64_t i = 0; i < judge->samples->count; i++) {
+        if (recorded != NULL)
+            ir_zero_padding(&judge->padding, &recorded[i], i);
+        else if (is_product)
+            witness.exact[i] = (struct ir_tensor){IR_F32, value->shape,
+                IR_NEW(judge->arena, float, ir_shape_elements(&value->shape))};
+    }
     IR_PUSH(judge->arena, judge->witnesses, witness);
+}
+
+struct ir_loss_judge *ir_judge_from(struct ir_arena *arena, const struct ir_graph *graph,
+    const struct ir_samples *samples, const struct ir_recording *recording, struct ir_error *error)
+{
+    struct ir_loss_judge *judge = IR_NEW(arena, struct ir_loss_judge, 1);
+
+    *judge = (struct ir_loss_judge){arena, samples};
+    if (!ir_find_padding(arena, graph, samples, &judge->padding, error))
+        return NULL;
+
+    struct ir_arena scratch = {0};
+    struct ir_quant_layers layers = ir_quant_layers_of(&scratch, ir_runnable_part(&scratch, graph));
+    ir_value_list values = witnesses_among(&scratch, &layers);
+    bool is_recorded = recording != NULL;
+
+    IR_EACH (value, values)
+        is_recorded &= ir_recorded(recording, *value) != NULL;
+    IR_EACH (value, values)
+        call_witness(judge, *value, is_last_product(ir_layer_making(&layers, *value), *value),
+            is_recorded ? ir_recorded(recording, *value) : NULL);
+
+    bool ok = is_recorded || hear(&(struct hearing){judge, &scratch}, graph, samples->count, error);
+
+    ir_arena_clear(&scratch);
+    return ok ? judge : NULL;
 }
 
 struct ir_loss_judge *ir_judge_new(struct ir_arena *arena, const struct ir_graph *graph,
     const struct ir_samples *samples, struct ir_error *error)
 {
-    struct ir_loss_judge *judge = IR_NEW(arena, struct ir_loss_judge, 1);
-    struct ir_arena scratch = {0};
-    struct ir_quant_layers layers = ir_quant_layers_of(&scratch, ir_runnable_part(&scratch, graph));
-
-    *judge = (struct ir_loss_judge){arena, samples};
-    IR_EACH (layer, layers)
-        for (int i = 0; i < layer->last->output_count; i++)
-            if (layer->last->outputs[i] != NULL)
-                call_witness(judge, layer->last->outputs[i],
-                    layer->role == IR_ROLE_PRODUCT && !layer->before_product);
-
-    bool ok = ir_find_padding(arena, graph, samples, &judge->padding, error)
-        && hear(&(struct hearing){judge, &scratch}, graph, samples->count, error);
-    ir_arena_clear(&scratch);
-    return ok ? judge : NULL;
+    return ir_judge_from(arena, graph, samples, NULL, error);
 }
 
 bool ir_judge_is_finite(const struct ir_loss_judge *judge)

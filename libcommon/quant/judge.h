@@ -3,7 +3,7 @@
 #define IR_QUANT_JUDGE_H
 
 #include "libcommon/exec/fidelity.h"
-#include "libcommon/exec/samples.h"
+#include "libcommon/quant/recording.h"
 
 /* Finite samples, spread evenly over the data. With too few to hold any out, `choosing` has all. */
 struct ir_sample_pool {
@@ -28,6 +28,9 @@ struct ir_samples ir_thinned_samples(
 /* A sixteenth of the usable samples, or more where they cost little. There may be none. */
 bool ir_pick_few(struct ir_arena *arena, const struct ir_graph *graph,
     const struct ir_samples *samples, struct ir_samples *few, struct ir_error *error);
+/* Which those are, if every sample is usable and stands alone. */
+ir_sample_numbers ir_numbers_of_few(
+    struct ir_arena *arena, const struct ir_graph *graph, int64_t count);
 
 /*
  * Makes up more samples, each from two real ones. They keep the mean and roughly the covariance of
@@ -61,6 +64,12 @@ double ir_loss_score(struct ir_loss loss);
 /* Holds the float results of `graph` on the samples. NULL on failure. */
 struct ir_loss_judge *ir_judge_new(struct ir_arena *arena, const struct ir_graph *graph,
     const struct ir_samples *samples, struct ir_error *error);
+/* What a judge of the samples with those numbers will want. */
+struct ir_recording *ir_recording_for_judge(
+    struct ir_arena *arena, const struct ir_graph *graph, ir_sample_numbers numbers);
+/* `ir_judge_new`, with the results of a recording of these very samples if that has them all. */
+struct ir_loss_judge *ir_judge_from(struct ir_arena *arena, const struct ir_graph *graph,
+    const struct ir_samples *samples, const struct ir_recording *recording, struct ir_error *error);
 /* Whether those results are free of NaN and infinity. */
 bool ir_judge_is_finite(const struct ir_loss_judge *judge);
 

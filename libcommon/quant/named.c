@@ -14,7 +14,8 @@
 /* No tensor has a lower disparity, so all last products are split. */
 #define EVERY_PRODUCT 0.0
 
-static bool gather(struct ir_arena *arena, struct ir_draft *draft, struct ir_error *error)
+static bool gather(struct ir_arena *arena, struct ir_draft *draft, struct ir_recording *recording,
+    struct ir_error *error)
 {
     const struct ir_quantize_options *options = draft->options;
 
@@ -23,7 +24,8 @@ static bool gather(struct ir_arena *arena, struct ir_draft *draft, struct ir_err
     draft->statistics = options->statistics != NULL
         ? options->statistics
         : ir_calibrate(arena, draft->graph, options->samples,
-            options->method == IR_METHOD_MINMAX ? IR_GATHER_RANGES : IR_GATHER_HISTOGRAMS, error);
+            options->method == IR_METHOD_MINMAX ? IR_GATHER_RANGES : IR_GATHER_HISTOGRAMS,
+            recording, error);
     return draft->statistics != NULL
         && (draft->statistics->samples > 0
             || ir_reject_unusable_samples(draft->statistics->skipped, error));
@@ -99,25 +101,48 @@ static bool try_float_front_end(struct ir_outcome *o, const struct ir_loss_judge
     return true;
 }
 
-static bool check(struct ir_outcome *o, struct ir_arena *scratch, struct ir_error *error)
-{
-    const struct ir_graph *floats = o->draft->graph;
+/* The few samples on which the result is tried. Without any, there is no judge. */
+struct trial {
+    struct ir_arena arena;
+    struct ir_recording *recording;
     struct ir_samples few;
+    const struct ir_loss_judge *judge;
+};
+
+static bool has_real_samples(const struct ir_draft *draft)
+{
+    return draft->options->samples != NULL && !draft->options->samples->is_random;
+}
+
+/* After calibration, and before the graph is changed, so that the recording holds for it. */
+static bool prepare_trial(struct trial *t, const struct ir_draft *draft, struct ir_error *error)
+{
+    if (!has_real_samples(draft))
+        return true;
+    if (!ir_pick_few(&t->arena, draft->graph, draft->options->samples, &t->few, error))
+        return false;
+    /* Where samples were skipped, the few may be others than were recorded. */
+    if (draft->statistics != NULL && draft->statistics->skipped > 0)
+        t->recording = NULL;
+    if (t->few.count > 0)
+        t->judge = ir_judge_from(&t->arena, draft->graph, &t->few, t->recording, error);
+    return t->few.count == 0 || t->judge != NULL;
+}
+
+static bool check(struct ir_outcome *o, const struct trial *t, struct ir_error *error)
+{
     struct ir_loss loss;
 
-    if (!ir_pick_few(scratch, floats, o->draft->options->samples, &few, error) || few.count == 0)
-        return error->status == IR_EXIT_OK;
-
-    const struct ir_loss_judge *judge = ir_judge_new(scratch, floats, &few, error);
-    if (judge == NULL || !ir_judge_graph(judge, o->graph, IR_ALL_SAMPLES, &loss, error)
-        || !try_float_front_end(o, judge, &loss, error) || !try_float_tail(o, judge, &loss, error))
+    if (!ir_judge_graph(t->judge, o->graph, IR_ALL_SAMPLES, &loss, error)
+        || !try_float_front_end(o, t->judge, &loss, error)
+        || !try_float_tail(o, t->judge, &loss, error))
         return false;
     if (loss.weakest.db < IR_POOR_DB)
         ir_quant_note(o->graph,
             "the loss is large: --method %s leaves %s on %lld of the samples; --method auto "
             "measures its choices",
             ir_method_names[o->choices->rule.method], ir_record_loss(o->graph, &loss),
-            (long long)few.count);
+            (long long)t->few.count);
     return true;
 }
 
@@ -125,17 +150,21 @@ bool ir_apply_named_method(
     struct ir_outcome *outcome, struct ir_draft *draft, struct ir_error *error)
 {
     const struct ir_samples *samples = draft->options->samples;
-    struct ir_arena scratch = {0};
+    struct trial trial = {0};
     bool changed = false;
 
     /* Stored statistics cannot tell what a front end would lose. */
     if (draft->options->statistics != NULL && !draft->keeps_tensors)
         ir_protect_front_end(draft->graph, IR_FRONT_EVIDENT);
+    if (has_real_samples(draft) && samples->streams == NULL)
+        trial.recording = ir_recording_for_judge(&trial.arena, draft->graph,
+            ir_numbers_of_few(&trial.arena, draft->graph, samples->count));
 
-    bool ok = gather(outcome->arena, draft, error) && ir_protect_by_default(draft, &changed, error)
+    bool ok = gather(outcome->arena, draft, trial.recording, error)
+        && prepare_trial(&trial, draft, error) && ir_protect_by_default(draft, &changed, error)
         && apply(outcome, draft, false, error)
-        && (samples == NULL || samples->is_random || check(outcome, &scratch, error));
+        && (trial.judge == NULL || check(outcome, &trial, error));
 
-    ir_arena_clear(&scratch);
+    ir_arena_clear(&trial.arena);
     return ok;
 }

@@ -92,6 +92,12 @@ static void add_sample(
     IR_PUSH(arena, subset->samples, sample);
 }
 
+/* The number of pick `i`, where `wanted` are taken of `count`. */
+static int64_t evenly_spread(int64_t i, int64_t wanted, int64_t count)
+{
+    return i * count / wanted;
+}
+
 struct recorder {
     struct ir_arena *arena;
     const struct ir_samples *samples;
@@ -107,7 +113,7 @@ static bool record_step(struct recorder *r, const struct ir_graph *graph, int64_
 
     if (!ir_sample_is_usable(graph, inputs))
         return ir_reject_unusable_step(step, error);
-    if (is_start && step < r->picked->samples.count * r->samples->count / r->wanted)
+    if (is_start && step < evenly_spread(r->picked->samples.count, r->wanted, r->samples->count))
         return true;
     if (is_start)
         r->left = IR_MIN(r->longest, ir_stream_end(r->samples, step) - step);
@@ -165,7 +171,7 @@ static struct subset *pick(struct ir_arena *arena, const struct ir_graph *graph,
         return record_stretches(&recorder, graph, error) ? picked : NULL;
     }
     for (int64_t index = 0; index < samples->count; index++) {
-        if (index < picked->samples.count * samples->count / wanted)
+        if (index < evenly_spread(picked->samples.count, wanted, samples->count))
             continue;
         room = room != NULL ? room : ir_sample_allocate(arena, graph, error);
         if (room == NULL || !samples->load(samples, index, room, error))
@@ -206,7 +212,7 @@ struct ir_samples ir_thinned_samples(
     int64_t count = IR_MIN(most, samples->count);
 
     for (int64_t i = 0; i < count; i++)
-        IR_PUSH(arena, view.numbers, i * samples->count / count);
+        IR_PUSH(arena, view.numbers, evenly_spread(i, count, samples->count));
     return samples_in_view(arena, view);
 }
 
@@ -319,13 +325,28 @@ bool ir_pool_fill(struct ir_arena *arena, const struct ir_graph *graph,
     return true;
 }
 
+static int64_t few_of(const struct ir_graph *graph, int64_t count)
+{
+    int64_t cheap = (int64_t)(CHEAP_WORK / ir_work_of(graph).per_sample);
+
+    return IR_MIN(IR_MIN(IR_MAX(cheap, IR_CEIL_DIV(count, TRIED_OF)), MOST_TRIED), count);
+}
+
+ir_sample_numbers ir_numbers_of_few(
+    struct ir_arena *arena, const struct ir_graph *graph, int64_t count)
+{
+    ir_sample_numbers numbers = {0};
+
+    for (int64_t i = 0, wanted = few_of(graph, count); i < wanted; i++)
+        IR_PUSH(arena, numbers, evenly_spread(i, wanted, count));
+    return numbers;
+}
+
 bool ir_pick_few(struct ir_arena *arena, const struct ir_graph *graph,
     const struct ir_samples *samples, struct ir_samples *few, struct ir_error *error)
 {
-    int64_t cheap = (int64_t)(CHEAP_WORK / ir_work_of(graph).per_sample);
-    int64_t wanted = IR_MAX(cheap, IR_CEIL_DIV(samples->count, TRIED_OF));
     struct subset *picked = pick(arena, graph, samples,
-        samples->streams != NULL ? wanted_count(graph) : IR_MIN(wanted, MOST_TRIED), error);
+        samples->streams != NULL ? wanted_count(graph) : few_of(graph, samples->count), error);
 
     if (picked != NULL)
         *few = samples_of(picked, samples->is_random);

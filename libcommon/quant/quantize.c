@@ -141,7 +141,7 @@ static bool has_work(const struct ir_graph *graph, const struct ir_quantize_opti
 struct ir_statistics *ir_quantize_collect(
     const struct ir_graph *graph, const struct ir_samples *samples, struct ir_error *error)
 {
-    return ir_calibrate(graph->arena, graph, samples, IR_GATHER_HISTOGRAMS, error);
+    return ir_calibrate(graph->arena, graph, samples, IR_GATHER_HISTOGRAMS, NULL, error);
 }
 
 /* What the plan took for integer and cannot be: a chain on 16-bit codes, say, has no table. */

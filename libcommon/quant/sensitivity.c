@@ -225,7 +225,7 @@ bool ir_weigh_sources(const struct ir_outcome *o, const struct ir_samples *sampl
         ir_thinned_samples(o->arena, samples, (int64_t)fmax(affordable, FEWEST_SAMPLES));
 
     if (statistics == NULL)
-        statistics = ir_calibrate(o->arena, o->draft->graph, &few, IR_GATHER_CHANNELS, error);
+        statistics = ir_calibrate(o->arena, o->draft->graph, &few, IR_GATHER_CHANNELS, NULL, error);
 
     struct scales s = {o, .will_refine = will_refine};
 

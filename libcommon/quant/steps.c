@@ -24,7 +24,8 @@ bool ir_calibrate_draft(
 {
     if (draft->scheme->activations == IR_UNDEFINED)
         return true;
-    draft->statistics = ir_calibrate(s->arena, draft->graph, samples, IR_GATHER_CHANNELS, s->error);
+    draft->statistics =
+        ir_calibrate(s->arena, draft->graph, samples, IR_GATHER_CHANNELS, NULL, s->error);
     return draft->statistics != NULL;
 }
 
@@ -84,8 +85,8 @@ static bool try_equalizing(struct ir_search *s, double least_gain)
     struct ir_draft from = *plain.draft;
 
     if (from.statistics == NULL)
-        from.statistics =
-            ir_calibrate(&s->scratch, from.graph, &s->pool.learning, IR_GATHER_CHANNELS, s->error);
+        from.statistics = ir_calibrate(
+            &s->scratch, from.graph, &s->pool.learning, IR_GATHER_CHANNELS, NULL, s->error);
 
     bool ok = from.statistics != NULL;
     bool has_borders = !from.scheme->chip->is_given;
