@@ -102,7 +102,8 @@ void ir_add_product_step(struct ir_planner *p, struct ir_product product, struct
     step.parameters = IR_KEEP(p, product);
     step.pieces = count * IR_CEIL_DIV(product.row_count, product.block_rows);
     step.cycles = count * panels->vectors * (panels->words + 8) * (product.row_count + 16) / 2;
-    step.scratch_bytes = product.block_rows * panels->vectors * p->kernels->lanes * 4;
+    step.scratch_bytes =
+        product.block_rows * (panels->vectors * p->kernels->lanes * 4 + 2 * IR_GATHERED_COLUMNS);
     ir_add_step(p, step);
 }
 

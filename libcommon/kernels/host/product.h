@@ -72,11 +72,12 @@ struct ir_depth {
     int64_t chunk_words; /* how much of a panel stays in the first cache at once */
 };
 
-enum { IR_MAX_BLOCK_ROWS = 264 };
+enum { IR_MAX_BLOCK_ROWS = 264, IR_GATHERED_COLUMNS = 256 };
 
 /*
  * The inputs are the left side, the panels, and any residual, whose matrices lie as the output's
- * do. A piece is one panel for one block of rows of one matrix, and the scratch holds its sums.
+ * do. A piece is one panel for one block of rows of one matrix. The scratch holds its sums, and
+ * then twice IR_GATHERED_COLUMNS codes a row.
  */
 struct ir_product {
     struct ir_panels panels;

@@ -9,6 +9,7 @@ struct sweep {
     const words *panels;
     int64_t column, spacing; /* in the input: the first pixel's, and from one to the next */
     struct block block; /* a row for each pixel */
+    bool delivers; /* floats that need only their bounds go straight to the output */
 };
 
 /* The window's sizes, which are constants in the fast versions. */
@@ -83,7 +84,7 @@ INLINE uint32_t columns_outside(const struct ir_slide *slide, int64_t first, int
 }
 
 INLINE void sweep_tile(
-    const struct sweep *sweep, words *to, struct columns columns, struct shape shape)
+    const struct sweep *sweep, char *to, int64_t stride, struct columns columns, struct shape shape)
 {
     const int word = (int)shape.word, rest = shape.size % word;
     const int64_t first = word == IR_WORD_REAL ? sweep->first_row : 0;
@@ -91,9 +92,9 @@ INLINE void sweep_tile(
     const int64_t vectors = sweep->block.vectors;
     const words *panel = sweep->panels;
 
-    for (const words *last = to + vectors; to < last; to++) {
+    for (const char *last = to + vectors * VECTOR_BYTES; to < last; to += VECTOR_BYTES) {
         struct sum sums[TILE];
-        words *sum = to;
+        char *sum = to;
 
         UNROLLED for (int x = 0; x < TILE; x++) sums[x] = sum_from(panel);
         for (int64_t y = first; y < end; y++)
@@ -102,10 +103,13 @@ INLINE void sweep_tile(
         if (rest > 0)
             add_stack(
                 sums, sweep->rows + end * word, rest, panel + 1 + end * shape.size, columns, shape);
-        UNROLLED for (int x = 0; x < TILE; x++, sum += vectors)
+        if (word == IR_WORD_REAL && sweep->delivers)
+            UNROLLED for (int x = 0; x < TILE; x++) sums[x].real =
+                bound(sums[x].real, sweep->layer->epilogue.low, sweep->layer->epilogue.high);
+        UNROLLED for (int x = 0; x < TILE; x++, sum += stride)
         {
             OPAQUE(sum);
-            *sum = bits_of(shape.word, sums[x]);
+            store_words(sum, bits_of(shape.word, sums[x]), LANES);
         }
         panel += 1 + IR_CEIL_DIV(shape.size, word) * shape.size;
         columns.offset += word == IR_WORD_REAL ? VECTOR_BYTES : LANES;
@@ -116,11 +120,16 @@ INLINE void sweep_square(const struct sweep *sweep, struct shape shape)
 {
     const struct ir_depthwise *layer = sweep->layer;
     const int64_t pixel = layer->channels * (shape.word == IR_WORD_REAL ? 4 : 1);
+    const struct block *block = &sweep->block;
+    const int64_t stride = sweep->delivers ? block->stride : block->vectors * VECTOR_BYTES;
+    char *to = sweep->delivers ? block->output : (char *)block->sums;
 
-    for (int64_t x = 0; x < sweep->block.rows; x += TILE) {
+    for (int64_t next = 0; next < block->rows; next += TILE) {
+        /* The output has no room past its last pixel, so the last tile overlaps the one before. */
+        int64_t x = sweep->delivers ? IR_MIN(next, block->rows - TILE) : next;
         int64_t column = sweep->column + x * sweep->spacing;
 
-        sweep_tile(sweep, sweep->block.sums + x * sweep->block.vectors,
+        sweep_tile(sweep, to + x * stride, stride,
             (struct columns){column * pixel, layer->x.dilation * pixel,
                 columns_outside(&layer->x, column, (TILE - 1) * shape.stride + shape.size),
                 padding_stack(layer, shape.word)},
@@ -128,12 +137,13 @@ INLINE void sweep_square(const struct sweep *sweep, struct shape shape)
     }
 }
 
-INLINE void sweep_any(const struct sweep *sweep, enum ir_word word)
+INLINE void sweep_any(struct sweep *sweep, enum ir_word word)
 {
     const struct ir_depthwise *layer = sweep->layer;
     const struct ir_slide *slide = &layer->x;
     const int height = (int)layer->y.kernel;
 
+    sweep->delivers = false;
     for (int64_t x = 0; x < sweep->block.rows; x++) {
         const words *weights = sweep->panels;
 
@@ -157,7 +167,7 @@ INLINE void sweep_any(const struct sweep *sweep, enum ir_word word)
     }
 }
 
-INLINE void sweep_words(const struct sweep *sweep, enum ir_word word)
+INLINE void sweep_words(struct sweep *sweep, enum ir_word word)
 {
     const struct ir_slide *x = &sweep->layer->x;
     bool is_square = x->kernel == sweep->layer->y.kernel && (x->dilation == 1 || x->stride == 1);
@@ -177,7 +187,7 @@ INLINE void sweep_words(const struct sweep *sweep, enum ir_word word)
         sweep_any(sweep, word);
 }
 
-static void sweep_stretch(const struct sweep *sweep)
+static void sweep_stretch(struct sweep *sweep)
 {
     if (sweep->layer->word == IR_WORD_REAL)
         sweep_words(sweep, IR_WORD_REAL);
@@ -205,8 +215,11 @@ static void sweep_row(const struct ir_work *work, struct sweep *sweep, int64_t r
         for (int64_t x = phase; x < slide->output; x += phases * block->rows) {
             block->rows = IR_MIN(IR_CEIL_DIV(slide->output - x, phases), IR_DEPTHWISE_STRETCH);
             sweep->column = x * slide->stride - slide->pad_begin;
+            sweep->delivers = !layer->epilogue.integer && block->residual == NULL
+                && block->rows >= TILE && needs_no_finish(&layer->epilogue, block);
             sweep_stretch(sweep);
-            finish(&layer->epilogue, block);
+            if (!sweep->delivers)
+                finish(&layer->epilogue, block);
             skip_rows(block, block->rows);
         }
     }

@@ -148,15 +148,16 @@ INLINE void move_rows(
     });
 }
 
-static void add_residual(
-    const struct ir_combination *addition, char *codes, const char *residual, int64_t count)
+INLINE void add_residual(const struct ir_combination *addition, char *to, const char *codes,
+    const char *residual, int64_t count)
 {
     const struct ir_combination how = *addition;
 
-    for (int64_t at = 0; how.is_fixed && at < count; at += LANES)
-        store_codes(codes + at,
-            combine_in_fixed_point(addition, load_codes(codes + at), load_codes(residual + at)),
-            LANES);
+    if (how.is_fixed)
+        EACH_VECTOR(at, lanes, 0, count,
+            store_codes(to + at,
+                combine_in_fixed_point(addition, load_codes(codes + at), load_codes(residual + at)),
+                lanes));
     for (int64_t at = 0; !how.is_fixed && at < count; at += VECTOR_BYTES) {
         reals steps[BUNCH];
 
@@ -165,24 +166,47 @@ static void add_residual(
                 + dequantize(how.right, load_codes(residual + at + i * LANES));
         EACH (i)
             steps[i] /= how.result.scale;
-        store_words(codes + at, nearest_bytes(how.result, steps), LANES);
+        store_bytes(to + at, nearest_bytes(how.result, steps), count - at);
     }
 }
 
-/* For a block whose sums have become codes. */
-static void deliver_codes(const struct ir_epilogue *epilogue, const struct block *block)
+/* Through any table, and then with any residual. It may write over the codes. */
+static void deliver_run(
+    const struct ir_epilogue *epilogue, char *to, char *codes, const char *residual, int64_t count)
 {
-    const int64_t count = block->rows * block->vectors * LANES;
     const uint8_t *table = epilogue->table;
-    char *codes = (char *)block->sums, *residual = codes + IR_ROUND_UP(count, VECTOR_BYTES);
+    char *found = residual != NULL ? codes : to;
 
     for (int64_t at = 0; table != NULL && at < count; at += VECTOR_BYTES)
-        store_words(codes + at, look_up_bytes(table, load_words(codes + at)), LANES);
-    if (block->residual != NULL) {
-        move_rows(block, (char *)block->residual, block->residual_stride, residual, false);
-        add_residual(&epilogue->addition, codes, residual, count);
+        store_bytes(found + at, look_up_bytes(table, load_words(codes + at)), count - at);
+    if (residual != NULL)
+        add_residual(&epilogue->addition, to, codes, residual, count);
+    else if (table == NULL && to != codes)
+        copy_run(to, codes, count);
+}
+
+/* For a block whose sums have become codes. Short rows are taken together, where they lie. */
+static void deliver_codes(const struct ir_epilogue *epilogue, const struct block *given)
+{
+    const struct block block = *given;
+    const int64_t width = block.vectors * LANES,
+                  count = IR_ROUND_UP(block.rows * width, VECTOR_BYTES);
+    char *codes = (char *)block.sums, *residual = block.residual != NULL ? codes + count : NULL;
+
+    if (lies_alike(given, block.stride, 1)
+        && (residual == NULL || block.residual_stride == block.stride)) {
+        deliver_run(epilogue, block.output, codes, block.residual, block.rows * width);
+    } else if (block.columns >= 4 * VECTOR_BYTES) {
+        EACH_ROW(row, place, block,
+            deliver_run(epilogue, block.output + place * block.stride, codes + row * width,
+                residual != NULL ? block.residual + place * block.residual_stride : NULL,
+                block.columns));
+    } else {
+        if (residual != NULL)
+            move_rows(given, (char *)block.residual, block.residual_stride, residual, false);
+        deliver_run(epilogue, codes, codes, residual, count);
+        move_rows(given, block.output, block.stride, codes, true);
     }
-    move_rows(block, block->output, block->stride, codes, true);
 }
 
 /* The sums become steps from the zero point. */

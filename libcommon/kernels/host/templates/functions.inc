@@ -78,7 +78,7 @@ INLINE reals reduced_by_twos(reals x, reals twos)
  */
 INLINE void sigmoid(reals x[BUNCH])
 {
-    const reals one = splat(1), slope = splat(0.346571423f), bend = splat(0.0399375257f);
+    const reals level = splat(1 / 0.0399375257f), slope = splat(0.346571423f / 0.0399375257f);
     reals rounded[BUNCH], rest[BUNCH], above[BUNCH];
 
     EACH (i)
@@ -88,8 +88,10 @@ INLINE void sigmoid(reals x[BUNCH])
     EACH (i)
         rest[i] = reduced_by_twos(x[i], ROUNDER - rounded[i]);
     EACH (i) {
-        above[i] = fused(fused(rest[i], bend, slope), rest[i], one);
-        x[i] = fused(fused(rest[i], bend, -slope), rest[i], one);
+        reals even = fused(rest[i], rest[i], level);
+
+        above[i] = fused(rest[i], slope, even);
+        x[i] = fused(rest[i], -slope, even);
     }
     EACH (i)
         x[i] /= fused(above[i], power_of_two(rounded[i]), x[i]);

@@ -330,40 +330,88 @@ static int32_t term_of_row(struct ir_row_term term, const char *codes)
     return (int32_t)((uint32_t)sum * (uint32_t)term.factor);
 }
 
+/* Panels `first` to `end - 1`, into a block that begins with the first one's columns. */
+static void multiply_panels(struct stripe *stripe, const struct ir_panels *panels,
+    const struct block *whole, int64_t first, int64_t end)
+{
+    const int64_t size = ir_grid_bytes(stripe->epilogue->grid);
+    const char *matrix = (const char *)stripe->panel;
+    struct block *block = &stripe->block;
+
+    for (int64_t panel = first, column = 0; panel < end;
+         panel++, column += panels->vectors * LANES) {
+        *block = *whole;
+        block->output += column * size;
+        block->residual = whole->residual != NULL ? whole->residual + column * size : NULL;
+        block->vectors = panel_vectors(panels, panel);
+        block->columns = IR_MIN(block->vectors * LANES, whole->columns - column);
+        block->channel += column;
+        stripe->panel = (const words *)(matrix + panel * panels->bytes);
+        multiply_stripe(stripe);
+    }
+    stripe->panel = (const words *)matrix;
+}
+
+/* A panel's rows of codes are too short to go through a table or meet a residual by themselves. */
+static void gather_panels(struct stripe stripe, const struct ir_panels *panels, struct block whole,
+    int64_t first, int64_t end)
+{
+    const struct ir_epilogue *epilogue = stripe.epilogue;
+    struct ir_epilogue rounding = *epilogue;
+    struct block codes = whole;
+
+    whole.terms = NULL;
+    whole.vectors = IR_CEIL_DIV(whole.columns, LANES);
+    whole.sums += IR_ROUND_UP(whole.rows, BUNCH) * panels->vectors;
+    codes.output = (char *)whole.sums;
+    codes.residual = NULL;
+    codes.stride = codes.columns = whole.vectors * LANES;
+    rounding.table = NULL;
+    stripe.epilogue = &rounding;
+    multiply_panels(&stripe, panels, &codes, first, end);
+    deliver_codes(epilogue, &whole);
+}
+
 static void product(const struct ir_work *work)
 {
     const struct ir_product *product = work->parameters;
     const struct ir_panels *panels = &product->panels;
-    int64_t size = ir_grid_bytes(product->epilogue.grid), rows[IR_MAX_BLOCK_ROWS];
-    int64_t blocks = IR_CEIL_DIV(product->row_count, product->block_rows);
+    const struct ir_epilogue *epilogue = &product->epilogue;
+    const int64_t blocks = IR_CEIL_DIV(product->row_count, product->block_rows);
+    const int64_t width = panels->vectors * LANES;
+    const bool gathers =
+        epilogue->grid.scale != 0 && (epilogue->table != NULL || work->inputs[2] != NULL);
+    const int64_t together = gathers ? IR_GATHERED_COLUMNS / width : panels->count;
+    int64_t rows[IR_MAX_BLOCK_ROWS];
     int32_t terms[IR_MAX_BLOCK_ROWS];
     struct stripe stripe = {
-        panels->word, .rows = rows, .depth = &product->depth, .epilogue = &product->epilogue};
-    struct block *block = &stripe.block;
+        panels->word, .rows = rows, .depth = &product->depth, .epilogue = epilogue};
 
     for (int64_t piece = work->first; piece < work->end;) {
-        int64_t index = piece / panels->count / blocks;
+        int64_t index = piece / panels->count / blocks, first = piece % panels->count;
+        int64_t last = IR_MIN(panels->count, first + work->end - piece);
         int64_t first_row = piece / panels->count % blocks * product->block_rows;
         int64_t count = IR_MIN(product->block_rows, product->row_count - first_row);
         struct ir_loop_position matrix = ir_loop_at(&product->matrices, index);
 
         list_rows(&product->rows, first_row, count, rows);
         stripe.left = (const char *)work->inputs[0] + matrix.offsets[1];
+        stripe.panel = (const words *)((const char *)work->inputs[1] + matrix.offsets[2]);
         for (int64_t row = 0; product->row_term.factor != 0 && row < count; row++)
             terms[row] = term_of_row(product->row_term, stripe.left + rows[row]);
-        for (int64_t panel = piece % panels->count; panel < panels->count && piece < work->end;
-             panel++, piece++) {
-            int64_t column = panel * panels->vectors * LANES;
+        for (piece += last - first; first < last; first += together) {
+            int64_t end = IR_MIN(first + together, last), column = first * width;
+            struct block block = block_at(work, epilogue, first_row,
+                matrix.offsets[0] + column * ir_grid_bytes(epilogue->grid));
 
-            stripe.panel = (const words *)((const char *)work->inputs[1] + matrix.offsets[2]
-                + panel * panels->bytes);
-            *block = block_at(work, stripe.epilogue, first_row, matrix.offsets[0] + column * size);
-            block->rows = count;
-            block->vectors = panel_vectors(panels, panel);
-            block->columns = IR_MIN(block->vectors * LANES, panels->columns - column);
-            block->channel = column + (product->groups > 1 ? index * panels->columns : 0);
-            block->terms = product->row_term.factor != 0 ? terms : NULL;
-            multiply_stripe(&stripe);
+            block.rows = count;
+            block.columns = IR_MIN(end * width, panels->columns) - column;
+            block.channel = column + (product->groups > 1 ? index * panels->columns : 0);
+            block.terms = product->row_term.factor != 0 ? terms : NULL;
+            if (gathers && end - first > 1)
+                gather_panels(stripe, panels, block, first, end);
+            else
+                multiply_panels(&stripe, panels, &block, first, end);
         }
     }
 }
