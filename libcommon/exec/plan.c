@@ -183,18 +183,18 @@ static void release_graph(void *graph)
 
 /*
  * The graph, or a copy with the same ids in which nodes do what the plan has to: the clamps that
- * grids stood for, and the Casts around float16. NULL on failure.
+ * grids stood for, and what respell.c adds. NULL on failure.
  */
 static const struct ir_graph *graph_to_plan(struct ir_planner *p, const struct ir_graph *graph)
 {
     bool drops_grids =
         p->options.in_float && (ir_has_source_grids(graph) || ir_has_quantized_bodies(graph));
-    bool widens = false;
+    bool respells = false;
 
     IR_EACH_NODE (node, graph)
-        widens |=
-            !p->kernels->is_reference && !p->options.rounds_as_c && ir_computes_in_float16(node);
-    if (!drops_grids && !widens)
+        respells |=
+            !p->kernels->is_reference && !p->options.rounds_as_c && ir_needs_respelling(node);
+    if (!drops_grids && !respells)
         return graph;
 
     struct ir_graph *copy = ir_graph_clone(graph);
@@ -203,7 +203,7 @@ static const struct ir_graph *graph_to_plan(struct ir_planner *p, const struct i
     if (drops_grids)
         ir_restore_float_bodies(copy);
     if ((drops_grids && !ir_restore_clamps(copy, p->error))
-        || (widens && !ir_widen_float16(copy, p->error)))
+        || (respells && !ir_respell(copy, p->error)))
         return NULL;
     if (p->options.watched != NULL)
         p->options.watched = memcpy(IR_NEW(p->arena, bool, copy->value_limit), p->options.watched,

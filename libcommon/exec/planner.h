@@ -115,12 +115,12 @@ void ir_define_reals(struct ir_planner *p, const struct ir_value *value, struct 
 void ir_from_port(struct ir_planner *p, const struct ir_value *input, struct ir_view *port);
 struct ir_view *ir_to_port(struct ir_planner *p, const struct ir_value *output);
 
-/* float16.c */
+/* respell.c */
 
-/* Whether a vector step would take the node if it were float32. */
-bool ir_computes_in_float16(const struct ir_node *node);
-/* Gives each such node float32 operands. Every value keeps its id. */
-bool ir_widen_float16(struct ir_graph *graph, struct ir_error *error);
+/* Whether vector steps would take the node in another form. */
+bool ir_needs_respelling(const struct ir_node *node);
+/* Gives each such node that form. Every value keeps its id. */
+bool ir_respell(struct ir_graph *graph, struct ir_error *error);
 
 /* relay.c: after the last step is added. The steps that a relay takes over are left empty. */
 void ir_form_relays(struct ir_planner *p);

@@ -224,16 +224,6 @@ bool ir_fixed_operation_of(const struct ir_layer *layer, struct irk_binary_fixed
     return true;
 }
 
-bool ir_fixed_binary_of(const struct ir_layer *layer, struct irk_fixed_binary *scaling)
-{
-    struct irk_binary_fixed operation;
-
-    if (!ir_fixed_operation_of(layer, &operation) || operation.operation > IRK_MUL)
-        return false;
-    *scaling = operation.scaling;
-    return true;
-}
-
 int ir_fixed_rectifier_of(const struct ir_node *node, struct irk_binary_fixed *operation)
 {
     const struct ir_value *input = ir_input(node, 0), *output = ir_output(node, 0);

@@ -51,11 +51,9 @@ struct ir_weighted_sum ir_weighted_sum_outline(
 const void *ir_table_of(struct ir_arena *arena, const struct ir_layer *layer);
 
 /*
- * For an integer BINARY layer: true, with its scaling, for an Add, Sub or Mul in fixed point.
- * Otherwise the layer is `irk_store(irk_load(a) op irk_load(b))`, each step in float32.
+ * For an integer BINARY layer or a comparison: true, with all but the walk, if it works in fixed
+ * point. Otherwise the layer is `irk_store(irk_load(a) op irk_load(b))`, each step in float32.
  */
-bool ir_fixed_binary_of(const struct ir_layer *layer, struct irk_fixed_binary *scaling);
-/* The same for any node whose operands and output have plain grids, all but the walk. */
 bool ir_fixed_operation_of(const struct ir_layer *layer, struct irk_binary_fixed *operation);
 /*
  * Relu, Clip, LeakyRelu, Abs and a change of grid in fixed point, as a PRelu whose slope is the
@@ -65,6 +63,9 @@ int ir_fixed_rectifier_of(const struct ir_node *node, struct irk_binary_fixed *o
 /* For a node on 16-bit codes that the profile interpolates: all but the count. */
 bool ir_interpolation_of(
     struct ir_arena *arena, const struct ir_node *node, struct irk_interpolate *interpolation);
+/* For each axis of a nearest Resize with constant arguments, where it reads; NULL for in place. */
+void ir_nearest_coordinates(
+    struct ir_arena *arena, const struct ir_node *node, const int32_t **coordinates);
 /* The 513 points of a function from `first` to `last`, in steps of 2^-15. */
 const int16_t *ir_unit_curve_of(
     struct ir_arena *arena, double (*function)(double), double first, double last);

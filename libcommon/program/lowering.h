@@ -180,4 +180,9 @@ irk_integer_function *ir_exact_function(const char *op_type, struct irk_format f
 struct irk_activation ir_activation_named(const char *op_type);
 int ir_activation_parameter_count(const char *op_type);
 
+/* A recurrent node's gate, candidate and squash, as far as it has them. Gives an unknown one's
+ * name. */
+const char *ir_find_cell_activations(
+    const struct ir_node *node, int64_t direction, struct irk_activation found[3]);
+
 #endif

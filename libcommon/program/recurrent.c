@@ -98,29 +98,41 @@ static const float *paired_bias(
     return ir_keep(l, paired, IR_F32, 2 * r->rows);
 }
 
-static bool find_activations(struct ir_lowering *l, const struct recurrence *r, int64_t direction,
-    struct irk_recurrent *layer)
+const char *ir_find_cell_activations(
+    const struct ir_node *node, int64_t direction, struct irk_activation found[3])
 {
-    struct irk_activation *slots[] = {&layer->gate, &layer->candidate, &layer->squash};
-    int wanted = layer->cell == IRK_RNN ? 1 : r->states + 1, count;
+    int wanted = ir_is(node, "RNN") ? 1 : ir_is(node, "GRU") ? 2 : 3, count;
     int listed[2], used[2] = {0};
-    const char *const *names = ir_attr_strings(r->node, "activations", &count);
-    const float *values[] = {ir_attr_floats(r->node, "activation_alpha", &listed[0]),
-        ir_attr_floats(r->node, "activation_beta", &listed[1])};
+    const char *const *names = ir_attr_strings(node, "activations", &count);
+    const float *values[] = {ir_attr_floats(node, "activation_alpha", &listed[0]),
+        ir_attr_floats(node, "activation_beta", &listed[1])};
 
     /* Each activation, in either direction, takes the next of the values that it has a use for. */
     for (int at = 0; at < (direction + 1) * wanted; at++) {
         int i = at % wanted;
         const char *name = at < count ? names[at] : i == 0 && wanted > 1 ? "Sigmoid" : "Tanh";
 
-        *slots[i] = ir_activation_named(name);
-        if (slots[i]->function == NULL)
-            return ir_refuse(l, "there is no portable kernel for its activation %s", name);
+        found[i] = ir_activation_named(name);
+        if (found[i].function == NULL)
+            return name;
         for (int k = 0; k < ir_activation_parameter_count(name); k++)
             if (used[k] < listed[k])
-                *(k == 0 ? &slots[i]->alpha : &slots[i]->beta) = values[k][used[k]++];
+                *(k == 0 ? &found[i].alpha : &found[i].beta) = values[k][used[k]++];
     }
-    return true;
+    return NULL;
+}
+
+static bool find_activations(struct ir_lowering *l, const struct ir_node *node, int64_t direction,
+    struct irk_recurrent *layer)
+{
+    struct irk_activation found[3] = {{0}};
+    const char *unknown = ir_find_cell_activations(node, direction, found);
+
+    layer->gate = found[0];
+    layer->candidate = found[1];
+    layer->squash = found[2];
+    return unknown == NULL
+        || ir_refuse(l, "there is no portable kernel for its activation %s", unknown);
 }
 
 static int32_t cell_of(const struct ir_node *node)
@@ -271,7 +283,7 @@ static bool emit_direction(
         .rounds_state = l->nesting > 0 && ir_attr(node, IR_ROUNDS_STATE) != NULL};
     struct ir_operand work = room;
 
-    if (!find_activations(l, r, direction, &layer))
+    if (!find_activations(l, node, direction, &layer))
         return false;
     for (int state = 0; state < r->states; state++) {
         const struct ir_value *first = ir_input(node, FIRST_STATE + state);

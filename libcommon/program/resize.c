@@ -83,28 +83,32 @@ static bool is_extrapolated(const struct resized_axis *axis, int32_t at)
     return axis->transform == IR_RESIZE_CROP && !(x >= 0 && x <= (float)axis->input - 1);
 }
 
+/* NULL for an axis that stays as it is. */
+static int32_t *nearest_along(
+    struct ir_arena *arena, const struct ir_node *node, const struct resized_axis *axis)
+{
+    enum ir_resize_rounding rounding = ir_resize_form(node).rounding;
+    bool fixed =
+        ir_is_fixed_point(node->graph) && node->inputs[0]->quant != NULL && has_fixed_form(axis);
+    int32_t *coordinates = is_resized(axis) ? IR_NEW(arena, int32_t, axis->output) : NULL;
+
+    for (int32_t at = 0; coordinates != NULL && at < axis->output; at++)
+        coordinates[at] = is_extrapolated(axis, at)
+            ? -1
+            : within(axis,
+                nearest(rounding,
+                    fixed ? fixed_source_of(axis, at, IRK_BLEND_CODES) : source_of(axis, at)));
+    return coordinates;
+}
+
 static bool emit_nearest(
     struct ir_lowering *l, const struct ir_layer *layer, const struct resized_axis *axes)
 {
     const struct ir_node *head = layer->head;
-    struct ir_resize_form form = ir_resize_form(head);
-    struct ir_remapping map = {.filler = form.extrapolation};
+    struct ir_remapping map = {.filler = ir_resize_form(head).extrapolation};
 
-    for (int a = 0; a < ir_input_shape(head, 0)->rank; a++) {
-        bool fixed = ir_is_fixed_point(head->graph) && head->inputs[0]->quant != NULL
-            && has_fixed_form(&axes[a]);
-
-        if (!is_resized(&axes[a]))
-            continue;
-        map.coordinates[a] = IR_NEW(l->arena, int32_t, axes[a].output);
-        for (int32_t at = 0; at < axes[a].output; at++)
-            map.coordinates[a][at] = is_extrapolated(&axes[a], at)
-                ? -1
-                : within(&axes[a],
-                    nearest(form.rounding,
-                        fixed ? fixed_source_of(&axes[a], at, IRK_BLEND_CODES)
-                              : source_of(&axes[a], at)));
-    }
+    for (int a = 0; a < ir_input_shape(head, 0)->rank; a++)
+        map.coordinates[a] = nearest_along(l->arena, head, &axes[a]);
     return ir_emit_remap(
         l, layer, ir_operand_of(l, head->inputs[0]), ir_input_shape(head, 0), &map);
 }
@@ -284,26 +288,43 @@ static void read_arguments(const struct ir_node *node, struct resized_axis *axes
     }
 }
 
+/* There is one more than the node has, which stays as it is. */
+static void find_axes(const struct ir_node *node, struct resized_axis *axes)
+{
+    const struct ir_shape *input = ir_input_shape(node, 0), *output = &node->outputs[0]->shape;
+
+    for (int a = 0; a <= input->rank; a++) {
+        int32_t from = a < input->rank ? (int32_t)input->dims[a] : 1,
+                to = a < input->rank ? (int32_t)output->dims[a] : 1;
+
+        axes[a] = (struct resized_axis){
+            ir_resize_form(node).transform, from, to, (float)to / (float)from, 0, 1, 1};
+    }
+    read_arguments(node, axes);
+}
+
+void ir_nearest_coordinates(
+    struct ir_arena *arena, const struct ir_node *node, const int32_t **coordinates)
+{
+    struct resized_axis axes[IR_MAX_RANK + 1];
+
+    find_axes(node, axes);
+    for (int a = 0; a < ir_input_shape(node, 0)->rank; a++)
+        coordinates[a] = nearest_along(arena, node, &axes[a]);
+}
+
 bool ir_lower_resize(struct ir_lowering *l, const struct ir_layer *layer)
 {
     const struct ir_node *head = layer->head;
-    const struct ir_shape *input = ir_input_shape(head, 0), *output = &head->outputs[0]->shape;
-    struct ir_resize_form form = ir_resize_form(head);
     struct resized_axis axes[IR_MAX_RANK + 1];
 
     for (int i = 1; i < head->input_count; i++)
         if (head->inputs[i] != NULL && !ir_is_constant(head->inputs[i]))
             return ir_refuse(l, "its size or its crop is computed at run time");
-    if (input->rank == 0)
+    if (ir_input_shape(head, 0)->rank == 0)
         return ir_lower_conversion(l, layer);
-    for (int a = 0; a <= input->rank; a++) {
-        int32_t from = a < input->rank ? (int32_t)input->dims[a] : 1,
-                to = a < input->rank ? (int32_t)output->dims[a] : 1;
-
-        axes[a] = (struct resized_axis){form.transform, from, to, (float)to / (float)from, 0, 1, 1};
-    }
-    read_arguments(head, axes);
-    if (form.mode == IR_RESIZE_NEAREST)
+    find_axes(head, axes);
+    if (ir_resize_form(head).mode == IR_RESIZE_NEAREST)
         return emit_nearest(l, layer, axes);
     return emit_blend(l, layer, axes);
 }

@@ -1,5 +1,6 @@
 #include "libcommon/quant/prepare.h"
 
+#include "libcommon/decompose/einsums.h"
 #include "libcommon/graph/bodies.h"
 #include "libcommon/graph/stage.h"
 #include "libcommon/layers/recurrence.h"
@@ -120,6 +121,15 @@ bool ir_normalize_gemms(struct ir_graph *graph, struct ir_error *error)
                 && spread_scalar_bias(node, error)))
             return false;
     return true;
+}
+
+bool ir_expand_einsums(struct ir_graph *graph, struct ir_error *error)
+{
+    bool expanded = false;
+
+    IR_EACH_NODE (node, graph)
+        expanded |= ir_is_plain_einsum(node) && ir_node_macs(node) > 0 && ir_expand_einsum(node);
+    return !expanded || ir_graph_sort(graph, error);
 }
 
 bool ir_graph_is_quantized(const struct ir_graph *graph)

@@ -205,6 +205,10 @@ struct ir_graph *ir_quantize_floats(struct ir_draft *draft, struct ir_error *err
     if (!ir_quantize_prepare(graph, error)
         || (options->samples != NULL && !ir_split_masked_biases(graph, error)))
         return NULL;
+    /* A target has had its own say on them. */
+    if (options->samples != NULL && !draft->scheme->chip->is_given
+        && !ir_expand_einsums(graph, error))
+        return NULL;
     /* Statistics know only the tensors that the graph came with. */
     if (options->samples != NULL && draft->scheme->runs_float && !ir_open_recurrences(draft, error))
         return NULL;

@@ -7,7 +7,8 @@ QEMU_ARM ?= qemu-aarch64
 # The executor needs the folders above it. Those that only plan are quicker to build unoptimized.
 sources_in = $(filter $(addsuffix /%,$(addprefix libcommon/,$(1))),$(LIBRARY_SOURCES))
 PLANNING_SOURCES := $(call sources_in,decompose simplify layout layers memory program)
-KERNEL_TEST_SOURCES := tests/unit/kernels.c tests/support/parse.c tests/support/results.c \
+KERNEL_TESTS := $(basename $(notdir $(wildcard tests/unit/kernels*.c)))
+KERNEL_TEST_SOURCES := $(addprefix tests/support/,parse.c results.c trials.c) \
 	$(PLANNING_SOURCES) $(call sources_in,base graph ops kernels exec)
 EMULATED_SOURCES := libcommon/kernels/host/kernels.c libcommon/kernels/host/avx512/avx512.c
 
@@ -15,7 +16,7 @@ ifeq ($(CC),$(ARM_CC))
 $(call objects,$(PLANNING_SOURCES)): FILE_FLAGS += -O0
 endif
 
-$(BUILD)/tests/static-kernels: $(call objects,$(KERNEL_TEST_SOURCES))
+$(BUILD)/tests/static/%: $(BUILD)/obj/tests/unit/%.o $(call objects,$(KERNEL_TEST_SOURCES))
 	@mkdir -p $(@D)
 	$(LINK) -static -o $@ $^ -lm
 
@@ -24,7 +25,8 @@ $(BUILD)/obj/emulated/%.o: %.c
 	$(CC) $(ALL_CFLAGS) -O1 -mavx2 -mfma -Wno-psabi -isystem tests/isa/simde \
 		'-D__builtin_cpu_supports(feature)=1' -MMD -MP -c $< -o $@
 
-$(BUILD)/tests/emulated-kernels: $(call objects,$(addprefix emulated/,$(EMULATED_SOURCES)) \
+$(BUILD)/tests/emulated/%: $(BUILD)/obj/tests/unit/%.o \
+		$(call objects,$(addprefix emulated/,$(EMULATED_SOURCES)) \
 		$(filter-out $(EMULATED_SOURCES),$(KERNEL_TEST_SOURCES)))
 	@mkdir -p $(@D)
 	$(LINK) -o $@ $^ -lcmocka $(LIBRARIES)
@@ -32,9 +34,9 @@ $(BUILD)/tests/emulated-kernels: $(call objects,$(addprefix emulated/,$(EMULATED
 .PHONY: test-neon test-avx512
 test-neon:
 	$(MAKE) BUILD=$(BUILD)/aarch64 CC=$(ARM_CC) PKG_CONFIG=true CPPFLAGS="-Itests/isa/cross -DXXH_INLINE_ALL" \
-		$(BUILD)/aarch64/tests/static-kernels
-	$(QEMU_ARM) -cpu max $(BUILD)/aarch64/tests/static-kernels
-	$(QEMU_ARM) -cpu cortex-a53 $(BUILD)/aarch64/tests/static-kernels
+		$(KERNEL_TESTS:%=$(BUILD)/aarch64/tests/static/%)
+	for cpu in max cortex-a53; do for test in $(KERNEL_TESTS); do \
+		$(QEMU_ARM) -cpu $$cpu $(BUILD)/aarch64/tests/static/$$test || exit; done; done
 
-test-avx512: $(BUILD)/tests/emulated-kernels
-	$<
+test-avx512: $(KERNEL_TESTS:%=$(BUILD)/tests/emulated/%)
+	for test in $^; do $$test || exit; done

@@ -22,6 +22,11 @@ static const struct {
     {"Gelu", IR_FUNCTION_GELU},
     {"Sqrt", IR_FUNCTION_SQRT},
     {"Abs", IR_FUNCTION_ABS},
+    {"Neg", IR_FUNCTION_NEGATE},
+    {"Log", IR_FUNCTION_LOG},
+    {"Elu", IR_FUNCTION_ELU},
+    {"Softplus", IR_FUNCTION_SOFTPLUS},
+    {"Mish", IR_FUNCTION_MISH},
 };
 
 static const struct {
@@ -47,10 +52,26 @@ static const struct ir_node *folded_reader(const struct ir_planner *p, const str
                                                                           : NULL;
 }
 
+/* A few whole halves, which need no logarithm. */
+static bool is_simple_power(const struct ir_node *node, double *exponent)
+{
+    enum { HIGHEST = 4 };
+
+    *exponent = -1;
+    if (!ir_is(node, "Pow"))
+        return ir_is(node, "Reciprocal");
+    return ir_constant_scalar(node->inputs[1], exponent) && node->inputs[1]->quant == NULL
+        && ir_shape_equal(&node->inputs[0]->shape, &node->outputs[0]->shape)
+        && fabs(*exponent) <= HIGHEST && 2 * *exponent == rint(2 * *exponent);
+}
+
 static struct ir_function function_of(const struct ir_node *node)
 {
     struct ir_function function = {IR_FUNCTION_CLAMP};
+    double exponent;
 
+    if (is_simple_power(node, &exponent))
+        return (struct ir_function){IR_FUNCTION_POWER, (float)exponent};
     if (ir_clamp_of(node, &function.alpha, &function.beta))
         return function;
     function = (struct ir_function){
@@ -71,6 +92,18 @@ static int operation_row(const struct ir_node *node)
     while (row < IR_COUNT(operations) && !ir_is(node, operations[row].op_type))
         row++;
     return row;
+}
+
+struct ir_function ir_vector_function(struct irk_activation activation)
+{
+    struct ir_function function = {IR_FUNCTION_NONE, activation.alpha, activation.beta};
+
+    if (activation.function == ir_real_function("Relu"))
+        return (struct ir_function){IR_FUNCTION_CLAMP, 0, INFINITY};
+    for (int i = 0; i < IR_COUNT(functions); i++)
+        if (activation.function == ir_real_function(functions[i].op_type))
+            function.kind = functions[i].kind;
+    return function;
 }
 
 bool ir_is_vector_arithmetic(const struct ir_node *node)
@@ -114,13 +147,44 @@ static bool is_codes_or_floats(const struct ir_planner *p, const struct ir_value
     return ir_holds_codes(p, value) || ir_grid_in_plan(p, value) == NULL;
 }
 
-static bool only_scales_down(const struct irk_fixed_binary *scaling)
+static int64_t farthest_step(struct ir_grid grid)
 {
-    return (scaling->rounding == IRK_ROUND_TWICE || scaling->rounding == IRK_ROUND_ONCE)
-        && scaling->left.shift <= 0 && scaling->right.shift <= 0 && scaling->result.shift <= 0;
+    return IR_MAX(grid.high - grid.zero, grid.zero - grid.low);
 }
 
-bool ir_combination_of(const struct ir_planner *p, const struct ir_node *node,
+/* The portable kernel's result for every pair of stored bytes. */
+static const int32_t *tabulate(struct ir_planner *p, struct irk_binary_fixed operation)
+{
+    enum { CODES = 256 };
+    uint8_t codes[2][CODES];
+    int32_t *results = IR_NEW(p->arena, int32_t, CODES * CODES);
+    int32_t lift = operation.output.type == IRK_I8 ? 128 : 0;
+
+    for (int code = 0; code < CODES; code++) {
+        codes[0][code] = (uint8_t)(code ^ (operation.left.type == IRK_I8 ? 128 : 0));
+        codes[1][code] = (uint8_t)(code ^ (operation.right.type == IRK_I8 ? 128 : 0));
+    }
+    operation.walk = (struct irk_walk){2, {CODES, CODES}, {{1, 0}, {0, 1}}};
+    operation.output.type = IRK_I32;
+    ir_kernel_named("binary_fixed")->run(&operation, (void *[]){codes[0], codes[1], results});
+    for (int i = 0; i < CODES * CODES; i++)
+        results[i] += lift;
+    return results;
+}
+
+static bool take_fixed_point(
+    struct ir_planner *p, const struct irk_binary_fixed *operation, struct ir_combination *how)
+{
+    how->is_fixed = true;
+    how->fixed = operation->scaling;
+    if (operation->operation == IRK_DIV && !how->left.is_wide && !how->right.is_wide)
+        how->results = tabulate(p, *operation);
+    if (operation->operation == IRK_MUL || operation->operation == IRK_PRELU)
+        return farthest_step(how->left) * farthest_step(how->right) <= INT32_MAX;
+    return operation->operation <= IRK_SUB || how->results != NULL;
+}
+
+bool ir_combination_of(struct ir_planner *p, const struct ir_node *node,
     const struct ir_layer *layer, struct ir_combination *combination)
 {
     int row = operation_row(node);
@@ -138,12 +202,10 @@ bool ir_combination_of(const struct ir_planner *p, const struct ir_node *node,
     combination->left = ir_stored_grid(p, node->inputs[0]);
     combination->right = ir_stored_grid(p, node->inputs[1]);
     combination->result = ir_grid_of(ir_layer_output_format(layer));
-    combination->is_fixed = ir_fixed_binary_of(layer, &combination->fixed);
-    if (!combination->is_fixed)
-        return combination->operation <= IR_MULTIPLY || ir_has_float_profile(p);
-    return combination->operation <= IR_MULTIPLY && only_scales_down(&combination->fixed)
-        && ir_holds_bytes(p, node->inputs[0]) && ir_holds_bytes(p, node->inputs[1])
-        && !combination->result.is_wide;
+
+    struct irk_binary_fixed fixed;
+
+    return !ir_fixed_operation_of(layer, &fixed) || take_fixed_point(p, &fixed, combination);
 }
 
 /*
@@ -227,13 +289,21 @@ static void add_binary(struct ir_planner *p, const struct ir_layer *layer,
     ir_define_result(p, layer, result, output);
 }
 
+static bool has_scalar_operand(const struct ir_node *node)
+{
+    const struct ir_value *constant = node->inputs[ir_is_constant(node->inputs[1])];
+
+    return ir_is_constant(constant) && ir_shape_elements(&constant->shape) == 1;
+}
+
 bool ir_plan_binary(struct ir_planner *p, const struct ir_node *node, const struct ir_layer *layer)
 {
     struct ir_combination combination;
     struct ir_view *operands[3] = {NULL};
 
     if (!ir_combination_of(p, node, layer, &combination))
-        return false;
+        return layer != NULL && layer->kind == IR_LAYER_BINARY && has_scalar_operand(node)
+            && ir_plan_table(p, layer);
     for (int i = 0; i < 2; i++)
         operands[i] = ir_operand_for(p, layer, node->inputs[i]);
     add_binary(p, layer,
@@ -246,7 +316,7 @@ bool ir_plan_binary(struct ir_planner *p, const struct ir_node *node, const stru
 bool ir_plan_batch_normalization(
     struct ir_planner *p, const struct ir_node *node, const struct ir_layer *layer)
 {
-    const struct ir_value *result = node->outputs[0];
+    const struct ir_value *result = layer != NULL ? layer->outputs.items[0] : node->outputs[0];
     struct ir_layer alone = ir_layer_of_node(&p->temporary, (struct ir_node *)node);
     const struct irk_standardize *folded = ir_portable_parameters(p, &alone, "standardize");
     struct ir_combination combination = {IR_AFFINE, .low = -INFINITY, .high = INFINITY};
@@ -254,12 +324,11 @@ bool ir_plan_batch_normalization(
 
     if (folded == NULL || result->type != IR_F32 || result->shape.rank < 2
         || (p->options.in_float && node->inputs[1]->quant != NULL)
-        || (layer != NULL && layer->nodes.count > 1)
         || (layer != NULL && !(ir_holds_codes(p, node->inputs[0]) && ir_holds_codes(p, result))))
         return false;
     if (layer != NULL) {
         combination.left = ir_stored_grid(p, node->inputs[0]);
-        combination.result = ir_stored_grid(p, result);
+        combination.result = ir_grid_of(ir_layer_output_format(layer));
     } else {
         result = fuse_clamp(p, result, &combination);
     }
@@ -290,7 +359,7 @@ bool ir_plan_cast(struct ir_planner *p, const struct ir_node *node, const struct
         return true;
     }
     if ((input->type != IR_U8 && input->type != IR_BOOL) || output->type != IR_F32
-        || (layer != NULL && !ir_has_float_profile(p)))
+        || (layer != NULL && ir_is_fixed_point(node->graph)))
         return false;
     ir_define_reals(p, output,
         ir_add_map(

@@ -1,9 +1,9 @@
 /* Steps for what has no vector kernel: the plain interpreter, and the portable integer kernels. */
 #include <string.h>
 
-#include "libcommon/exec/planner.h"
+#include "libcommon/exec/steps/steps.h"
 #include "libcommon/ops/forest.h"
-#include "libcommon/program/program.h"
+#include "libcommon/program/lowering.h"
 
 enum { CYCLES_AN_ELEMENT = 8, CYCLES_A_CALL = 500 };
 
@@ -13,6 +13,7 @@ struct fallback {
     const struct ir_forest *forest; /* read once, for a tree ensemble of static shape */
     struct ir_view **inputs, **outputs; /* NULL where absent */
     int input_count, output_count;
+    bool has_vector_kernel; /* for all of its program but some small copies */
 };
 
 static bool keep_result(
@@ -122,7 +123,7 @@ static void add_fallback(struct ir_planner *p, const struct fallback *step, int6
         (struct ir_step){.action = step->program != NULL ? run_program : interpret,
             .parameters = step,
             .cycles = cycles,
-            .slow_node = step->node,
+            .slow_node = step->has_vector_kernel ? NULL : step->node,
             .scratch_bytes =
                 scratch_bytes + count * (int64_t)(sizeof(struct ir_tensor) + sizeof(void *))});
 }
@@ -155,14 +156,18 @@ void ir_plan_interpreted(struct ir_planner *p, const struct ir_node *node)
 void ir_plan_portable(struct ir_planner *p, const struct ir_layer *layer)
 {
     struct fallback *step = new_fallback(p, layer->head, layer->inputs.count, layer->outputs.count);
+    struct ir_program *program = (struct ir_program *)ir_program_of(p->arena, layer, p->error);
+    int64_t scratch_bytes = layer->scratch_bytes;
 
-    step->program = ir_program_of(p->arena, layer, p->error);
+    step->program = program;
+    step->has_vector_kernel = program != NULL && !ir_is_control(layer->head)
+        && ir_replace_fixed_lstm(p, program, &scratch_bytes);
     for (int i = 0; i < step->input_count; i++)
         step->inputs[i] = ir_plain(p, layer->inputs.items[i]);
     for (int i = 0; i < step->output_count; i++)
         step->outputs[i] =
             ir_new_room(p, layer->outputs.items[i], ir_stored_type(layer->outputs.items[i]));
-    add_fallback(p, step, layer->scratch_bytes);
+    add_fallback(p, step, scratch_bytes);
     for (int i = 0; i < step->output_count; i++)
         ir_define_plain(p, layer->outputs.items[i], step->outputs[i]);
 }

@@ -32,16 +32,17 @@ bool ir_read_rescale(struct ir_planner *p, const struct irk_rescale *rescale, in
         epilogue->factors = ir_by_channel(p, rescale->factors, rescale->per_channel, channels);
         return true;
     }
-    if (rescale->rounding != IRK_ROUND_TWICE && rescale->rounding != IRK_ROUND_ONCE)
+    if (rescale->rounding == IRK_ROUND_DOUBLE || rescale->rounding == IRK_ROUND_WIDE)
         return false;
 
     int32_t *shifts = ir_by_channel(p, NULL, false, channels);
 
     epilogue->multipliers = ir_by_channel(p, rescale->multipliers, rescale->per_channel, channels);
     epilogue->shifts = shifts;
-    for (int32_t i = 0; i < channels; i++)
-        if ((shifts[i] = -irk_multiplier_at(rescale, i).shift) < 0)
-            return false;
+    for (int32_t i = 0; i < channels; i++) {
+        shifts[i] = -irk_multiplier_at(rescale, i).shift;
+        epilogue->lifts |= shifts[i] < 0;
+    }
     return true;
 }
 

@@ -57,9 +57,7 @@ bool ir_plan_gather(struct ir_planner *p, const struct ir_node *node, const stru
 
     if (ir_plan_selection(p, node, layer))
         return true;
-    if (layer != NULL
-        && !(as_codes && layer->nodes.count == 1 && ir_holds_codes(p, result)
-            && (ir_quant_equal(input->quant, result->quant) || ir_has_float_profile(p))))
+    if (layer != NULL && !(as_codes && layer->nodes.count == 1 && ir_holds_codes(p, result)))
         return false;
 
     struct gather step = {node, table_of(p, input, as_codes),

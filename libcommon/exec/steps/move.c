@@ -20,8 +20,7 @@ bool ir_can_move(const struct ir_planner *p, const struct ir_node *node,
         for (int k = 0; layer != NULL && k < node->output_count; k++) {
             const struct ir_value *output = node->outputs[k];
 
-            if (output == NULL || !ir_holds_codes(p, input) || !ir_holds_codes(p, output)
-                || !(ir_quant_equal(input->quant, output->quant) || ir_has_float_profile(p)))
+            if (output == NULL || !ir_holds_codes(p, input) || !ir_holds_codes(p, output))
                 return false;
         }
     }
@@ -31,20 +30,19 @@ bool ir_can_move(const struct ir_planner *p, const struct ir_node *node,
 struct ir_view *ir_regridded(struct ir_planner *p, struct ir_view *codes,
     const struct ir_value *input, const struct ir_value *output)
 {
-    struct ir_grid from = ir_stored_grid(p, input), to = ir_stored_grid(p, output);
-    struct irk_format format = {IRK_U8, to.scale, to.zero, to.low, to.high};
-
     if (ir_quant_equal(input->quant, output->quant))
         return codes;
-    if (from.is_wide || to.is_wide)
-        return ir_add_map(p, p->kernels->convert, (struct ir_map){.from = from, .to = to}, codes,
-            ir_type_on(to, output));
 
-    uint8_t *table = IR_NEW(p->arena, uint8_t, 256);
+    struct irk_move move =
+        ir_move_between(output->graph, ir_format_of(input), ir_format_of(output));
+    struct ir_map map = {.from = ir_grid_of(move.input), .to = ir_grid_of(move.output)};
+    bool is_wide = map.from.is_wide || map.to.is_wide;
 
-    for (int code = 0; code < 256; code++)
-        irk_store(&format, table, code, (float)(code - from.zero) * from.scale);
-    return ir_add_map(p, p->kernels->look_up, (struct ir_map){.table = table}, codes, IR_U8);
+    if (is_wide && move.transfer == IRK_THROUGH_REAL)
+        return ir_add_map(p, p->kernels->convert, map, codes, ir_type_on(map.to, output));
+    map.table = ir_table_of_move(p, &move);
+    return ir_add_map(p, is_wide ? p->kernels->look_up_wide : p->kernels->look_up, map, codes,
+        ir_type_on(map.to, output));
 }
 
 struct ir_view *ir_to_move(struct ir_planner *p, const struct ir_layer *layer,
@@ -288,33 +286,74 @@ bool ir_plan_concat(struct ir_planner *p, const struct ir_node *node, const stru
     return true;
 }
 
-/* Outwards, with a constant. On codes, that must be 0. */
+/* Fills the margins of `whole` from its inside, an axis at a time, which covers the corners. */
+static void repeat_into_margins(struct ir_planner *p, const struct ir_view *whole,
+    const struct ir_padding *padding, bool reflects)
+{
+    for (int axis = 0; axis < whole->shape.rank; axis++) {
+        int64_t before = padding->before[axis], after = padding->after[axis];
+        int64_t last = whole->shape.dims[axis] - after - 1;
+
+        for (int side = 0; side < 2; side++) {
+            struct ir_view to = *whole, from = *whole;
+            int64_t count = side == 0 ? before : after;
+
+            ir_view_narrow(&to, axis, side == 0 ? 0 : last + 1, count, 1);
+            ir_view_narrow(&from, axis, side == 0 ? before + reflects * before : last - reflects,
+                count, -reflects);
+            ir_add_copy(p, ir_keep_view(p, to), ir_keep_view(p, from));
+        }
+    }
+}
+
+/* The bytes of a stored element that holds the filler. */
+static uint64_t filler_of(
+    struct ir_planner *p, const struct ir_node *node, const struct ir_layer *layer)
+{
+    const struct ir_value *filler = ir_input(node, 2);
+    uint64_t element = 0;
+
+    if (layer != NULL) {
+        struct irk_format format = ir_format_of(node->outputs[0]);
+
+        irk_store(
+            &format, &element, 0, filler != NULL ? ir_constant_reals(&p->temporary, filler)[0] : 0);
+        return format.type == IRK_I8 ? element ^ 128 : element;
+    }
+    if (filler != NULL)
+        memcpy(&element, ir_planned_constant(p, filler, &p->temporary).data,
+            ir_type_size(filler->type));
+    return element;
+}
+
+/* Outwards, and if it reflects, only once. */
 bool ir_plan_pad(struct ir_planner *p, const struct ir_node *node, const struct ir_layer *layer)
 {
-    const struct ir_value *output = node->outputs[0], *filler = ir_input(node, 2);
+    const struct ir_value *output = node->outputs[0];
     int64_t pads[2 * IR_MAX_RANK], axes[IR_MAX_RANK];
     int count = ir_constant_ints(ir_input(node, 1), pads, IR_COUNT(pads)) / 2;
-    struct ir_padding padding = {0};
+    bool reflects = ir_word_is(node, "mode", "reflect");
 
-    if (count == 0 || !ir_word_is(node, "mode", "constant") || !ir_can_move(p, node, layer, 1))
+    if (count == 0 || ir_word_is(node, "mode", "wrap") || !ir_can_move(p, node, layer, 1))
         return false;
-    if (filler != NULL)
-        memcpy(&padding.element, ir_planned_constant(p, filler, &p->temporary).data,
-            ir_type_size(filler->type));
-    if (layer != NULL && padding.element != 0)
-        return false;
-    if (layer != NULL)
-        padding.element = (uint64_t)ir_stored_grid(p, output).zero;
+
+    struct ir_padding padding = {.element = filler_of(p, node, layer)};
+
     read_axes(node, 3, axes);
     for (int i = 0; i < count; i++) {
-        if (pads[i] < 0 || pads[count + i] < 0)
+        if (pads[i] < 0 || pads[count + i] < 0
+            || (reflects
+                && IR_MAX(pads[i], pads[count + i]) >= node->inputs[0]->shape.dims[axes[i]]))
             return false;
         padding.before[axes[i]] = pads[i];
         padding.after[axes[i]] = pads[count + i];
     }
 
     struct ir_view *input = ir_to_move(p, layer, node->inputs[0], output);
+    struct ir_view *whole = ir_padded(p, input, &padding, order_for(output, input));
 
-    ir_define_result(p, layer, output, ir_padded(p, input, &padding, order_for(output, input)));
+    if (!ir_word_is(node, "mode", "constant"))
+        repeat_into_margins(p, whole, &padding, reflects);
+    ir_define_result(p, layer, output, whole);
     return true;
 }

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "libcommon/exec/steps/steps.h"
+#include "libcommon/program/lowering.h"
 
 static enum ir_pooling pooling_of(const struct ir_node *node)
 {
@@ -12,27 +13,38 @@ static enum ir_pooling pooling_of(const struct ir_node *node)
     return ir_get_flag(node, "count_include_pad") ? IR_POOL_MEAN_WITH_PADS : IR_POOL_MEAN;
 }
 
+static const struct ir_value *result_of(const struct ir_node *node, const struct ir_layer *layer)
+{
+    return layer != NULL ? layer->outputs.items[0] : node->outputs[0];
+}
+
 /* Sets the pool's kind and grids, or declines. Its window must be set. */
 static bool read_arithmetic(const struct ir_planner *p, const struct ir_node *node,
     const struct ir_layer *layer, struct ir_pool *pool)
 {
-    const struct ir_value *input = node->inputs[0], *output = node->outputs[0];
+    const struct ir_value *input = node->inputs[0];
+    int64_t count = pool->y.kernel * pool->x.kernel;
 
     pool->pooling = pooling_of(node);
-    if (input->type != IR_F32 || ir_output(node, 1) != NULL)
+    if (input->type != IR_F32 || ir_output(node, 1) != NULL || count > INT32_MAX)
         return false;
     if (layer == NULL && ir_has_all_traits(node, IR_REDUCES | IR_TAKES_LARGEST))
         pool->pooling = IR_POOL_MAX_OR_NAN;
     if (layer == NULL)
         return true;
-    pool->from = ir_stored_grid(p, input);
-    pool->to = ir_stored_grid(p, output);
-    if (layer->nodes.count > 1 || pool->from.scale == 0 || pool->to.scale == 0)
+    if (!ir_holds_codes(p, input) || !ir_holds_codes(p, result_of(node, layer)))
         return false;
-    if (pool->pooling == IR_POOL_MAX)
-        return ir_quant_equal(input->quant, output->quant);
-    return ir_has_float_profile(p)
-        && pool->y.kernel * pool->x.kernel <= INT32_MAX >> 8 * ir_grid_bytes(pool->from);
+
+    struct irk_reduce reduce = ir_reduction_of(layer, (struct irk_lanes){1, (int32_t)count, 1});
+
+    pool->from = ir_grid_of(reduce.input);
+    pool->to = ir_grid_of(reduce.output);
+    pool->reduction = ir_has_trait(node, IR_GLOBAL | IR_REDUCES) ? reduce.reduction
+                                                                 : ir_window_reduction_of(node);
+    pool->signed_zero = reduce.output.zero_point;
+    pool->scale = reduce.scale;
+    pool->rounding = reduce.rounding;
+    return pool->pooling == IR_POOL_MAX || count <= INT32_MAX >> 8 * ir_grid_bytes(pool->from);
 }
 
 static void add_pool(struct ir_planner *p, struct ir_pool pool, const struct ir_view *input,
@@ -40,7 +52,9 @@ static void add_pool(struct ir_planner *p, struct ir_pool pool, const struct ir_
 {
     int64_t pieces = ir_view_elements(output) / (pool.x.output * pool.channels);
 
-    if (pool.pooling == IR_POOL_MAX && input->type == IR_U8 && pool.channels % 4 == 0)
+    if (pool.pooling == IR_POOL_MAX && input->type == IR_U8 && pool.channels % 4 == 0
+        && pool.from.scale == pool.to.scale && pool.from.zero == pool.to.zero
+        && pool.from.low == pool.to.low && pool.from.high == pool.to.high && !pool.to.is_wide)
         pool = (struct ir_pool){pool.y, pool.x, pool.channels / 4, IR_POOL_MAX_OF_BYTES};
     ir_add_step(p,
         (struct ir_step){p->kernels->pool, .parameters = IR_KEEP(p, pool), .output = output,
@@ -58,7 +72,7 @@ static bool is_solid(const struct ir_slide *slide)
 
 bool ir_plan_pool(struct ir_planner *p, const struct ir_node *node, const struct ir_layer *layer)
 {
-    const struct ir_value *result = node->outputs[0];
+    const struct ir_value *result = result_of(node, layer);
     struct ir_order order = ir_channels_last(result->shape.rank);
     struct ir_window window;
 
@@ -123,7 +137,7 @@ static void add_row_reduction(struct ir_planner *p, enum ir_pooling pooling,
 bool ir_plan_reduction(
     struct ir_planner *p, const struct ir_node *node, const struct ir_layer *layer)
 {
-    const struct ir_value *result = node->outputs[0];
+    const struct ir_value *result = result_of(node, layer);
     struct ir_shape kept;
 
     if (!read_reduced_shape(node, &kept))

@@ -1,39 +1,24 @@
-/* The step for RNN, GRU and LSTM, in float or in integers, where they are as most models have them.
- */
+/* The step for RNN, GRU and LSTM, in float or in integers. */
 #include <math.h>
 #include <string.h>
-#include <strings.h>
 
 #include "libcommon/exec/steps/steps.h"
 #include "libcommon/layers/recurrence.h"
-#include "libcommon/program/program.h"
+#include "libcommon/ops/call.h"
+#include "libcommon/program/lowering.h"
 
 enum { INPUT, FORWARD, RECURRENT, BIAS, LENGTHS, FIRST_STATE, PEEPHOLES = 7 };
 
-static bool has_usual_activations(const struct ir_node *node, struct ir_recurrence *layer)
-{
-    int count, each = layer->gates == 1 ? 1 : (int)layer->gates - 1;
-    const char *const *names = ir_attr_strings(node, "activations", &count);
-
-    layer->rectifies = each == 1 && count > 0 && strcasecmp(names[0], "Relu") == 0;
-    for (int i = 0; i < count; i++) {
-        const char *usual = each > 1 && i % each == 0 ? "Sigmoid" : "Tanh";
-
-        if (strcasecmp(names[i], layer->rectifies ? "Relu" : usual) != 0)
-            return false;
-    }
-    return true;
-}
-
-static bool describe(
+static void describe(
     const struct ir_planner *p, const struct ir_node *node, struct ir_recurrence *layer)
 {
     const int64_t *input = node->inputs[INPUT]->shape.dims;
     const int64_t *weights = node->inputs[RECURRENT]->shape.dims, bunch = 4 * p->kernels->lanes;
-    const struct ir_value *lengths = ir_input(node, LENGTHS);
     bool batch_first = ir_get_flag(node, "layout");
 
-    *layer = (struct ir_recurrence){.is_reversed = ir_word_is(node, "direction", "reverse"),
+    *layer = (struct ir_recurrence){
+        .clip = ir_attr(node, "clip") != NULL ? ir_get_float(node, "clip") : INFINITY,
+        .is_reversed = ir_word_is(node, "direction", "reverse"),
         .times = input[batch_first],
         .directions = weights[0],
         .batches = input[!batch_first],
@@ -46,11 +31,6 @@ static bool describe(
         layer->cell = ir_get_flag(node, "input_forget") ? IRK_LSTM_COUPLED : IRK_LSTM;
     else if (layer->gates == 3)
         layer->cell = ir_get_flag(node, "linear_before_reset") ? IRK_GRU_LINEAR_FIRST : IRK_GRU;
-    for (int64_t i = 0; lengths != NULL && i < layer->batches; i++)
-        if (!ir_is_constant(lengths) || ir_tensor_int(&lengths->tensor, i) != layer->times)
-            return false;
-    return ir_attr(node, "clip") == NULL && ir_input(node, PEEPHOLES) == NULL
-        && has_usual_activations(node, layer);
 }
 
 /* A word for each row of `gates` gates, with each gate `width` long. */
@@ -65,13 +45,30 @@ static void *by_gate(
     return spread;
 }
 
-static void read_float_terms(
+static bool read_activations(
+    const struct ir_node *node, int64_t direction, struct ir_gate_terms *terms)
+{
+    struct irk_activation found[IR_ACTIVATIONS] = {{0}};
+
+    if (ir_find_cell_activations(node, direction, found) != NULL)
+        return false;
+    for (int i = 0; i < IR_ACTIVATIONS; i++) {
+        terms->activations[i].on_reals = found[i];
+        terms->functions[i] = ir_vector_function(found[i]);
+    }
+    return true;
+}
+
+static bool read_float_terms(
     struct ir_planner *p, const struct ir_node *node, struct ir_recurrence *layer)
 {
     int64_t rows = layer->gates * layer->hidden;
     int64_t late = layer->cell == IRK_GRU_LINEAR_FIRST ? layer->hidden : 0;
     const float *given = ir_input(node, BIAS) != NULL
         ? ir_planned_constant(p, node->inputs[BIAS], &p->temporary).data
+        : NULL;
+    const float *peepholes = ir_input(node, PEEPHOLES) != NULL
+        ? ir_planned_constant(p, node->inputs[PEEPHOLES], &p->temporary).data
         : NULL;
 
     for (int64_t direction = 0; direction < layer->directions; direction++) {
@@ -82,7 +79,13 @@ static void read_float_terms(
             bias[row < rows - late ? row : row + late] += given[(2 * direction + 1) * rows + row];
         }
         layer->terms[direction].bias = by_gate(p, layer, bias, layer->gates + (late > 0));
+        if (peepholes != NULL)
+            layer->terms[direction].peepholes =
+                by_gate(p, layer, peepholes + 3 * direction * layer->hidden, 3);
+        if (!read_activations(node, direction, &layer->terms[direction]))
+            return false;
     }
+    return true;
 }
 
 /* From the portable kernel's own descriptions, which the layer's program has for each direction. */
@@ -105,7 +108,10 @@ static bool read_integer_terms(
         *terms++ = (struct ir_gate_terms){
             by_gate(p, layer, fixed->bias, layer->gates + (layer->cell == IRK_GRU_LINEAR_FIRST)),
             by_gate(p, layer, fixed->sequence.forward.scales, layer->gates),
-            by_gate(p, layer, fixed->sequence.recurrent.scales, layer->gates)};
+            by_gate(p, layer, fixed->sequence.recurrent.scales, layer->gates),
+            fixed->peepholes != NULL ? by_gate(p, layer, fixed->peepholes, 3) : NULL,
+            {fixed->gate, fixed->candidate, fixed->squash}};
+        layer->fixed_clip = fixed->clip;
         layer->tanh_points =
             ir_arena_copy(p->arena, fixed->tanh_points, IRK_TANH_POINTS * sizeof(uint16_t));
     }
@@ -173,17 +179,54 @@ static struct ir_view *part_of(
     return ir_keep_view(p, all);
 }
 
+struct lengths {
+    const struct ir_node *node;
+    const struct ir_view *view;
+    int64_t times;
+};
+
+static bool check_lengths(const void *parameters, struct ir_runner *runner, struct ir_error *error)
+{
+    const struct lengths *step = parameters;
+    const struct ir_tensor lengths = ir_runner_tensor(runner, step->view);
+
+    for (int64_t i = 0; i < ir_tensor_elements(&lengths); i++)
+        if (!ir_check_range(&(struct ir_call){step->node, .error = error}, "a sequence's length",
+                ir_tensor_int(&lengths, i), 0, step->times))
+            return false;
+    return true;
+}
+
+/* NULL for none. The interpreter refuses a length out of range, and the portable kernel bounds it.
+ */
+static const struct ir_view *lengths_of(
+    struct ir_planner *p, const struct ir_node *node, const struct ir_recurrence *layer)
+{
+    if (ir_input(node, LENGTHS) == NULL)
+        return NULL;
+
+    struct lengths step = {
+        node, ir_in_order(p, ir_stored(p, node->inputs[LENGTHS]), ir_row_major()), layer->times};
+
+    if (layer->tanh_points == NULL)
+        ir_add_step(p,
+            (struct ir_step){
+                .action = check_lengths, .parameters = IR_KEEP(p, step), .inputs = {step.view}});
+    return step.view;
+}
+
 bool ir_plan_recurrence(
     struct ir_planner *p, const struct ir_node *node, const struct ir_layer *whole)
 {
     static const float zero = 0;
     struct ir_recurrence layer;
 
-    if (!ir_has_fixed_recurrence(node) || !describe(p, node, &layer)
-        || (whole != NULL && !read_integer_terms(p, whole, &layer)))
+    if (!ir_has_fixed_recurrence(node) || ir_is_variable(ir_input(node, PEEPHOLES))
+        || (ir_input(node, LENGTHS) != NULL && node->inputs[LENGTHS]->type != IR_I32))
         return false;
-    if (whole == NULL)
-        read_float_terms(p, node, &layer);
+    describe(p, node, &layer);
+    if (!(whole != NULL ? read_integer_terms(p, whole, &layer) : read_float_terms(p, node, &layer)))
+        return false;
 
     int64_t together = IR_MIN(layer.times, IR_RECURRENCE_TIMES);
     struct ir_view *all = ir_new_view(p, IR_F32,
@@ -191,7 +234,8 @@ bool ir_plan_recurrence(
     struct ir_step step = {p->kernels->recurrence, .output = all,
         .inputs = {sequence_of(p, node, &layer),
             describe_product(p, &layer, node->inputs[FORWARD], together, &layer.forward),
-            describe_product(p, &layer, node->inputs[RECURRENT], 1, &layer.recurrent)},
+            describe_product(p, &layer, node->inputs[RECURRENT], 1, &layer.recurrent),
+            lengths_of(p, node, &layer)},
         .pieces = layer.directions * layer.batches,
         .cycles = ir_node_macs(node) / p->kernels->lanes};
 

@@ -70,21 +70,38 @@ static bool blend_codes(
 
     resample->from = ir_stored_grid(p, layer->head->inputs[0]);
     resample->to = ir_stored_grid(p, layer->head->outputs[0]);
-    if (resize == NULL || resize->blend != IRK_BLEND_REALS || resize->outer != dims[0] * dims[1]
-        || resize->inner != 1 || resize->input_size[0] != dims[2] || resample->from.scale == 0
-        || resample->to.scale == 0)
+    if (resize == NULL || resize->outer != dims[0] * dims[1] || resize->inner != 1
+        || resize->input_size[0] != dims[2] || resample->from.scale == 0 || resample->to.scale == 0)
         return false;
+    resample->blend = resize->blend;
+    resample->lift = resample->from.zero - resize->input.zero_point;
     resample->rows = portable_sources(p, resize, 0);
     resample->columns = portable_sources(p, resize, 1);
     return true;
 }
 
-static bool follow_interpreter(struct ir_planner *p, const struct ir_node *node,
+/* A profile may have its own rounding of positions. NULL if another axis changes. */
+static const struct ir_source *nearest_codes_along(
+    struct ir_planner *p, const struct ir_node *node, int axis)
+{
+    const int32_t *coordinates[IR_MAX_RANK];
+    int64_t count = node->outputs[0]->shape.dims[axis];
+    struct ir_source *sources = IR_NEW(p->arena, struct ir_source, count);
+
+    ir_nearest_coordinates(&p->temporary, node, coordinates);
+    for (int32_t i = 0; i < count; i++)
+        sources[i].at[0] = coordinates[axis] != NULL ? coordinates[axis][i] : i;
+    return coordinates[0] == NULL && coordinates[1] == NULL ? sources : NULL;
+}
+
+static bool find_sources(struct ir_planner *p, const struct ir_node *node,
     const struct ir_layer *layer, struct ir_resample *resample)
 {
-    return ir_can_move(p, node, layer, 1) && (layer == NULL || !ir_is_fixed_point(node->graph))
-        && (resample->rows = sources_along(p, node, 2)) != NULL
-        && (resample->columns = sources_along(p, node, 3)) != NULL;
+    const struct ir_source *(*along)(struct ir_planner *, const struct ir_node *, int) =
+        layer != NULL ? nearest_codes_along : sources_along;
+
+    return ir_can_move(p, node, layer, 1) && (resample->rows = along(p, node, 2)) != NULL
+        && (resample->columns = along(p, node, 3)) != NULL;
 }
 
 bool ir_plan_resize(struct ir_planner *p, const struct ir_node *node, const struct ir_layer *layer)
@@ -100,7 +117,7 @@ bool ir_plan_resize(struct ir_planner *p, const struct ir_node *node, const stru
         || (resample.blends && result->type != IR_F32) || ir_attr(node, "axes") != NULL
         || form.antialias || form.transform == IR_RESIZE_CROP || form.policy != IR_RESIZE_STRETCH
         || !(blends_codes ? blend_codes(p, layer, &resample)
-                          : follow_interpreter(p, node, layer, &resample)))
+                          : find_sources(p, node, layer, &resample)))
         return false;
 
     struct ir_view *input = ir_in_order(p,

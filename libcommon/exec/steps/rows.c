@@ -51,24 +51,48 @@ static void add_rows(struct ir_planner *p, const struct ir_node *node, const str
     ir_define_result(p, layer, result, output);
 }
 
+static const int32_t *fixed_terms(struct ir_planner *p, const struct irk_softmax_fixed *softmax)
+{
+    int32_t count = 1 << 8 * irk_size(softmax->input.type),
+            *terms = IR_NEW(p->arena, int32_t, count);
+
+    for (int32_t distance = 0; distance < count; distance++)
+        terms[distance] = irk_fixed_term(softmax, distance);
+    return terms;
+}
+
+/* NULL where no kernel gives what the layer's program does. */
+static ir_host_kernel *softmax_on_codes(
+    struct ir_planner *p, const struct ir_layer *layer, struct ir_rows *rows)
+{
+    const struct irk_softmax *portable = ir_portable_parameters(p, layer, "softmax");
+
+    if (portable != NULL) {
+        rows->exponentials = portable->exponentials;
+        return rows->from.is_wide || rows->to.is_wide ? p->kernels->softmax_wide
+                                                      : p->kernels->softmax_codes;
+    }
+    rows->fixed = ir_portable_parameters(p, layer, "softmax_fixed");
+    if (rows->fixed == NULL)
+        return NULL;
+    rows->fixed_terms = fixed_terms(p, rows->fixed);
+    return p->kernels->softmax_fixed;
+}
+
 bool ir_plan_softmax(struct ir_planner *p, const struct ir_node *node, const struct ir_layer *layer)
 {
     const struct ir_shape *shape = &node->inputs[0]->shape;
     struct ir_rows rows = {.length = shape->dims[ir_get_axis(node)]};
-    const struct irk_softmax *portable =
-        layer != NULL ? ir_portable_parameters(p, layer, "softmax") : NULL;
 
-    if (!ir_is_softmax(node))
+    if (!ir_is_softmax(node) || !describe_rows(p, node, layer, &rows))
         return false;
-    if (!describe_rows(p, node, layer, &rows) || (layer != NULL && portable == NULL))
+
+    ir_host_kernel *kernel =
+        layer != NULL ? softmax_on_codes(p, layer, &rows) : p->kernels->softmax;
+
+    if (kernel == NULL)
         return false;
-    if (portable != NULL)
-        rows.exponentials = portable->exponentials;
-
-    ir_host_kernel *on_codes =
-        rows.from.is_wide || rows.to.is_wide ? p->kernels->softmax_wide : p->kernels->softmax_codes;
-
-    add_rows(p, node, layer, step_over(p, layer != NULL ? on_codes : p->kernels->softmax, rows),
+    add_rows(p, node, layer, step_over(p, kernel, rows),
         ir_order_with_innermost(shape->rank, ir_get_axis(node)));
     return true;
 }

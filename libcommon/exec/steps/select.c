@@ -29,6 +29,7 @@ static const struct {
     {ir_plan_slice, 0, "Slice"},
     {ir_plan_split, 0, "Split"},
     {ir_plan_gather, 0, "Gather"},
+    {ir_plan_scatter, 0, "ScatterND"},
     {ir_plan_concat, IR_JOINS},
     {ir_plan_pad, IR_PADS},
     {ir_plan_expand, 0, "Expand"},
@@ -58,14 +59,6 @@ bool ir_suits_vectors(const struct ir_node *node)
             return false;
     return node->op != NULL && *node->domain == '\0' && ir_input(node, 0) != NULL
         && (ir_output(node, 0) != NULL || ir_has_trait(node, IR_RECURRENT));
-}
-
-bool ir_has_float_profile(const struct ir_planner *p)
-{
-    const struct ir_arithmetic *profile = &p->plan->graph->arithmetic;
-
-    return profile->rescale == IR_RESCALE_FLOAT && profile->add == IR_IN_FLOAT
-        && profile->mean == IR_IN_FLOAT && profile->softmax == IR_IN_FLOAT;
 }
 
 const void *ir_portable_parameters(
@@ -110,7 +103,8 @@ bool ir_has_float32_step(const struct ir_node *node)
 {
     if (maker_of(node) == NULL)
         return ir_is_vector_arithmetic(node);
-    return maker_of(node) != ir_plan_cast && !ir_has_trait(node, IR_MOVES);
+    return maker_of(node) != ir_plan_cast && maker_of(node) != ir_plan_scatter
+        && !ir_has_trait(node, IR_MOVES);
 }
 
 bool ir_plan_with_vectors(

@@ -7,6 +7,7 @@
 #include "libcommon/ops/parameters.h"
 #include "libcommon/ops/window.h"
 #include "libcommon/program/integer.h"
+#include "libcommon/program/program.h"
 
 /* Kernels hold offsets within a tensor in 32 bits. */
 #define IR_MAX_VECTOR_ELEMENTS (INT64_C(1) << 28)
@@ -23,7 +24,7 @@ ir_step_maker ir_plan_unary, ir_plan_binary, ir_plan_softmax, ir_plan_layer_norm
 ir_step_maker ir_plan_batch_normalization, ir_plan_cast;
 ir_step_maker ir_plan_pool, ir_plan_reduction, ir_plan_resize;
 ir_step_maker ir_plan_reshape, ir_plan_transpose, ir_plan_slice, ir_plan_split, ir_plan_selection;
-ir_step_maker ir_plan_gather, ir_plan_recurrence;
+ir_step_maker ir_plan_gather, ir_plan_scatter, ir_plan_recurrence;
 ir_step_maker ir_plan_concat, ir_plan_pad, ir_plan_expand, ir_plan_depth_to_space;
 
 /* select.c */
@@ -34,8 +35,6 @@ ir_step_maker ir_plan_with_vectors;
 bool ir_suits_vectors(const struct ir_node *node);
 /* Whether there is a step that computes the operator in float32. Moves take any type. */
 bool ir_has_float32_step(const struct ir_node *node);
-/* ONNX's arithmetic throughout. */
-bool ir_has_float_profile(const struct ir_planner *p);
 /* The description that the layer's program gives its one portable `kernel`; otherwise NULL. */
 const void *ir_portable_parameters(
     struct ir_planner *p, const struct ir_layer *layer, const char *kernel);
@@ -56,18 +55,22 @@ struct ir_activation {
     const struct ir_node *first, *last;
 };
 
+/* The same as a portable kernel's function; IR_FUNCTION_NONE where the vector kernels lack it. */
+struct ir_function ir_vector_function(struct irk_activation activation);
 /* Whether the kernels have the operator as a function or an operation. */
 bool ir_is_vector_arithmetic(const struct ir_node *node);
 bool ir_activation_at(
     const struct ir_planner *p, const struct ir_node *node, struct ir_activation *activation);
 /* False when the kernels cannot give the layer's exact result. */
-bool ir_combination_of(const struct ir_planner *p, const struct ir_node *node,
+bool ir_combination_of(struct ir_planner *p, const struct ir_node *node,
     const struct ir_layer *layer, struct ir_combination *combination);
 
 /* table.c */
 
 /* For an integer layer that maps bytes to bytes, as they are stored; NULL for any other. */
 const uint8_t *ir_table_for(struct ir_planner *p, const struct ir_layer *layer);
+/* From stored codes to stored codes, for `look_up` or, with 16 bits on a side, `look_up_wide`. */
+const void *ir_table_of_move(struct ir_planner *p, const struct irk_move *move);
 bool ir_plan_table(struct ir_planner *p, const struct ir_layer *layer);
 
 /* fusion.c */
@@ -86,7 +89,7 @@ struct ir_fusion {
 
 /* A word for each channel, with slack: from as many items, from one, or zeros for NULL. */
 void *ir_by_channel(struct ir_planner *p, const void *items, bool per_channel, int64_t channels);
-/* False for a rounding that the vector kernels lack. */
+/* False for the roundings that only `finish_wide` has. */
 bool ir_read_rescale(struct ir_planner *p, const struct irk_rescale *rescale, int64_t channels,
     struct ir_epilogue *epilogue);
 /* Reads the weights and bias (inputs 1 and 2) for `channels` outputs. It may still decline. */
@@ -155,6 +158,11 @@ struct ir_slide ir_slide_of(const struct ir_window *window, int axis);
 
 /* winograd.c: NULL where a direct convolution is faster. */
 struct ir_view *ir_add_winograd(struct ir_planner *p, const struct ir_convolution *conv);
+
+/* lstm_fixed.c: says whether the program had such a call, and adds the scratch that it then needs.
+ */
+bool ir_replace_fixed_lstm(
+    struct ir_planner *p, struct ir_program *program, int64_t *scratch_bytes);
 
 /* move.c */
 

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "libcommon/exec/steps/steps.h"
+#include "libcommon/kernels/device/move.h"
 #include "libcommon/program/lowering.h"
 
 static bool maps_codes(const struct ir_planner *p, const struct ir_layer *layer)
@@ -56,6 +57,23 @@ static const uint16_t *wide_table(struct ir_planner *p, const struct ir_layer *l
     }
     ir_arena_clear(&arena);
     return ok ? table : NULL;
+}
+
+const void *ir_table_of_move(struct ir_planner *p, const struct irk_move *move)
+{
+    int32_t from = move->input.type, to = move->output.type, codes = 1 << 8 * irk_size(from);
+    int32_t entry = irk_size(from) + irk_size(to) > 2 ? IRK_U16 : IRK_U8;
+    void *table = IR_NEW(p->arena, uint16_t, codes + 1);
+
+    for (int32_t stored = 0; stored < codes; stored++) {
+        int64_t input = 0, output = 0;
+
+        irk_store_code(from, &input, 0, stored - (from == IRK_I8 ? 128 : 0));
+        irk_move_run(move, &input, &output, (struct irk_run){.count = 1});
+        irk_store_code(
+            entry, table, stored, irk_load_code(to, &output, 0) + (to == IRK_I8 ? 128 : 0));
+    }
+    return table;
 }
 
 bool ir_plan_table(struct ir_planner *p, const struct ir_layer *layer)

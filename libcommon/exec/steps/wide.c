@@ -1,9 +1,10 @@
 /*
  * Weighted sums that the vector epilogue cannot finish: 16-bit activations, sums of over 32 bits,
  * and rare roundings. Each byte of an activation is summed by itself, and another step does the
- * rest: in vectors where it rounds in float, and otherwise an element at a time.
+ * rest: in vectors where doubles are exact, and otherwise an element at a time.
  */
 #include <math.h>
+#include <stdlib.h>
 
 #include "libcommon/exec/steps/steps.h"
 
@@ -59,23 +60,68 @@ static int split_bytes(
     return (int)ir_type_size(codes->type);
 }
 
+/* The farthest from 0 that a channel's products can sum to. */
+static double farthest_sum(
+    const struct ir_node *node, const struct ir_weighted_sum *sum, int64_t channel)
+{
+    double steps = sum->input.high - sum->input.low, weights = 0;
+    int32_t zero = sum->zero_points != NULL ? sum->zero_points[channel] : 0;
+
+    if (sum->weights == NULL)
+        return steps * (double)sum->depth
+            * ldexp(1, ir_type_info(node->inputs[1]->quant->type)->bits);
+    for (int64_t i = 0; i < sum->depth; i++)
+        weights += abs(sum->weights[channel * sum->depth + i] - zero);
+    return steps * weights;
+}
+
+/* What a channel's sum is multiplied by, where the kernel does that in doubles. */
+static double exact_factor(const struct irk_rescale *rescale, int32_t channel)
+{
+    if (rescale->rounding == IRK_ROUND_DOUBLE)
+        return rescale->exact_factors[rescale->per_channel ? channel : 0];
+
+    struct irk_multiplier by = irk_multiplier_at(rescale, channel);
+
+    return ldexp(irk_narrow_multiplier(by), IR_MIN(by.shift - 15, -1));
+}
+
+/* Whether a double holds all that the layer's rounding makes of a sum that far from 0. */
+static bool is_exact(const struct irk_rescale *rescale, double farthest)
+{
+    if (rescale->rounding == IRK_ROUND_WIDE)
+        return farthest * INT16_MAX < 0x1p52;
+    if (rescale->rounding == IRK_ROUND_TWICE || rescale->rounding == IRK_ROUND_ONCE)
+        return farthest <= INT32_MAX;
+    return true;
+}
+
 /* False where only `finish_sums` gives the layer's bytes. */
-static bool describe_for_vectors(struct ir_planner *p, const struct ir_weighted_sum *sum,
-    const struct ir_value *result, struct ir_wide_sums *wide)
+static bool describe_for_vectors(struct ir_planner *p, const struct ir_node *node,
+    const struct ir_weighted_sum *sum, const struct ir_value *result, struct ir_wide_sums *wide)
 {
     const double exact_limit = 0x1p52;
+    const struct irk_rescale *rescale = &sum->rescale;
     double *bias = IR_NEW(p->arena, double, sum->channels + IR_SLACK);
+    double *factors = IR_NEW(p->arena, double, sum->channels + IR_SLACK);
 
-    *wide = (struct ir_wide_sums){sum->channels, bias};
-    for (int64_t c = 0; c < sum->channels; c++) {
+    *wide = (struct ir_wide_sums){sum->channels, bias, factors};
+    if (result->quant != NULL && !ir_holds_codes(p, result))
+        return false;
+
+    bool in_doubles = !ir_read_rescale(p, rescale, sum->channels, &wide->epilogue);
+
+    for (int32_t c = 0; c < sum->channels; c++) {
         if (sum->wide_bias != NULL || sum->bias != NULL)
             bias[c] = (double)(sum->wide_bias != NULL ? sum->wide_bias[c] : sum->bias[c]);
-        if (fabs(bias[c]) > exact_limit)
+        if (in_doubles)
+            factors[c] = exact_factor(rescale, c);
+        if (fabs(bias[c]) > exact_limit
+            || (rescale->rounding != IRK_ROUND_FLOAT
+                && !is_exact(rescale, fabs(bias[c]) + farthest_sum(node, sum, c))))
             return false;
     }
-    return sum->rescale.rounding == IRK_ROUND_FLOAT
-        && (result->quant == NULL || ir_holds_codes(p, result))
-        && ir_read_rescale(p, &sum->rescale, sum->channels, &wide->epilogue);
+    return true;
 }
 
 void ir_add_wide_sum(
@@ -90,7 +136,7 @@ void ir_add_wide_sum(
     if (fusion.weights == NULL)
         sum.channels = fusion.result->shape.dims[fusion.result->shape.rank - 1];
 
-    bool in_vectors = describe_for_vectors(p, &sum, fusion.result, &wide);
+    bool in_vectors = describe_for_vectors(p, node, &sum, fusion.result, &wide);
     struct ir_step step = {in_vectors ? p->kernels->finish_wide : finish_sums,
         .parameters = in_vectors ? IR_KEEP(p, wide) : IR_KEEP(p, sum)};
 

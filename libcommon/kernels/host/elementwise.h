@@ -2,7 +2,7 @@
 #ifndef IR_KERNELS_HOST_ELEMENTWISE_H
 #define IR_KERNELS_HOST_ELEMENTWISE_H
 
-#include "libcommon/kernels/device/arithmetic.h"
+#include "libcommon/kernels/device/softmax_fixed.h"
 #include "libcommon/kernels/host/loop.h"
 #include "libcommon/kernels/host/work.h"
 
@@ -38,6 +38,12 @@ enum ir_function_kind {
     IR_FUNCTION_GELU_TANH,
     IR_FUNCTION_SQRT,
     IR_FUNCTION_ABS,
+    IR_FUNCTION_NEGATE,
+    IR_FUNCTION_POWER, /* `alpha` is a few halves */
+    IR_FUNCTION_LOG,
+    IR_FUNCTION_ELU,
+    IR_FUNCTION_SOFTPLUS,
+    IR_FUNCTION_MISH,
 };
 
 struct ir_function {
@@ -71,13 +77,14 @@ enum ir_operation {
     IR_AFFINE /* a * b + c, where input 2 lies as input 1 does */
 };
 
-/* How two operands give a result; see `ir_fixed_binary_of`. */
+/* How two operands give a result; see `ir_fixed_operation_of`. */
 struct ir_combination {
     enum ir_operation operation;
     struct ir_grid left, right, result;
     float low, high; /* bound a float result */
     bool is_fixed;
     struct irk_fixed_binary fixed;
+    const int32_t *results; /* of a division in fixed point: the code for each pair of bytes */
 };
 
 /*
@@ -125,6 +132,8 @@ struct ir_rows {
     float epsilon;
     float divisor; /* of `reduce_rows`' sums; 0 takes the largest, or NaN if there is one */
     const float *exponentials; /* of each distance below a row's largest code */
+    const struct irk_softmax_fixed *fixed; /* for `softmax_fixed` */
+    const int32_t *fixed_terms; /* its term for each distance */
 };
 
 #endif

@@ -21,10 +21,10 @@ struct ir_kernels {
     int byte_offset; /* what its product of bytes takes off each activation */
     ir_host_kernel *copy, *convert, *from_float16, *to_float16, *flip, *widen, *look_up,
         *look_up_wide, *function, *binary;
-    ir_host_kernel *softmax, *softmax_codes, *softmax_wide, *normalize, *normalize_codes,
-        *reduce_rows;
+    ir_host_kernel *softmax, *softmax_codes, *softmax_wide, *softmax_fixed, *normalize,
+        *normalize_codes, *reduce_rows;
     ir_host_kernel *pack, *product, *finish_wide, *winograd_pack, *winograd;
-    ir_host_kernel *depthwise, *pool, *resample, *recurrence;
+    ir_host_kernel *depthwise, *pool, *resample, *recurrence, *lstm_fixed;
 };
 
 /* Those that this machine can run, the best first. NULL past the end. */

@@ -26,18 +26,20 @@ struct ir_epilogue {
     enum irk_rounding rounding;
     const float *factors, *offsets;
     const int32_t *multipliers, *shifts; /* to the right */
+    bool lifts; /* some shift is negative */
     struct ir_combination addition;
     int64_t output_stride, residual_stride; /* between rows or pixels, in bytes */
 };
 
 /*
- * Sums of over 32 bits, rounded in float as `irk_finish_wide` does. The inputs are the sums for
+ * Sums of over 32 bits, rounded as `irk_finish_wide` does. The inputs are the sums for
  * each pair of the operands' bytes: input 2 * i + j, if it is there, counts 256^(i + j) times. A
  * piece is a row of channels.
  */
 struct ir_wide_sums {
     int64_t channels;
     const double *bias;
+    const double *factors; /* for IRK_ROUND_DOUBLE and IRK_ROUND_WIDE */
     struct ir_epilogue epilogue;
 };
 

@@ -3,6 +3,7 @@
 #ifndef IR_KERNELS_HOST_WINDOW_H
 #define IR_KERNELS_HOST_WINDOW_H
 
+#include "libcommon/kernels/device/layers.h"
 #include "libcommon/kernels/host/product.h"
 
 struct ir_slide {
@@ -43,7 +44,11 @@ struct ir_pool {
     struct ir_slide y, x;
     int64_t channels;
     enum ir_pooling pooling;
-    struct ir_grid from, to; /* the same for IR_POOL_MAX */
+    struct ir_grid from, to;
+    int32_t reduction; /* of codes: IRK_ROUNDED_MEAN and IRK_SCALED_SUM finish a sum in integers */
+    int32_t signed_zero; /* for the former: the zero point as the tensor's own type has it */
+    struct irk_multiplier scale; /* for the latter */
+    enum irk_rounding rounding;
 };
 
 /* The two input positions that an output position lies between. */
@@ -56,6 +61,8 @@ struct ir_resample {
     int64_t input_height, input_width, height, width, channels, pixel_bytes;
     const struct ir_source *rows, *columns;
     bool blends; /* otherwise it copies from the first position */
+    int32_t blend; /* of codes: an `irk_blend` */
+    int32_t lift; /* what a stored code is above the tensor's own */
     struct ir_grid from, to;
 };
 

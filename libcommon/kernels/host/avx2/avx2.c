@@ -40,6 +40,16 @@ INLINE words nearest(reals a)
     return (words)_mm256_cvtps_epi32(a);
 }
 
+INLINE words high_product(words a, words multipliers)
+{
+    __m256i even = _mm256_mul_epi32((__m256i)a, (__m256i)multipliers) + (1 << 30);
+    __m256i odd = _mm256_mul_epi32(_mm256_srli_epi64((__m256i)a, 32),
+                      _mm256_srli_epi64((__m256i)multipliers, 32))
+        + (1 << 30);
+
+    return (words)_mm256_blend_epi32(_mm256_srli_epi64(even, 31), _mm256_slli_epi64(odd, 1), 0xaa);
+}
+
 INLINE words dot_halves(words sums, words a, words b)
 {
     return (words)((bits)sums + (bits)_mm256_madd_epi16((__m256i)a, (__m256i)b));

@@ -36,6 +36,17 @@ INLINE words nearest(reals a)
     return (words)_mm512_cvtps_epi32(a);
 }
 
+INLINE words high_product(words a, words multipliers)
+{
+    __m512i even = _mm512_mul_epi32((__m512i)a, (__m512i)multipliers) + (1 << 30);
+    __m512i odd = _mm512_mul_epi32(_mm512_srli_epi64((__m512i)a, 32),
+                      _mm512_srli_epi64((__m512i)multipliers, 32))
+        + (1 << 30);
+
+    return (words)_mm512_mask_blend_epi32(
+        0xaaaa, _mm512_srli_epi64(even, 31), _mm512_slli_epi64(odd, 1));
+}
+
 INLINE words dot_halves(words sums, words a, words b)
 {
     return (words)_mm512_dpwssd_epi32((__m512i)sums, (__m512i)a, (__m512i)b);

@@ -32,6 +32,11 @@ INLINE words nearest(reals a)
     return vcvtnq_s32_f32(a);
 }
 
+INLINE words high_product(words a, words multipliers)
+{
+    return vqrdmulhq_s32(a, multipliers);
+}
+
 INLINE words dot_halves(words sums, words a, words b)
 {
     int32x4_t low = vmull_s16(vget_low_s16((int16x8_t)a), vget_low_s16((int16x8_t)b));

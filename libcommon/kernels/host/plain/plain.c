@@ -37,6 +37,13 @@ INLINE words nearest(reals a)
     return (words)((bits)(a + 0x1.8p23f) - (bits)splat(0x1.8p23f));
 }
 
+INLINE words high_product(words a, words multipliers)
+{
+    UNROLLED for (int lane = 0; lane < LANES; lane++) a[lane] =
+        (int32_t)(((int64_t)a[lane] * multipliers[lane] + (1 << 30)) >> 31);
+    return a;
+}
+
 /* Field `index` of `width` bits, with its sign. */
 INLINE bits field(words values, int index, int width)
 {

@@ -22,24 +22,25 @@ INLINE reals operate(enum ir_operation operation, reals a, reals b)
     return a + b;
 }
 
-INLINE words scale_down_by(words values, struct irk_multiplier by, enum irk_rounding rounding)
-{
-    return scale_down(values, splat_word(by.multiplier), splat_word(-by.shift), rounding);
-}
-
-static words combine_in_fixed_point(const struct ir_combination *how, words a, words b)
+INLINE words combine_in_fixed_point(const struct ir_combination *how, words a, words b)
 {
     const struct irk_fixed_binary *scaling = &how->fixed;
 
+    if (how->results != NULL)
+        return gather_unaligned(how->results, (a << 8 | b) * 4);
     a -= how->left.zero;
     b -= how->right.zero;
-    if (how->operation == IR_MULTIPLY)
-        return code_of(how->result, scale_down_by(a * b, scaling->result, scaling->rounding));
-    a = scale_down_by(a * (1 << scaling->headroom), scaling->left, scaling->rounding);
-    b = scale_down_by(b * (1 << scaling->headroom), scaling->right, scaling->rounding);
+    if (how->operation == IR_MULTIPLY || how->operation == IR_PRELU) {
+        words product = scale_by(a * b, scaling->result, scaling->rounding);
+
+        if (how->operation == IR_PRELU)
+            product = choose_words(a < 0, product, scale_by(a, scaling->left, scaling->rounding));
+        return code_of(how->result, product);
+    }
+    a = scale_by(a * (1 << scaling->headroom), scaling->left, scaling->rounding);
+    b = scale_by(b * (1 << scaling->headroom), scaling->right, scaling->rounding);
     return code_of(how->result,
-        scale_down_by(
-            how->operation == IR_ADD ? a + b : a - b, scaling->result, scaling->rounding));
+        scale_by(how->operation == IR_ADD ? a + b : a - b, scaling->result, scaling->rounding));
 }
 
 /* A stride of 0 repeats one element. */
@@ -103,22 +104,28 @@ static void combine_reals(const struct ir_binary *binary, struct runs runs)
     }
 }
 
-INLINE words load_byte_operand(const char *from, int64_t at, int64_t stride)
+INLINE words load_code_operand(struct ir_grid grid, const char *from, int64_t at, int64_t stride)
 {
-    return stride != 0 ? load_codes(from + at) : splat_word(*(const uint8_t *)from);
+    words codes = load_on(grid, from + at * stride);
+
+    return stride != 0 ? codes : splat_word(codes[0]);
 }
 
-static void combine_bytes_in_fixed_point(const struct ir_binary *binary, struct runs runs)
+static void combine_codes_in_fixed_point(const struct ir_binary *binary, struct runs runs)
 {
-    const int64_t *strides = binary->run.strides, *rows = binary->rows.strides;
+    const struct ir_combination how = binary->combination;
+    const struct ir_loop_axis run = binary->run, rows = binary->rows;
+    const int64_t size = 1 + how.result.is_wide;
 
     for (int64_t row = 0; row < runs.count; row++)
         for (int64_t at = 0; at < runs.length; at += LANES)
-            store_codes(runs.to + row * rows[0] + at,
-                combine_in_fixed_point(&binary->combination,
-                    load_byte_operand(runs.left + row * rows[1], at, strides[1]),
-                    load_byte_operand(runs.right + row * rows[2], at, strides[2])),
-                IR_MIN(LANES, runs.length - at));
+            store_elements(runs.to + row * rows.strides[0] + at * size,
+                combine_in_fixed_point(&how,
+                    load_code_operand(
+                        how.left, runs.left + row * rows.strides[1], at, run.strides[1]),
+                    load_code_operand(
+                        how.right, runs.right + row * rows.strides[2], at, run.strides[2])),
+                IR_MIN(LANES, runs.length - at), size);
 }
 
 static void binary(const struct ir_work *work)
@@ -133,6 +140,6 @@ static void binary(const struct ir_work *work)
 
         if (binary->combination.operation == IR_AFFINE)
             runs.addend = (const char *)work->inputs[2] + at.offsets[2];
-        (binary->combination.is_fixed ? combine_bytes_in_fixed_point : combine_reals)(binary, runs);
+        (binary->combination.is_fixed ? combine_codes_in_fixed_point : combine_reals)(binary, runs);
     }
 }

@@ -105,44 +105,6 @@ INLINE void store_bytes(char *to, words bytes, int64_t count)
     }
 }
 
-INLINE words bound_words(words values, words low, words high)
-{
-    return choose_words(values < low, low, choose_words(values > high, high, values));
-}
-
-/* irk_code. */
-INLINE words code_of(struct ir_grid grid, words steps)
-{
-    return bound_words(steps, splat_word(grid.low - grid.zero), splat_word(grid.high - grid.zero))
-        + grid.zero;
-}
-
-/* a * b / 2^31, ties up, for a multiplier that is not negative. */
-INLINE words high_product(words a, words multipliers)
-{
-    wide_words product =
-        __builtin_convertvector(a, wide_words) * __builtin_convertvector(multipliers, wide_words);
-
-    return __builtin_convertvector((product + (1 << 30)) >> 31, words);
-}
-
-/* irk_scale, for multipliers below 1: `shifts` holds how far each moves to the right. */
-INLINE words scale_down(words values, words multipliers, words shifts, enum irk_rounding rounding)
-{
-    if (rounding == IRK_ROUND_ONCE) {
-        wide_words product = __builtin_convertvector(values, wide_words)
-            * __builtin_convertvector(multipliers, wide_words);
-        wide_words doubled = product >> __builtin_convertvector(shifts + 30, wide_words);
-
-        return __builtin_convertvector((doubled + 1) >> 1, words);
-    }
-
-    words high = high_product(values, multipliers);
-    words mask = (words)(((bits)splat_word(1) << (bits)shifts) - 1);
-
-    return (high >> shifts) - ((high & mask) > (mask >> 1) - (high < 0));
-}
-
 INLINE int64_t span_end(const struct ir_work *work, int64_t count)
 {
     return IR_MIN(work->end * IR_SPAN, count);

@@ -156,7 +156,7 @@ INLINE void add_residual(const struct ir_combination *addition, char *to, const 
     if (how.is_fixed)
         EACH_VECTOR(at, lanes, 0, count,
             store_codes(to + at,
-                combine_in_fixed_point(addition, load_codes(codes + at), load_codes(residual + at)),
+                combine_in_fixed_point(&how, load_codes(codes + at), load_codes(residual + at)),
                 lanes));
     for (int64_t at = 0; !how.is_fixed && at < count; at += VECTOR_BYTES) {
         reals steps[BUNCH];
@@ -209,17 +209,29 @@ static void deliver_codes(const struct ir_epilogue *epilogue, const struct block
     }
 }
 
+INLINE void rescale_by(
+    const struct ir_epilogue *epilogue, struct block block, enum irk_rounding rounding, bool lifts)
+{
+    for (int64_t v = 0; v < block.vectors; v++) {
+        words multipliers = load_words(epilogue->multipliers + block.channel + v * LANES);
+        words shifts = load_words(epilogue->shifts + block.channel + v * LANES);
+
+        for (words *sum = block.sums + v; sum < block.sums + block.rows * block.vectors;
+             sum += block.vectors)
+            *sum = lifts ? scale(*sum, multipliers, shifts, rounding)
+                         : scale_down(*sum, multipliers, shifts, rounding);
+    }
+}
+
 /* The sums become steps from the zero point. */
 static void rescale_in_fixed_point(const struct ir_epilogue *epilogue, const struct block *block)
 {
-    for (int64_t v = 0; v < block->vectors; v++) {
-        words multipliers = load_words(epilogue->multipliers + block->channel + v * LANES);
-        words shifts = load_words(epilogue->shifts + block->channel + v * LANES);
-
-        for (words *sum = block->sums + v; sum < block->sums + block->rows * block->vectors;
-             sum += block->vectors)
-            *sum = scale_down(*sum, multipliers, shifts, epilogue->rounding);
-    }
+    if (epilogue->lifts)
+        rescale_by(epilogue, *block, epilogue->rounding, true);
+    else if (epilogue->rounding == IRK_ROUND_ONCE)
+        rescale_by(epilogue, *block, IRK_ROUND_ONCE, false);
+    else
+        rescale_by(epilogue, *block, IRK_ROUND_TWICE, false);
 }
 
 static void finish_codes(const struct ir_epilogue *epilogue, const struct block *block)
@@ -256,34 +268,4 @@ static void finish(const struct ir_epilogue *epilogue, const struct block *block
             sums[v] += term;
     }
     (epilogue->grid.scale != 0 ? finish_codes : finish_words)(epilogue, block);
-}
-
-/* A double holds each sum exactly. */
-static void finish_wide(const struct ir_work *work)
-{
-    typedef double doubles __attribute__((vector_size(2 * VECTOR_BYTES)));
-    const struct ir_wide_sums *layer = work->parameters;
-    const struct ir_epilogue epilogue = layer->epilogue;
-    const int64_t size = ir_grid_bytes(epilogue.grid);
-
-    for (int64_t row = work->first; row < work->end; row++) {
-        for (int64_t channel = 0; channel < layer->channels; channel += LANES) {
-            int64_t at = row * layer->channels + channel;
-            doubles sums;
-
-            memcpy(&sums, layer->bias + channel, sizeof sums);
-            UNROLLED for (int i = 0; i < 4; i++) if (work->inputs[i] != NULL) sums +=
-                __builtin_convertvector(load_words((const int32_t *)work->inputs[i] + at), doubles)
-                * (1 << 8 * (i / 2 + i % 2));
-
-            reals x = __builtin_convertvector(sums, reals) * load_reals(epilogue.factors + channel);
-
-            if (epilogue.offsets != NULL)
-                x += load_reals(epilogue.offsets + channel);
-            store_elements((char *)work->output + at * size,
-                size == 4 ? (words)bound(x, epilogue.low, epilogue.high)
-                          : nearest_steps(epilogue.grid, x) + epilogue.grid.zero,
-                IR_MIN(LANES, layer->channels - channel), size);
-        }
-    }
 }

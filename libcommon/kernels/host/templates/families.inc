@@ -1,19 +1,23 @@
 /* Every family, for the instruction set that includes this. Later ones build on earlier ones. */
 #include "libcommon/kernels/host/templates/codes.inc"
 #include "libcommon/kernels/host/templates/copy.inc"
+#include "libcommon/kernels/host/templates/fixed_point.inc"
 #include "libcommon/kernels/host/templates/float16.inc"
 #include "libcommon/kernels/host/templates/functions.inc"
 
 #include "libcommon/kernels/host/templates/binary.inc"
 #include "libcommon/kernels/host/templates/pool.inc"
 #include "libcommon/kernels/host/templates/rows.inc"
+#include "libcommon/kernels/host/templates/softmax_fixed.inc"
 
 #include "libcommon/kernels/host/templates/epilogue.inc"
 #include "libcommon/kernels/host/templates/pack.inc"
 #include "libcommon/kernels/host/templates/product.inc"
 
 #include "libcommon/kernels/host/templates/depthwise.inc"
+#include "libcommon/kernels/host/templates/lstm_fixed.inc"
 #include "libcommon/kernels/host/templates/recurrence.inc"
+#include "libcommon/kernels/host/templates/wide.inc"
 #include "libcommon/kernels/host/templates/winograd.inc"
 
 const struct ir_kernels KERNELS = {
@@ -35,6 +39,7 @@ const struct ir_kernels KERNELS = {
     .softmax = softmax,
     .softmax_codes = softmax_codes,
     .softmax_wide = softmax_wide,
+    .softmax_fixed = softmax_fixed,
     .normalize = normalize,
     .normalize_codes = normalize_codes,
     .reduce_rows = reduce_rows,
@@ -47,4 +52,5 @@ const struct ir_kernels KERNELS = {
     .pool = pool,
     .resample = resample,
     .recurrence = recurrence,
+    .lstm_fixed = lstm_fixed,
 };

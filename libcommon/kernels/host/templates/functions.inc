@@ -20,11 +20,13 @@ INLINE reals power_of_two(reals rounded)
     return (reals)((bits)rounded << 23);
 }
 
+/* Within half of ln 2 about 0. */
+static const float exponential_series[] = {
+    0.00138146132f, 0.00836871007f, 0.0416683874f, 0.166665207f, 0.499999935f, 1, 1};
+
 /* x becomes exp(x) / 2^n, and `rounded` is ROUNDER + n. */
 INLINE void reduced_exponential(reals x[BUNCH], reals rounded[BUNCH])
 {
-    static const float series[] = {
-        0.00138146132f, 0.00836871007f, 0.0416683874f, 0.166665207f, 0.499999935f, 1, 1};
     reals twos[BUNCH], rest[BUNCH];
 
     EACH (i)
@@ -33,7 +35,7 @@ INLINE void reduced_exponential(reals x[BUNCH], reals rounded[BUNCH])
         twos[i] = rounded[i] - ROUNDER;
     EACH (i)
         rest[i] = fused(twos[i], splat(2.12194440e-4f), fused(twos[i], splat(-0.693359375f), x[i]));
-    polynomial(x, rest, series, IR_COUNT(series));
+    polynomial(x, rest, exponential_series, IR_COUNT(exponential_series));
 }
 
 /* For x up to 89. What would be a denormal, and so slow for every later step, is 0. */
@@ -78,7 +80,7 @@ INLINE reals reduced_by_twos(reals x, reals twos)
  */
 INLINE void sigmoid(reals x[BUNCH])
 {
-    const reals level = splat(1 / 0.0399375257f), slope = splat(0.346571423f / 0.0399375257f);
+    const reals one = splat(1), slope = splat(0.346571423f), bend = splat(0.0399375257f);
     reals rounded[BUNCH], rest[BUNCH], above[BUNCH];
 
     EACH (i)
@@ -88,10 +90,8 @@ INLINE void sigmoid(reals x[BUNCH])
     EACH (i)
         rest[i] = reduced_by_twos(x[i], ROUNDER - rounded[i]);
     EACH (i) {
-        reals even = fused(rest[i], rest[i], level);
-
-        above[i] = fused(rest[i], slope, even);
-        x[i] = fused(rest[i], -slope, even);
+        above[i] = fused(fused(rest[i], bend, slope), rest[i], one);
+        x[i] = fused(fused(rest[i], bend, -slope), rest[i], one);
     }
     EACH (i)
         x[i] /= fused(above[i], power_of_two(rounded[i]), x[i]);
@@ -137,6 +137,95 @@ INLINE void error_ratio(reals ratio[BUNCH], const reals x[BUNCH], const float k,
         below[i] *= power;
     }
     even_ratio(ratio, x, 4.5f / sqrtf(k), above, below, IR_COUNT(above));
+}
+
+/* s becomes ln((1 + s) / (1 - s)), for s up to a third. */
+INLINE void logarithm_of_ratio(reals s[BUNCH])
+{
+    static const float series[] = {2.0f / 13, 2.0f / 11, 2.0f / 9, 2.0f / 7, 2.0f / 5, 2.0f / 3, 2};
+    reals squares[BUNCH], sums[BUNCH];
+
+    EACH (i)
+        squares[i] = s[i] * s[i];
+    polynomial(sums, squares, series, IR_COUNT(series));
+    EACH (i)
+        s[i] *= sums[i];
+}
+
+INLINE void logarithm(reals x[BUNCH])
+{
+    const int32_t root_of_half = 0x3f3504f3;
+    reals s[BUNCH], twos[BUNCH];
+
+    EACH (i) {
+        words is_tiny = x[i] < 0x1p-126f;
+        bits above = (bits)choose(is_tiny, x[i] * 0x1p24f, x[i]) - root_of_half;
+        reals fraction = (reals)((above & 0x7fffff) + root_of_half);
+
+        twos[i] = to_reals(((words)above >> 23) - (is_tiny & 24));
+        s[i] = (fraction - 1) / (fraction + 1);
+    }
+    logarithm_of_ratio(s);
+    EACH (i)
+        x[i] = choose((x[i] > 0) & (x[i] < INFINITY), fused(twos[i], splat(0.693147181f), s[i]),
+            choose(x[i] == 0, splat(-INFINITY), square_root(x[i])));
+}
+
+/* A negative power starts from the reciprocal, so that it does not overflow on the way to 0. */
+INLINE reals power(reals x, float exponent)
+{
+    int halves = (int)(2 * fabsf(exponent));
+
+    if (halves % 2 != 0)
+        x = choose(x == -INFINITY, -x, x + 0);
+    if (exponent < 0)
+        x = 1 / x;
+
+    reals result = halves % 2 != 0 ? square_root(x) : splat(1);
+
+    for (; halves >= 2; halves -= 2)
+        result *= x;
+    return result;
+}
+
+INLINE void exponential_unit(reals x[BUNCH], float alpha)
+{
+    reals far[BUNCH], near[BUNCH];
+
+    EACH (i)
+        far[i] = smaller(splat(0), x[i]);
+    polynomial(near, far, exponential_series, IR_COUNT(exponential_series) - 1);
+    bounded_exponential(far);
+    EACH (i)
+        x[i] = choose(x[i] < 0, alpha * choose(x[i] > -0.34f, near[i] * x[i], far[i] - 1), x[i]);
+}
+
+INLINE void softplus(reals x[BUNCH])
+{
+    reals s[BUNCH];
+
+    EACH (i)
+        s[i] = (reals)((words)x[i] | INT32_MIN);
+    bounded_exponential(s);
+    EACH (i)
+        s[i] /= s[i] + 2;
+    logarithm_of_ratio(s);
+    EACH (i)
+        x[i] = larger(splat(0), x[i]) + s[i];
+}
+
+INLINE void mish(reals x[BUNCH])
+{
+    reals e[BUNCH];
+
+    EACH (i)
+        e[i] = smaller(splat(20), x[i]);
+    bounded_exponential(e);
+    EACH (i) {
+        reals rise = e[i] * (e[i] + 2);
+
+        x[i] *= rise / (rise + 2);
+    }
 }
 
 INLINE void evaluate(struct ir_function function, reals x[BUNCH])
@@ -200,6 +289,26 @@ INLINE void evaluate(struct ir_function function, reals x[BUNCH])
         EACH (i)
             x[i] = (reals)((words)x[i] & INT32_MAX);
         break;
+    case IR_FUNCTION_NEGATE:
+        EACH (i)
+            x[i] = -x[i];
+        break;
+    case IR_FUNCTION_POWER:
+        EACH (i)
+            x[i] = power(x[i], alpha);
+        break;
+    case IR_FUNCTION_LOG:
+        logarithm(x);
+        break;
+    case IR_FUNCTION_ELU:
+        exponential_unit(x, alpha);
+        break;
+    case IR_FUNCTION_SOFTPLUS:
+        softplus(x);
+        break;
+    case IR_FUNCTION_MISH:
+        mish(x);
+        break;
     }
 }
 
@@ -258,6 +367,12 @@ static void apply_into(
         APPLY(IR_FUNCTION_GELU_TANH);
         APPLY(IR_FUNCTION_SQRT);
         APPLY(IR_FUNCTION_ABS);
+        APPLY(IR_FUNCTION_NEGATE);
+        APPLY(IR_FUNCTION_POWER);
+        APPLY(IR_FUNCTION_LOG);
+        APPLY(IR_FUNCTION_ELU);
+        APPLY(IR_FUNCTION_SOFTPLUS);
+        APPLY(IR_FUNCTION_MISH);
     }
 #undef APPLY
 }

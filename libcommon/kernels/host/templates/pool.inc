@@ -46,6 +46,23 @@ INLINE void load_for(enum ir_pooling fold, reals x[BUNCH], struct ir_grid grid, 
             x[i] = load_steps(fold == IR_POOL_MAX ? grid : (struct ir_grid){0}, from, i * LANES);
 }
 
+/* irk_tally_store, or irk_reduce's scaled sum. */
+INLINE words codes_of_sums(const struct ir_pool *pool, words steps, int32_t divisor)
+{
+    if (pool->reduction == IRK_SCALED_SUM)
+        return code_of(pool->to, scale_by(steps, pool->scale, pool->rounding));
+    if (pool->reduction != IRK_ROUNDED_MEAN)
+        return quantize(pool->to, to_reals(steps) * pool->from.scale / (float)divisor);
+
+    words sums = steps + divisor * pool->signed_zero, signs = sums <= 0;
+    words sizes = ((sums ^ signs) - signs) + divisor / 2;
+    /* A quotient of 16 bits in float is at most 1 off. */
+    words means = nearest(to_reals(sizes) / (float)divisor);
+
+    means += (words)((bits)sizes - (bits)means * (uint32_t)divisor) < 0;
+    return code_of(pool->to, ((means ^ signs) - signs) - pool->signed_zero);
+}
+
 /* `fold` is a constant, and a sum for the means too. */
 INLINE void pool_row(const struct ir_work *work, int64_t piece, enum ir_pooling fold)
 {
@@ -75,6 +92,7 @@ INLINE void pool_row(const struct ir_work *work, int64_t piece, enum ir_pooling 
     for (int64_t x = 0, together; x < pool.x.output; x += together) {
         struct reach across = reach_of(&pool.x, x, pool.pooling);
         int64_t pixel = (piece * pool.x.output + x) * pool.channels;
+        int32_t counted = (int32_t)(down.counted * across.counted);
 
         /* At a stride of 1, all the whole windows are one run, however few the channels. */
         together = pool.x.stride == 1 && across.end - across.first == pool.x.kernel
@@ -88,16 +106,14 @@ INLINE void pool_row(const struct ir_work *work, int64_t piece, enum ir_pooling 
 
                 total = fold_in(fold, total, next);
             }
-            if (fold == IR_POOL_SUM_OF_STEPS)
-                total = to_reals((words)total) * pool.from.scale;
-            if (!is_max)
-                total /= (float)(down.counted * across.counted);
             if (pool.to.scale == 0)
-                store_reals((float *)work->output + pixel + at, total, lanes);
+                store_reals((float *)work->output + pixel + at,
+                    is_max ? total : total / (float)counted, lanes);
             else
                 store_elements((char *)work->output + (pixel + at) * ir_grid_bytes(pool.to),
-                    is_max ? nearest(total) + pool.to.zero : quantize(pool.to, total), lanes,
-                    1 + pool.to.is_wide);
+                    is_max ? quantize(pool.to, total * pool.from.scale)
+                           : codes_of_sums(&pool, (words)total, counted),
+                    lanes, 1 + pool.to.is_wide);
         });
     }
 }
@@ -121,29 +137,86 @@ static void pool(const struct ir_work *work)
     }
 }
 
+/* The two lines and the two columns that a pixel is blended from. */
+struct corners {
+    const char *const *lines;
+    struct ir_source row, column;
+};
+
+INLINE words corner_codes(
+    const struct ir_resample *resample, struct corners at, int tap, int64_t channel)
+{
+    int64_t index = at.column.at[tap / 2] * resample->channels + channel;
+
+    return load_on(resample->from, at.lines[tap % 2] + index * ir_grid_bytes(resample->from))
+        - resample->lift;
+}
+
+/* The sum has 20 fraction bits and may need over 32, so its last ten are summed apart. */
+INLINE words blend_in_fixed_point(
+    const struct ir_resample *resample, struct corners at, int64_t channel)
+{
+    bits high = {0};
+    words low = {0};
+
+    UNROLLED for (int x = 0; x < 2; x++)
+    {
+        int32_t across = (int32_t)(at.column.weights[x] * 1024);
+        bits down = {0};
+
+        UNROLLED for (int y = 0; y < 2; y++) down +=
+            (bits)corner_codes(resample, at, 2 * x + y, channel)
+            * (uint32_t)(int32_t)(at.row.weights[y] * 1024);
+        high += (bits)((words)down >> 10) * (uint32_t)across;
+        low += (words)(down & 1023) * across;
+    }
+
+    words sum = (words)high + (low >> 10);
+
+    return (sum + 512 + ((sum < 0) & ((low & 1023) == 0))) >> 10;
+}
+
 /* In irk_resize's order of operations. */
-INLINE void blend_pixel(const struct ir_resample *resample, char *to, const char *const lines[2],
-    struct ir_source row, struct ir_source column)
+INLINE reals blend_in_float(const struct ir_resample *resample, struct corners at, int64_t channel)
 {
     const struct ir_grid from = resample->from;
+    reals sum = {0};
 
-    EACH_VECTOR(at, lanes, 0, resample->channels, {
-        reals sum = {0};
+    UNROLLED for (int tap = 0; tap < 4; tap++)
+    {
+        reals x = load_steps(
+            from, at.lines[tap % 2], at.column.at[tap / 2] * resample->channels + channel);
 
-        UNROLLED for (int tap = 0; tap < 4; tap++)
-        {
-            reals steps =
-                load_steps(from, lines[tap % 2], column.at[tap / 2] * resample->channels + at);
+        if (resample->blend == IRK_BLEND_CODES)
+            x += (float)from.zero;
+        else if (from.scale != 0)
+            x *= from.scale;
+        sum += x * at.row.weights[tap % 2] * at.column.weights[tap / 2];
+    }
+    return sum;
+}
 
-            sum += (from.scale != 0 ? steps * from.scale : steps) * row.weights[tap % 2]
-                * column.weights[tap / 2];
-        }
-        if (from.scale != 0)
-            store_elements(to + at * ir_grid_bytes(resample->to), quantize(resample->to, sum),
-                lanes, 1 + resample->to.is_wide);
-        else
-            store_reals(to + 4 * at, sum, lanes);
-    });
+INLINE words blended(const struct ir_resample *resample, struct corners at, int64_t channel)
+{
+    const struct ir_grid to = resample->to;
+
+    if (resample->blend == IRK_BLEND_FIXED_POINT)
+        return code_of(
+            to, blend_in_fixed_point(resample, at, channel) + (resample->lift - to.zero));
+
+    reals sum = blend_in_float(resample, at, channel);
+
+    if (resample->blend == IRK_BLEND_CODES)
+        return code_of(to, __builtin_convertvector(sum + 0.5f, words) - to.zero);
+    return to.scale != 0 ? quantize(to, sum) : (words)sum;
+}
+
+INLINE void blend_pixel(const struct ir_resample *resample, char *to, struct corners corners)
+{
+    const int64_t size = ir_grid_bytes(resample->to);
+
+    EACH_VECTOR(at, lanes, 0, resample->channels,
+        store_elements(to + at * size, blended(resample, corners, at), lanes, size));
 }
 
 static void resample(const struct ir_work *work)
@@ -161,7 +234,7 @@ static void resample(const struct ir_work *work)
 
         for (int64_t x = 0; x < resample.width; x++, to += made) {
             if (resample.blends)
-                blend_pixel(&resample, to, lines, row, resample.columns[x]);
+                blend_pixel(&resample, to, (struct corners){lines, row, resample.columns[x]});
             else
                 copy_run(to, lines[0] + resample.columns[x].at[0] * pixel, pixel);
         }

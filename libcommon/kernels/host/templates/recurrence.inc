@@ -3,15 +3,6 @@
  * bits, in which case every step here is irk_recurrent_fixed's.
  */
 
-/* irk_saturate, for numbers below 2^62. */
-INLINE words saturated(const wide_words *values)
-{
-    words high = __builtin_convertvector(*values >> 31, words);
-
-    return choose_words(high > 0, splat_word(INT32_MAX),
-        choose_words(high < -1, splat_word(INT32_MIN), __builtin_convertvector(*values, words)));
-}
-
 /* irk_times_real. A product that moves six bits to the left is past the largest term already. */
 static words times_real(words values, reals factors, int32_t exponent)
 {
@@ -84,20 +75,50 @@ struct cell {
     void *product_scratch;
 };
 
-static void activate(const struct cell *cell, words *x, int64_t gates, enum irk_gating gating)
+static void apply_by_elements(struct irk_activation activation, words *x, int64_t vectors)
 {
-    static const struct ir_function functions[] = {[IRK_GATE_SIGMOID] = {IR_FUNCTION_SIGMOID},
-        [IRK_GATE_TANH] = {IR_FUNCTION_TANH},
-        [IRK_GATE_RELU] = {IR_FUNCTION_CLAMP, 0, INFINITY}};
-    const uint16_t *points = cell->layer->tanh_points;
-    const int64_t count = gates * cell->vectors;
+    for (float *real = (float *)x; real < (float *)(x + vectors); real++)
+        *real = activation.function(*real, activation.alpha, activation.beta);
+}
 
-    if (!cell->fixed)
-        apply(functions[gating], (float *)x, (float *)x, count * LANES);
-    for (int64_t v = 0; cell->fixed && v < count; v++)
-        x[v] = gating == IRK_GATE_RELU ? x[v] & (x[v] > 0)
-            : gating == IRK_GATE_TANH  ? tanh_by_points(points, x[v], 0)
-                                       : (IRK_ONE + tanh_by_points(points, x[v], 1)) >> 1;
+/* irk_open_gate. */
+static void activate_fixed(const struct cell *cell, words *x, int64_t count, int which)
+{
+    const struct irk_gate gate = cell->terms->activations[which];
+    const uint16_t *points = cell->layer->tanh_points;
+    const words clip = splat_word(which == IR_SQUASH ? INT32_MAX : cell->layer->fixed_clip);
+
+    for (int64_t v = 0; v < count; v++) {
+        words bounded = bound_words(x[v], -clip, clip);
+
+        if (gate.gating == IRK_GATE_ON_REALS) {
+            x[v] = (words)(to_reals(bounded) / (float)IRK_ONE);
+            apply_by_elements(gate.on_reals, x + v, 1);
+            x[v] = times_real(splat_word(1), (reals)x[v], 16);
+        } else {
+            x[v] = gate.gating == IRK_GATE_RELU ? bounded & (bounded > 0)
+                : gate.gating == IRK_GATE_TANH
+                ? tanh_by_points(points, bounded, 0)
+                : (IRK_ONE + tanh_by_points(points, bounded, 1)) >> 1;
+        }
+    }
+}
+
+static void activate(const struct cell *cell, words *x, int64_t gates, int which)
+{
+    const int64_t count = gates * cell->vectors;
+    const float clip = which == IR_SQUASH ? INFINITY : cell->layer->clip;
+
+    if (cell->fixed) {
+        activate_fixed(cell, x, count, which);
+        return;
+    }
+    for (int64_t v = 0; clip != INFINITY && v < count; v++)
+        x[v] = (words)bound((reals)x[v], -clip, clip);
+    if (cell->terms->functions[which].kind != IR_FUNCTION_NONE)
+        apply(cell->terms->functions[which], (float *)x, (float *)x, count * LANES);
+    else
+        apply_by_elements(cell->terms->activations[which].on_reals, x, count);
 }
 
 /* irk_take_vector: it writes 16-bit codes, and gives their exponent. `codes` may be `values`. */
@@ -194,7 +215,7 @@ static void step_gru(const struct cell *cell, words *update)
     words *reset = update + vectors, *fresh = reset + vectors, *hidden = cell->hidden;
 
     feed_back(cell, hidden, 0, 2, update);
-    activate(cell, update, 2, IRK_GATE_SIGMOID);
+    activate(cell, update, 2, IR_GATE);
     if (cell->layer->cell == IRK_GRU) {
         for (int64_t v = 0; v < vectors; v++)
             cell->spare[v] = times(fixed, reset[v], hidden[v]);
@@ -208,10 +229,28 @@ static void step_gru(const struct cell *cell, words *update)
             fresh[v] = plus(fixed, fresh[v], times(fixed, reset[v], late));
         }
     }
-    activate(cell, fresh, 1, IRK_GATE_TANH);
+    activate(cell, fresh, 1, IR_CANDIDATE);
     for (int64_t v = 0; v < vectors; v++)
         hidden[v] = plus(fixed, times(fixed, complement(fixed, update[v]), fresh[v]),
             times(fixed, update[v], hidden[v]));
+}
+
+/* One of an LSTM's gates, with what it sees of the cell. In integers that sum saturates. */
+static void open_gate(const struct cell *cell, words *gates, int64_t gate)
+{
+    const int32_t *peepholes = cell->terms->peepholes;
+    words *sums = gates + gate * cell->vectors;
+
+    for (int64_t v = 0; peepholes != NULL && v < cell->vectors; v++) {
+        words seen = times(cell->fixed, load_words(peepholes + (gate * cell->vectors + v) * LANES),
+            cell->memory[v]);
+
+        if (cell->fixed)
+            seen = bound_words(
+                seen, INT32_MIN - (sums[v] & (sums[v] < 0)), INT32_MAX - (sums[v] & (sums[v] > 0)));
+        sums[v] = plus(cell->fixed, sums[v], seen);
+    }
+    activate(cell, sums, 1, IR_GATE);
 }
 
 static void step_lstm(const struct cell *cell, words *admit)
@@ -221,15 +260,17 @@ static void step_lstm(const struct cell *cell, words *admit)
     words *show = admit + vectors, *keep = show + vectors, *fresh = keep + vectors;
 
     feed_back(cell, cell->hidden, 0, 4, admit);
-    activate(cell, admit, 3, IRK_GATE_SIGMOID);
-    activate(cell, fresh, 1, IRK_GATE_TANH);
+    open_gate(cell, admit, 0);
+    open_gate(cell, admit, 2);
+    activate(cell, fresh, 1, IR_CANDIDATE);
     for (int64_t v = 0; v < vectors; v++) {
         words kept = cell->layer->cell == IRK_LSTM ? keep[v] : complement(fixed, admit[v]);
 
         cell->hidden[v] = cell->memory[v] =
             plus(fixed, times(fixed, kept, cell->memory[v]), times(fixed, admit[v], fresh[v]));
     }
-    activate(cell, cell->hidden, 1, IRK_GATE_TANH);
+    open_gate(cell, admit, 1);
+    activate(cell, cell->hidden, 1, IR_SQUASH);
     for (int64_t v = 0; v < vectors; v++)
         cell->hidden[v] = times(fixed, show[v], cell->hidden[v]);
 }
@@ -242,7 +283,7 @@ static void step_cell(const struct cell *cell, words *gates)
         step_gru(cell, gates);
     } else {
         feed_back(cell, cell->hidden, 0, 1, gates);
-        activate(cell, gates, 1, cell->layer->rectifies ? IRK_GATE_RELU : IRK_GATE_TANH);
+        activate(cell, gates, 1, IR_GATE);
         memcpy(cell->hidden, gates, (size_t)cell->vectors * VECTOR_BYTES);
     }
 }
@@ -286,6 +327,7 @@ static void recurrence(const struct ir_work *work)
     const struct ir_recurrence *layer = work->parameters;
     const int64_t times = layer->times, together = layer->forward.block_rows;
     const int64_t plane = layer->directions * layer->batches * layer->hidden;
+    const int32_t *lengths = work->inputs[3];
 
     for (int64_t piece = work->first; piece < work->end; piece++) {
         const struct cell cell = cell_in(work, piece / layer->batches);
@@ -293,14 +335,21 @@ static void recurrence(const struct ir_work *work)
             (const float *)work->inputs[0] + piece % layer->batches * layer->batch_stride;
         float *output = (float *)work->output + piece * layer->hidden;
         int64_t way = layer->is_reversed || piece >= layer->batches ? -1 : 1;
+        int64_t length =
+            lengths == NULL ? times : irk_clamp(lengths[piece % layer->batches], 0, (int32_t)times);
 
         memset(cell.hidden, 0, (size_t)(cell.inputs - cell.hidden) * VECTOR_BYTES);
-        load_state(&cell, cell.hidden, output + times * plane);
-        load_state(&cell, cell.memory, output + (times + 1) * plane);
-        for (int64_t n = 0, time = way > 0 ? 0 : times - 1; n < times; n++, time += way) {
+        /* Past its length a sequence's outputs are zeros, and so are the states of an empty one. */
+        for (int64_t time = length; time < times; time++)
+            store_state(&cell, output + time * plane, cell.hidden);
+        if (length > 0) {
+            load_state(&cell, cell.hidden, output + times * plane);
+            load_state(&cell, cell.memory, output + (times + 1) * plane);
+        }
+        for (int64_t n = 0, time = way > 0 ? 0 : length - 1; n < length; n++, time += way) {
             if (n % together == 0)
                 share_inputs(&cell, input + time * layer->time_stride, way * layer->time_stride,
-                    IR_MIN(together, times - n));
+                    IR_MIN(together, length - n));
             step_cell(&cell, cell.shares + n % together * layer->gates * cell.vectors);
             store_state(&cell, output + time * plane, cell.hidden);
         }

@@ -45,6 +45,8 @@ INLINE reals smaller(reals a, reals b);
 INLINE reals square_root(reals a);
 /* Ties go to even. Only for values below 2^22. */
 INLINE words nearest(reals a);
+/* irk_high_product, for multipliers that are not negative. */
+INLINE words high_product(words a, words multipliers);
 /* Each lane gains the products of its pair of int16. */
 INLINE words dot_halves(words sums, words a, words b);
 #if MULTIPLIES_BYTES

@@ -1,0 +1,260 @@
+/* Convolutions and matrix products, at sizes below, at and above the tiles of each instruction set.
+ */
+#include <stdio.h>
+
+#include "tests/support/trials.h"
+
+/* What follows `y`; `r` has its shape. */
+static const char *any_tail(void)
+{
+    return WORD("output y", "z = Relu(y); output z", "z = HardSwish(y); output z",
+        "s = Sigmoid(y); z = Mul(y, s); output z", "a = Add(r, y); z = Relu(a); output z",
+        "a = Relu(y); z = Add(a, r); output z, r", "a = Tanh(y); z = Add(a, r); output z");
+}
+
+static void convolutions_of_any_geometry(void **state)
+{
+    (void)state;
+    for (int trial = 0; trial < 60; trial++) {
+        int groups = PICK(1, 1, 1, 2, 3), inputs = PICK(1, 3, 4, 5, 16, 33), outputs = CHANNELS;
+        int height = PICK(1, 1, 2, 3, 5), width = PICK(1, 1, 3, 3, 4), dilation = PICK(1, 1, 2);
+        char attributes[128];
+
+        snprintf(attributes, sizeof attributes,
+            "group=%d strides=[%d,%d] dilations=[%d,%d] pads=[%d,%d,%d,%d]", groups, PICK(1, 1, 2),
+            PICK(1, 2, 3), dilation, dilation, PICK(0, 0, 1), PICK(0, 0, 2), PICK(0, 1),
+            PICK(0, 1));
+        check(graph_from_text("x = input float32 %dx%dx%dx%d; b = random float32 %d\n"
+                              "w = random float32 %dx%dx%dx%d; v = random float32 %dx%dx%dx%d\n"
+                              "r = Conv(x, v) %s; y = Conv(x, w, b) %s; %s",
+            PICK(1, 1, 2), groups * inputs, height * dilation + between(0, 4),
+            width * dilation + between(0, 6), groups * outputs, groups * outputs, inputs, height,
+            width, groups * outputs, inputs, height, width, attributes, attributes, any_tail()));
+    }
+}
+
+static void convolutions_of_one_and_three_axes(void **state)
+{
+    (void)state;
+    check(graph_from_text("x = input float32 2x5x19; w = random float32 17x5x4\n"
+                          "y = Conv(x, w) pads=[3,1] strides=[2]; output y"));
+    check(graph_from_text("x = input float32 1x18x19; w = random float32 18x1x3\n"
+                          "y = Conv(x, w) pads=[1,1] group=18; output y"));
+    check(graph_from_text("x = input float32 1x3x4x5x6; w = random float32 9x3x2x3x3\n"
+                          "y = Conv(x, w) auto_pad=SAME_UPPER; output y"));
+}
+
+/* Large enough for Winograd's tiles of 2 and of 4, and for several blocks of them. */
+static void three_by_three_convolutions(void **state)
+{
+    static const int sizes[][4] = {
+        {64, 64, 9, 10}, {33, 70, 14, 13}, {48, 32, 38, 35}, {130, 96, 12, 12}, {32, 48, 23, 17}};
+
+    (void)state;
+    for (int i = 0; i < IR_COUNT(sizes); i++) {
+        const int *size = sizes[i], batch = 1 + (i == 4);
+        struct ir_graph *graph =
+            graph_from_text("x = input float32 %dx%dx%dx%d; r = input float32 %dx%dx%dx%d\n"
+                            "w = random float32 %dx%dx3x3; b = random float32 %d\n"
+                            "y = Conv(x, w, b) pads=[1,1,1,1]; %s",
+                batch, size[0], size[2], size[3], batch, size[1], size[2], size[3], size[1],
+                size[0], size[1], i % 2 ? "a = Add(y, r); z = Relu(a); output z" : "output y");
+
+        check(graph);
+    }
+}
+
+/*
+ * Weights and codes at their ends, which make the transforms' terms as large as they get. With 128
+ * channels the sums no longer fit tiles of 4.
+ */
+static void three_by_three_sums_are_exact_at_their_limits(void **state)
+{
+    (void)state;
+    for (int trial = 0; trial < 6; trial++) {
+        int channels = trial < 4 ? 112 : 128, zero = trial % 2 * 255;
+        struct ir_graph *graph = graph_from_text(
+            "x = input float32 1x%dx16x16; quant x uint8 1 %d; w = const float32 64x%dx3x3 [-128]\n"
+            "quant w int8 1 0; y = Conv(x, w) pads=[1,1,1,1]; output y",
+            channels, zero, channels);
+        struct ir_tensor *input = random_inputs(graph, 1);
+
+        for (int64_t i = 0; i < ir_tensor_elements(input); i++)
+            ir_tensor_set_real(
+                input, i, (trial / 2 == 1 && (i / 2 + i / 32) % 2 ? 0 : 255 - 2 * zero));
+        compare_sets(graph, input, portable_outputs(graph, input), 0);
+    }
+}
+
+/* Parts that are read elsewhere too, that come twice, and that have to be copied. */
+static void convolutions_write_into_a_concat(void **state)
+{
+    (void)state;
+    for (int trial = 0; trial < 24; trial++) {
+        int channels = PICK(3, 8, 16, 20), side = PICK(1, 5, 9);
+
+        check(graph_from_text(
+            "x = input float32 %dx%dx%dx%d; w = random float32 %dx%dx1x1\n"
+            "d = random float32 %dx1x3x3; a = Conv(x, w); e = Conv(a, d) group=%d pads=[1,1,1,1]\n"
+            "%s; y = Concat(%s) axis=1; z = Abs(y); %s",
+            PICK(1, 2), channels, side, side, channels, channels, channels, channels,
+            WORD("b = Relu(e)", "b = Add(e, a)", "s = Tanh(e); b = Add(x, s)"),
+            WORD("a, b", "b, x, a", "b, b", "b"), WORD("output z", "output z, b", "output y, z")));
+    }
+}
+
+static void depthwise_convolutions(void **state)
+{
+    (void)state;
+    for (int trial = 0; trial < 60; trial++) {
+        int channels = PICK(2, 8, 16, 17, 40), size = PICK(3, 3, 5, 7, 2), stride = PICK(1, 2);
+        int dilation = PICK(1, 1, 2, 3), pad = between(0, size / 2);
+
+        check(graph_from_text("x = input float32 %dx%dx%dx%d; w = random float32 %dx1x%dx%d\n"
+                              "b = random float32 %d; y = Conv(x, w, b) group=%d strides=[%d,%d]"
+                              " dilations=[%d,%d] pads=[%d,%d,%d,%d]; %s",
+            PICK(1, 2), channels, size * dilation + between(0, 3),
+            size * dilation + PICK(0, 1, 3, 7, 9, 33), channels, size, size - PICK(0, 0, 0, 1),
+            channels, channels, stride, stride, dilation, dilation, pad, pad, size / 2, size / 2,
+            WORD("output y", "z = Relu(y); output z", "z = HardSwish(y); output z")));
+    }
+}
+
+static void transposed_convolutions(void **state)
+{
+    (void)state;
+    for (int trial = 0; trial < 16; trial++) {
+        int inputs = PICK(1, 3, 17), outputs = PICK(1, 5, 16);
+        struct ir_graph *graph = graph_from_text(
+            "x = input float32 2x%dx4x5; w = random float32 %dx%dx%dx%d; b = random float32 %d\n"
+            "y = ConvTranspose(x, w, b) strides=[2,%d] pads=[%d,%d,%d,0] output_padding=[%d,0]\n"
+            "z = Relu(y); output z",
+            inputs, inputs, outputs, between(2, 5), between(3, 4), outputs, between(1, 3),
+            PICK(0, 1), PICK(0, 2), PICK(0, 1), PICK(0, 1));
+
+        check(graph);
+    }
+    /* Large enough for Winograd's method, and cropped so far that the last inputs go unread. */
+    check(graph_from_text("x = input float32 2x48x20x20; w = random float32 48x48x3x3\n"
+                          "y = ConvTranspose(x, w) pads=[0,0,6,6]; output y"));
+}
+
+static void transposed_convolutions_with_groups_and_gaps(void **state)
+{
+    (void)state;
+    for (int trial = 0; trial < 24; trial++) {
+        int groups = PICK(1, 2, 16), inputs = groups > 2 ? 1 : PICK(1, 3),
+            outputs = groups > 2 ? 1 : PICK(1, 5);
+
+        check(graph_from_text(
+            "x = input float32 1x%dx4x5; w = random float32 %dx%dx%dx3; b = random float32 %d\n"
+            "y = ConvTranspose(x, w, b) group=%d strides=[%d,%d] dilations=[%d,%d] "
+            "pads=[%d,1,0,%d]\n"
+            "output y",
+            groups * inputs, groups * inputs, outputs, between(1, 3), groups * outputs, groups,
+            between(1, 3), between(1, 2), between(1, 2), between(1, 3), PICK(0, 1), PICK(0, 2)));
+    }
+}
+
+/* Wider than the columns that are gathered at once, with a ragged end. */
+static void wide_products_meet_tables_and_residuals(void **state)
+{
+    (void)state;
+    for (int trial = 0; trial < 12; trial++) {
+        int rows = PICK(1, 7, 50), columns = PICK(256, 272, 601);
+
+        check(graph_from_text("x = input float32 %dx5; r = input float32 %dx%d\n"
+                              "w = random float32 5x%d; y = MatMul(x, w); %s",
+            rows, rows, columns, columns, any_tail()));
+    }
+}
+
+static void einsums_in_float(void **state)
+{
+    static const char *const bodies[] = {"Einsum(a, b) equation=\"bij,bkj->bki\"",
+        "Einsum(a, w) equation=\"bij,jk->kbi\"", "Einsum(a, b) equation=\"bij,cij->bc\""};
+
+    (void)state;
+    for (int i = 0; i < IR_COUNT(bodies); i++) {
+        struct ir_graph *graph =
+            graph_from_text("a = input float32 2x5x19; b = input float32 2x5x19\n"
+                            "w = random float32 19x9; y = %s; z = Relu(y); output y, z",
+                bodies[i]);
+
+        check_floats(graph, random_inputs(graph, 1));
+    }
+}
+
+static void products_with_weights(void **state)
+{
+    (void)state;
+    for (int trial = 0; trial < 40; trial++) {
+        int rows = PICK(1, 2, 5, 6, 7, 8, 9, 13, 100), columns = CHANNELS;
+        int depth = rows < 10 ? PICK(1, 2, 3, 4, 5, 31, 400, 1100) : between(1, 9);
+
+        if (trial % 2 == 0)
+            check(graph_from_text("x = input float32 %dx%d; r = input float32 %dx%d\n"
+                                  "w = random float32 %dx%d; b = random float32 %d\n"
+                                  "y = Gemm(x, w, b) transA=1 transB=1; %s",
+                depth, rows, rows, columns, columns, depth, columns, any_tail()));
+        else
+            check(graph_from_text("x = input float32 2x%dx%d; r = input float32 2x%dx%d\n"
+                                  "w = random float32 %dx%d; b = random float32 %d\n"
+                                  "m = MatMul(x, w); y = Add(b, m); %s",
+                rows, depth, rows, columns, depth, columns, columns, any_tail()));
+    }
+}
+
+static void products_of_two_activations(void **state)
+{
+    (void)state;
+    for (int trial = 0; trial < 24; trial++) {
+        int rows = between(1, 13), depth = between(1, 70), columns = CHANNELS;
+
+        check(graph_from_text("a = input float32 %sx%dx%d; b = input float32 %sx%dx%d\n"
+                              "t = Transpose(b) perm=[0,1,3,2]; y = MatMul(a, t); %s",
+            WORD("2x3", "1x3", "2x1", "3"), rows, depth, WORD("2x3", "1x1", "2x1", "1x3"), columns,
+            depth,
+            WORD("output y", "z = Transpose(y) perm=[0,2,1,3]; output z",
+                "z = Transpose(y) perm=[2,1,0,3]; output z")));
+    }
+}
+
+/* Pairs of these products overflow 16 bits, where a saturating multiplication would go wrong. */
+static void extreme_codes_sum_exactly(void **state)
+{
+    struct ir_graph *graph = graph_from_text(
+        "x = input float32 1x1000; quant x uint8 1 0; w = const float32 1000x17 [-128]\n"
+        "quant w int8 1 0; y = MatMul(x, w); output y");
+    struct ir_tensor *input = random_inputs(graph, 1);
+    float sums[17];
+
+    (void)state;
+    for (int i = 0; i < 1000; i++)
+        ir_tensor_set_real(input, i, 255);
+    for (int i = 0; i < 17; i++)
+        sums[i] = -128 * 255 * 1000;
+    compare_sets(graph, input, &(struct ir_tensor){IR_F32, IR_SHAPE(1, 17), sums}, 0);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test_setup(convolutions_of_any_geometry, reseed),
+        cmocka_unit_test_setup(convolutions_of_one_and_three_axes, reseed),
+        cmocka_unit_test_setup(three_by_three_convolutions, reseed),
+        cmocka_unit_test_setup(three_by_three_sums_are_exact_at_their_limits, reseed),
+        cmocka_unit_test_setup(convolutions_write_into_a_concat, reseed),
+        cmocka_unit_test_setup(depthwise_convolutions, reseed),
+        cmocka_unit_test_setup(transposed_convolutions, reseed),
+        cmocka_unit_test_setup(transposed_convolutions_with_groups_and_gaps, reseed),
+        cmocka_unit_test_setup(wide_products_meet_tables_and_residuals, reseed),
+        cmocka_unit_test_setup(einsums_in_float, reseed),
+        cmocka_unit_test_setup(products_with_weights, reseed),
+        cmocka_unit_test_setup(products_of_two_activations, reseed),
+        cmocka_unit_test_setup(extreme_codes_sum_exactly, reseed),
+    };
+
+    name_instruction_sets();
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
