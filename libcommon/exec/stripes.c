@@ -102,10 +102,11 @@ static stripe_finder *finder_for(const struct ir_kernels *k, ir_host_kernel *ker
         ir_host_kernel *kernel;
         stripe_finder *find;
     } finders[] = {{k->convert, in_map}, {k->from_float16, in_map}, {k->to_float16, in_map},
-        {k->widen, in_map}, {k->look_up, in_map}, {k->look_up_wide, in_map}, {k->function, in_map},
-        {k->softmax, in_rows}, {k->softmax_codes, in_rows}, {k->normalize, in_rows},
-        {k->normalize_codes, in_rows}, {k->binary, in_binary}, {k->product, in_product},
-        {k->depthwise, in_depthwise}, {k->pool, in_pool}};
+        {k->from_integers, in_map}, {k->widen, in_map}, {k->look_up, in_map},
+        {k->look_up_wide, in_map}, {k->function, in_map}, {k->softmax, in_rows},
+        {k->softmax_codes, in_rows}, {k->normalize, in_rows}, {k->normalize_codes, in_rows},
+        {k->binary, in_binary}, {k->product, in_product}, {k->depthwise, in_depthwise},
+        {k->pool, in_pool}};
 
     for (int i = 0; kernel != NULL && i < IR_COUNT(finders); i++)
         if (finders[i].kernel == kernel)

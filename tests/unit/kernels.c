@@ -78,7 +78,8 @@ static void pools_and_reductions(void **state)
         check(graph_from_text("x = input float32 2x%dx4x%d; a = const int64 %s; y = %s; output y",
             CHANNELS, PICK(3, 8, 21), WORD("2 [2,3]", "1 [1]", "1 [-1]", "2 [0,2]", "4 [0,1,2,3]"),
             WORD("ReduceMean(x, a)", "ReduceMean(x, a) keepdims=0", "ReduceMax(x, a)",
-                "ReduceSum(x, a)", "GlobalAveragePool(x)", "GlobalMaxPool(x)")));
+                "ReduceSum(x, a)", "ReduceL1(x, a)", "ReduceL2(x, a)", "ReduceSumSquare(x, a)",
+                "GlobalAveragePool(x)", "GlobalMaxPool(x)")));
     }
 }
 
@@ -96,6 +97,26 @@ static void softmax_and_layer_normalization(void **state)
     }
     check(graph_from_text("n = input float32 3x20; x = Tanh(n); i = const int64 scalar [0]\n"
                           "s = Gather(x, i); y = LayerNormalization(x, s); output y"));
+}
+
+/* The last rows are longer than a span. */
+static void normalization_by_groups_and_by_mean_square(void **state)
+{
+    (void)state;
+    for (int trial = 0; trial < 16; trial++) {
+        int groups = PICK(1, 2, 9), channels = groups * PICK(1, 3),
+            side = trial < 14 ? between(2, 7) : 70;
+
+        check(graph_from_text(
+            "n = input float32 %dx%dx%dx%d; x = Transpose(n) perm=[0,3,1,2]\n"
+            "s = random float32 %d; b = random float32 %d; y = %sNormalization(x, s, b) %s%d; %s",
+            PICK(1, 2), side, side, channels, channels, channels, trial % 2 ? "Group" : "Instance",
+            trial % 2 ? "num_groups=" : "epsilon=0.00", groups,
+            WORD("output y", "z = Relu(y); output z")));
+        check(graph_from_text("x = input float32 3x%dx%d; s = random float32 %d; y = "
+                              "RMSNormalization(x, s); output y",
+            between(1, 5), side * side, side * side));
+    }
 }
 
 /* A profile has its own Softmax only where the codes of the result span 0 to 1. */
@@ -275,6 +296,7 @@ int main(void)
         cmocka_unit_test_setup(broadcast_arithmetic, reseed),
         cmocka_unit_test_setup(pools_and_reductions, reseed),
         cmocka_unit_test_setup(softmax_and_layer_normalization, reseed),
+        cmocka_unit_test_setup(normalization_by_groups_and_by_mean_square, reseed),
         cmocka_unit_test_setup(softmax_in_fixed_point, reseed),
         cmocka_unit_test_setup(batch_normalization_and_casts, reseed),
         cmocka_unit_test_setup(resizing, reseed),

@@ -1,6 +1,7 @@
 /* Convolutions and matrix products, at sizes below, at and above the tiles of each instruction set.
  */
 #include <stdio.h>
+#include <string.h>
 
 #include "tests/support/trials.h"
 
@@ -169,6 +170,38 @@ static void wide_products_meet_tables_and_residuals(void **state)
     }
 }
 
+static void fill_with_any_bytes(struct ir_value *constant)
+{
+    for (int64_t i = 0; i < ir_shape_elements(&constant->shape); i++)
+        ((uint8_t *)constant->data)[i] = (uint8_t)between(0, 255);
+}
+
+/* Every fourth input is zeros, which have no range. */
+static void products_that_quantize_at_run_time(void **state)
+{
+    static const char *const forms[][4] = {{"2x5x19", "19x17", "17", "MatMulInteger(q, w, z, v)"},
+        {"7x300", "300x9", "scalar", "MatMulInteger(q, w, z)"},
+        {"2x3x7x6", "17x3x3x2", "scalar", "ConvInteger(q, w, z, v) pads=[1,0,2,1] strides=[2,1]"},
+        {"1x20x6x9", "20x1x3x3", "20", "ConvInteger(q, w, z, v) pads=[1,1,1,1] group=20"},
+        {"1x32x16x16", "32x32x3x3", "scalar", "ConvInteger(q, w, z) pads=[1,1,1,1]"}};
+
+    (void)state;
+    for (int trial = 0; trial < 4 * IR_COUNT(forms); trial++) {
+        const char *const *form = forms[trial / 4], *type = WORD("int8", "uint8");
+        struct ir_graph *graph = graph_from_text(
+            "x = input float32 %s; w = random %s %s; v = random %s %s\n"
+            "q, s, z = DynamicQuantizeLinear(x); i = %s; y = Cast(i) to=1; output i, y, s",
+            form[0], type, form[1], type, form[2], form[3]);
+        struct ir_tensor *input = random_inputs(graph, ir_random_bits(&dice));
+
+        fill_with_any_bytes(ir_value_named(graph, "w"));
+        if (trial % 4 == 3)
+            memset(input->data, 0, ir_tensor_bytes(input));
+        assert_only_kernels(graph);
+        compare_sets(graph, input, plain_outputs(graph, input), 0);
+    }
+}
+
 static void einsums_in_float(void **state)
 {
     static const char *const bodies[] = {"Einsum(a, b) equation=\"bij,bkj->bki\"",
@@ -249,6 +282,7 @@ int main(void)
         cmocka_unit_test_setup(transposed_convolutions, reseed),
         cmocka_unit_test_setup(transposed_convolutions_with_groups_and_gaps, reseed),
         cmocka_unit_test_setup(wide_products_meet_tables_and_residuals, reseed),
+        cmocka_unit_test_setup(products_that_quantize_at_run_time, reseed),
         cmocka_unit_test_setup(einsums_in_float, reseed),
         cmocka_unit_test_setup(products_with_weights, reseed),
         cmocka_unit_test_setup(products_of_two_activations, reseed),

@@ -224,7 +224,7 @@ struct ir_view *ir_add_convolution(struct ir_planner *p, const struct ir_convolu
     return output != NULL ? output : add_direct(p, conv);
 }
 
-static struct ir_view *convolve(struct ir_planner *p, const struct ir_node *node,
+struct ir_view *ir_sum_windows(struct ir_planner *p, const struct ir_node *node,
     const struct ir_fusion *fusion, struct ir_view *input)
 {
     struct ir_convolution conv = {
@@ -246,6 +246,6 @@ bool ir_plan_conv(struct ir_planner *p, const struct ir_node *node, const struct
         return false;
     ir_fuse_activation(p, &fusion);
     ir_fuse_residual(p, &fusion);
-    ir_fusion_end(p, node, &fusion, convolve);
+    ir_fusion_end(p, node, &fusion, ir_sum_windows);
     return true;
 }

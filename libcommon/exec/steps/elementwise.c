@@ -312,57 +312,74 @@ bool ir_plan_binary(struct ir_planner *p, const struct ir_node *node, const stru
     return true;
 }
 
+const struct irk_standardize *ir_standardization_of(
+    struct ir_planner *p, const struct ir_node *node, const struct ir_layer *layer)
+{
+    struct ir_layer alone = ir_layer_of_node(&p->temporary, (struct ir_node *)node);
+    const struct ir_value *input = node->inputs[0];
+
+    if (input->type != IR_F32 || input->shape.rank < 2
+        || (p->options.in_float && node->inputs[1]->quant != NULL)
+        || (layer != NULL
+            && !(ir_holds_codes(p, input) && ir_holds_codes(p, layer->outputs.items[0]))))
+        return NULL;
+    return ir_portable_parameters(p, &alone, "standardize");
+}
+
+void ir_add_channel_affine(struct ir_planner *p, const struct ir_node *node,
+    const struct ir_layer *layer, const struct irk_standardize *norm, struct ir_view *input)
+{
+    struct ir_combination combination = {IR_AFFINE, .low = -INFINITY, .high = INFINITY};
+    const struct ir_value *result =
+        layer != NULL ? layer->outputs.items[0] : fuse_clamp(p, node->outputs[0], &combination);
+    struct ir_tensor items = {IR_F32, result->shape};
+    struct ir_view *operands[3] = {input};
+
+    if (input->type != IR_F32)
+        combination.left = ir_stored_grid(p, node->inputs[0]);
+    if (layer != NULL)
+        combination.result = ir_grid_of(ir_layer_output_format(layer));
+    for (int axis = 0; axis < items.shape.rank; axis++)
+        items.shape.dims[axis] = axis == 1 ? norm->period : 1;
+    for (int i = 1; i < 3; i++) {
+        items.data = (void *)(i == 1 ? norm->scale : norm->bias);
+        operands[i] = ir_constant_view(p, items);
+    }
+    add_binary(p, layer, result, &combination, operands);
+}
+
 /* With the statistics folded into a scale and a bias, as the portable kernel has them. */
 bool ir_plan_batch_normalization(
     struct ir_planner *p, const struct ir_node *node, const struct ir_layer *layer)
 {
-    const struct ir_value *result = layer != NULL ? layer->outputs.items[0] : node->outputs[0];
-    struct ir_layer alone = ir_layer_of_node(&p->temporary, (struct ir_node *)node);
-    const struct irk_standardize *folded = ir_portable_parameters(p, &alone, "standardize");
-    struct ir_combination combination = {IR_AFFINE, .low = -INFINITY, .high = INFINITY};
-    struct ir_tensor items = {IR_F32, result->shape};
+    const struct irk_standardize *folded = ir_standardization_of(p, node, layer);
 
-    if (folded == NULL || result->type != IR_F32 || result->shape.rank < 2
-        || (p->options.in_float && node->inputs[1]->quant != NULL)
-        || (layer != NULL && !(ir_holds_codes(p, node->inputs[0]) && ir_holds_codes(p, result))))
-        return false;
-    if (layer != NULL) {
-        combination.left = ir_stored_grid(p, node->inputs[0]);
-        combination.result = ir_grid_of(ir_layer_output_format(layer));
-    } else {
-        result = fuse_clamp(p, result, &combination);
-    }
-    for (int axis = 0; axis < items.shape.rank; axis++)
-        items.shape.dims[axis] = axis == 1 ? folded->period : 1;
-
-    struct ir_view *operands[3] = {ir_operand_for(p, layer, node->inputs[0])};
-
-    for (int i = 1; i < 3; i++) {
-        items.data = (void *)(i == 1 ? folded->scale : folded->bias);
-        operands[i] = ir_constant_view(p, items);
-    }
-    add_binary(p, layer, result, &combination, operands);
-    return true;
+    if (folded != NULL)
+        ir_add_channel_affine(p, node, layer, folded, ir_operand_for(p, layer, node->inputs[0]));
+    return folded != NULL;
 }
 
-/* From pixels or a mask to float32, and between that and float16. */
+/* From pixels, a mask or sums to float32, and between that and float16. */
 bool ir_plan_cast(struct ir_planner *p, const struct ir_node *node, const struct ir_layer *layer)
 {
+    const struct ir_kernels *k = p->kernels;
+    const struct {
+        enum ir_type from, to;
+        ir_host_kernel *kernel;
+    } casts[] = {{IR_U8, IR_F32, k->convert}, {IR_BOOL, IR_F32, k->convert},
+        {IR_I32, IR_F32, k->from_integers}, {IR_F16, IR_F32, k->from_float16},
+        {IR_F32, IR_F16, k->to_float16}};
     const struct ir_value *input = node->inputs[0], *output = node->outputs[0];
 
-    if (layer == NULL
-        && ((input->type == IR_F16 && output->type == IR_F32)
-            || (input->type == IR_F32 && output->type == IR_F16))) {
-        ir_define_reals(p, output,
-            ir_add_map(p, input->type == IR_F16 ? p->kernels->from_float16 : p->kernels->to_float16,
-                (struct ir_map){0}, ir_reals(p, input), output->type));
-        return true;
-    }
-    if ((input->type != IR_U8 && input->type != IR_BOOL) || output->type != IR_F32
-        || (layer != NULL && ir_is_fixed_point(node->graph)))
+    if (layer != NULL && (ir_type_is_float(input->type) || ir_is_fixed_point(node->graph)))
         return false;
-    ir_define_reals(p, output,
-        ir_add_map(
-            p, p->kernels->convert, (struct ir_map){.from.scale = 1}, ir_stored(p, input), IR_F32));
-    return true;
+    for (int i = 0; i < IR_COUNT(casts); i++) {
+        if (input->type == casts[i].from && output->type == casts[i].to) {
+            ir_define_reals(p, output,
+                ir_add_map(p, casts[i].kernel, (struct ir_map){.from.scale = 1}, ir_reals(p, input),
+                    output->type));
+            return true;
+        }
+    }
+    return false;
 }

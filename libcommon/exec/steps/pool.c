@@ -134,6 +134,30 @@ static void add_row_reduction(struct ir_planner *p, enum ir_pooling pooling,
             .cycles = ir_view_elements(input) / 4});
 }
 
+/* Down the reduced axes, which are neighbours in the input. */
+static void reduce(struct ir_planner *p, struct ir_pool pool, const struct ir_view *input,
+    const struct ir_view *output, bool keeps_order)
+{
+    int64_t length = pool.y.input;
+
+    /* A dense run of codes is taken a vector at a time: as an image that wide, of one channel. */
+    if (pool.channels == 1 && length % p->kernels->lanes == 0 && !keeps_order) {
+        pool.x.input = pool.x.kernel = p->kernels->lanes;
+        pool.y.input = pool.y.kernel = length / p->kernels->lanes;
+    }
+    if (pool.channels == 1 && input->type == IR_F32 && !keeps_order)
+        add_row_reduction(p, pool.pooling, input, output);
+    else
+        add_pool(p, pool, input, output);
+}
+
+static struct ir_pool pool_down(const struct ir_node *node, const struct ir_shape *kept)
+{
+    int64_t length = ir_shape_elements(&node->inputs[0]->shape) / ir_shape_elements(kept);
+
+    return (struct ir_pool){{length, 1, length, 1, 1}, {1, 1, 1, 1, 1}, .pooling = IR_POOL_SUM};
+}
+
 bool ir_plan_reduction(
     struct ir_planner *p, const struct ir_node *node, const struct ir_layer *layer)
 {
@@ -143,8 +167,7 @@ bool ir_plan_reduction(
     if (!read_reduced_shape(node, &kept))
         return false;
 
-    int64_t length = ir_shape_elements(&node->inputs[0]->shape) / ir_shape_elements(&kept);
-    struct ir_pool pool = {{length, 1, length, 1, 1}, {1, 1, 1, 1, 1}};
+    struct ir_pool pool = pool_down(node, &kept);
 
     if (!read_arithmetic(p, node, layer, &pool))
         return false;
@@ -153,16 +176,54 @@ bool ir_plan_reduction(
     struct ir_order order = gathering_order(input, &kept, &pool.channels);
     struct ir_view *output = ir_new_view(p, ir_type_on(pool.to, result), &kept, order);
 
-    input = ir_in_order(p, input, order);
-    /* A dense run of codes is taken a vector at a time: as an image that wide, of one channel. */
-    if (pool.channels == 1 && length % p->kernels->lanes == 0) {
-        pool.x.input = pool.x.kernel = p->kernels->lanes;
-        pool.y.input = pool.y.kernel = length / p->kernels->lanes;
-    }
-    if (pool.channels == 1 && layer == NULL)
-        add_row_reduction(p, pool.pooling, input, output);
-    else
-        add_pool(p, pool, input, output);
+    reduce(p, pool, ir_in_order(p, input, order), output, false);
     ir_define_result(p, layer, result, ir_reshaped(p, output, &result->shape));
+    return true;
+}
+
+/* Row-major, but with the reduced axes first: the order in which the portable kernel sums. */
+static struct ir_order summing_order(const struct ir_shape *kept)
+{
+    struct ir_order order = ir_row_major();
+    int count = 0;
+
+    for (int reduced = 1; reduced >= 0; reduced--)
+        for (int axis = 0; axis < kept->rank; axis++)
+            if ((kept->dims[axis] == 1) == reduced)
+                order.axes[count++] = axis;
+    return order;
+}
+
+static struct ir_view *mapped(
+    struct ir_planner *p, struct ir_function function, struct ir_view *reals)
+{
+    return ir_add_map(
+        p, p->kernels->function, (struct ir_map){.function = function}, reals, IR_F32);
+}
+
+/* ReduceL1, ReduceL2 and ReduceSumSquare: a sum in float, even between codes. */
+bool ir_plan_norm(struct ir_planner *p, const struct ir_node *node, const struct ir_layer *layer)
+{
+    const struct ir_value *result = node->outputs[0];
+    struct ir_function term = {ir_is(node, "ReduceL1") ? IR_FUNCTION_ABS : IR_FUNCTION_POWER, 2};
+    struct ir_shape kept;
+
+    if (result->type != IR_F32 || !read_reduced_shape(node, &kept)
+        || (layer != NULL && layer->nodes.count > 1))
+        return false;
+
+    struct ir_pool pool = pool_down(node, &kept);
+    struct ir_view *terms = mapped(p, term, ir_reals(p, node->inputs[0]));
+
+    pool.channels = ir_shape_elements(&kept);
+
+    struct ir_order order =
+        layer != NULL ? summing_order(&kept) : gathering_order(terms, &kept, &pool.channels);
+    struct ir_view *sums = ir_new_view(p, IR_F32, &kept, order);
+
+    reduce(p, pool, ir_in_order(p, terms, order), sums, layer != NULL);
+    if (ir_is(node, "ReduceL2"))
+        sums = mapped(p, (struct ir_function){IR_FUNCTION_SQRT}, sums);
+    ir_define_reals(p, result, ir_reshaped(p, sums, &result->shape));
     return true;
 }

@@ -244,7 +244,7 @@ static struct ir_order output_order(const struct ir_fusion *fusion, const struct
     return order;
 }
 
-static struct ir_view *multiply(struct ir_planner *p, const struct ir_node *node,
+struct ir_view *ir_sum_rows(struct ir_planner *p, const struct ir_node *node,
     const struct ir_fusion *fusion, struct ir_view *left)
 {
     enum ir_word word = ir_word_for(p, fusion);
@@ -288,6 +288,6 @@ bool ir_plan_matmul(struct ir_planner *p, const struct ir_node *node, const stru
         ir_fuse_bias(p, &fusion);
     ir_fuse_activation(p, &fusion);
     ir_fuse_residual(p, &fusion);
-    ir_fusion_end(p, node, &fusion, multiply);
+    ir_fusion_end(p, node, &fusion, ir_sum_rows);
     return true;
 }

@@ -1,4 +1,4 @@
-/* Steps for Softmax and LayerNormalization. */
+/* Steps for Softmax, and for the normalizations that take their statistics from the sample. */
 #include "libcommon/exec/steps/steps.h"
 #include "libcommon/kernels/device/layers.h"
 #include "libcommon/program/lowering.h"
@@ -22,9 +22,13 @@ static struct ir_step step_over(struct ir_planner *p, ir_host_kernel *kernel, st
     rows.piece_rows = kernel == p->kernels->normalize_codes || kernel == p->kernels->softmax_wide
         ? lanes
         : IR_ROW_GROUP;
+
+    bool normalizes = kernel == p->kernels->normalize || kernel == p->kernels->normalize_codes;
+    int64_t held = normalizes ? IR_MIN(rows.length, IR_SPAN) : rows.length;
+
     return (struct ir_step){kernel, .parameters = IR_KEEP(p, rows),
         .pieces = IR_CEIL_DIV(rows.count, rows.piece_rows),
-        .scratch_bytes = 4 * rows.piece_rows * IR_ROUND_UP(rows.length, 4 * lanes)};
+        .scratch_bytes = 4 * rows.piece_rows * IR_ROUND_UP(held, 4 * lanes)};
 }
 
 /* Gives `step` its first input and its output, both dense in `order`. */
@@ -114,10 +118,12 @@ bool ir_plan_layer_normalization(
     const struct ir_shape *shape = &node->inputs[0]->shape;
     int axis = ir_get_axis(node);
     struct ir_rows rows = {.length = ir_shape_product(shape, axis, shape->rank),
-        .epsilon = ir_get_float(node, "epsilon")};
+        .epsilon = ir_get_float(node, "epsilon"),
+        .keeps_mean = ir_is(node, "RMSNormalization")};
 
     if (!describe_rows(p, node, layer, &rows) || ir_output(node, 1) != NULL
-        || ir_output(node, 2) != NULL || !spans_one_row(node->inputs[1], shape, axis)
+        || ir_output(node, 2) != NULL || node->inputs[1]->type != IR_F32
+        || !spans_one_row(node->inputs[1], shape, axis)
         || !spans_one_row(ir_input(node, 2), shape, axis))
         return false;
 
@@ -127,5 +133,35 @@ bool ir_plan_layer_normalization(
     for (int i = 1; i < 3 && ir_input(node, i) != NULL; i++)
         step.inputs[i] = ir_in_order(p, ir_reals(p, node->inputs[i]), ir_row_major());
     add_rows(p, node, layer, step, ir_row_major());
+    return true;
+}
+
+/* A group is a row. Its scale and bias go by channel, so they are a step of their own. */
+bool ir_plan_group_normalization(
+    struct ir_planner *p, const struct ir_node *node, const struct ir_layer *layer)
+{
+    const struct irk_standardize *norm = ir_standardization_of(p, node, layer);
+
+    if (norm == NULL)
+        return false;
+
+    struct ir_rows rows = {norm->runs, norm->count, .epsilon = norm->epsilon};
+    struct ir_view *input = ir_operand_for(p, layer, node->inputs[0]);
+    /* Codes are summed in the portable kernel's order. */
+    struct ir_order order =
+        layer == NULL && rows.count == 1 ? ir_view_order(input) : ir_row_major();
+    struct ir_view *output = ir_new_view(p, IR_F32, &input->shape, order);
+
+    if (layer != NULL)
+        rows.from = ir_stored_grid(p, node->inputs[0]);
+
+    struct ir_step step =
+        step_over(p, layer != NULL ? p->kernels->normalize_codes : p->kernels->normalize, rows);
+
+    step.inputs[0] = ir_in_order(p, input, order);
+    step.output = output;
+    step.cycles = ir_view_elements(output);
+    ir_add_step(p, step);
+    ir_add_channel_affine(p, node, layer, norm, output);
     return true;
 }

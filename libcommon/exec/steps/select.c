@@ -11,11 +11,17 @@ static const struct {
     ir_traits traits;
     const char *op_type;
 } step_makers[] = {
+    {ir_plan_dynamic_quantization, 0, "DynamicQuantizeLinear"},
+    {ir_plan_integer_product, 0, "ConvInteger"},
+    {ir_plan_integer_product, 0, "MatMulInteger"},
     {ir_plan_conv_transpose, IR_CONVOLVES | IR_TRANSPOSED},
     {ir_plan_conv, IR_CONVOLVES},
     {ir_plan_matmul, IR_MULTIPLIES_MATRICES},
     {ir_plan_softmax, IR_SOFTMAX_LIKE},
     {ir_plan_layer_normalization, 0, "LayerNormalization"},
+    {ir_plan_layer_normalization, 0, "RMSNormalization"},
+    {ir_plan_group_normalization, 0, "GroupNormalization"},
+    {ir_plan_group_normalization, 0, "InstanceNormalization"},
     {ir_plan_batch_normalization, 0, "BatchNormalization"},
     {ir_plan_recurrence, IR_RECURRENT},
     {ir_plan_cast, 0, "Cast"},
@@ -24,6 +30,9 @@ static const struct {
     {ir_plan_reduction, IR_REDUCES | IR_TAKES_LARGEST},
     {ir_plan_reduction, IR_REDUCES | IR_AVERAGES},
     {ir_plan_reduction, IR_REDUCES | IR_SUMS},
+    {ir_plan_norm, 0, "ReduceL1"},
+    {ir_plan_norm, 0, "ReduceL2"},
+    {ir_plan_norm, 0, "ReduceSumSquare"},
     {ir_plan_resize, IR_RESIZES},
     {ir_plan_transpose, 0, "Transpose"},
     {ir_plan_slice, 0, "Slice"},

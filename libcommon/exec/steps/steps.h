@@ -21,8 +21,9 @@ typedef bool ir_step_maker(
 
 ir_step_maker ir_plan_conv, ir_plan_conv_transpose, ir_plan_matmul;
 ir_step_maker ir_plan_unary, ir_plan_binary, ir_plan_softmax, ir_plan_layer_normalization;
-ir_step_maker ir_plan_batch_normalization, ir_plan_cast;
-ir_step_maker ir_plan_pool, ir_plan_reduction, ir_plan_resize;
+ir_step_maker ir_plan_batch_normalization, ir_plan_group_normalization, ir_plan_cast;
+ir_step_maker ir_plan_dynamic_quantization, ir_plan_integer_product;
+ir_step_maker ir_plan_pool, ir_plan_reduction, ir_plan_norm, ir_plan_resize;
 ir_step_maker ir_plan_reshape, ir_plan_transpose, ir_plan_slice, ir_plan_split, ir_plan_selection;
 ir_step_maker ir_plan_gather, ir_plan_scatter, ir_plan_recurrence;
 ir_step_maker ir_plan_concat, ir_plan_pad, ir_plan_expand, ir_plan_depth_to_space;
@@ -64,6 +65,14 @@ bool ir_activation_at(
 /* False when the kernels cannot give the layer's exact result. */
 bool ir_combination_of(struct ir_planner *p, const struct ir_node *node,
     const struct ir_layer *layer, struct ir_combination *combination);
+
+/* The portable kernel's description of a normalization by channel; NULL if the steps cannot take
+ * it. */
+const struct irk_standardize *ir_standardization_of(
+    struct ir_planner *p, const struct ir_node *node, const struct ir_layer *layer);
+/* Defines its result, from floats or from the codes of its own input. */
+void ir_add_channel_affine(struct ir_planner *p, const struct ir_node *node,
+    const struct ir_layer *layer, const struct irk_standardize *norm, struct ir_view *input);
 
 /* table.c */
 
@@ -113,6 +122,7 @@ void ir_define_fused(struct ir_planner *p, const struct ir_fusion *fusion, struc
 /* Adds the steps that apply the fusion to `input`, which stands for the node's first. */
 typedef struct ir_view *ir_summation(struct ir_planner *p, const struct ir_node *node,
     const struct ir_fusion *fusion, struct ir_view *input);
+ir_summation ir_sum_rows, ir_sum_windows;
 /* Defines the fusion's result. */
 void ir_fusion_end(struct ir_planner *p, const struct ir_node *node, const struct ir_fusion *fusion,
     ir_summation *add);

@@ -124,12 +124,14 @@ enum { IR_ROW_GROUP = 8 };
 /*
  * Dense rows. A piece is IR_ROW_GROUP of them, or a row a lane for `normalize_codes` and
  * `softmax_wide`. The scratch has a float for each element of a piece, with rows rounded up to
- * whole vectors of bytes. The normalizations take their scale and bias as inputs 1 and 2.
+ * whole vectors of bytes. The normalizations need that for at most IR_SPAN of a row, and take any
+ * scale and bias as inputs 1 and 2.
  */
 struct ir_rows {
     int64_t count, length, piece_rows;
     struct ir_grid from, to;
     float epsilon;
+    bool keeps_mean; /* as RMSNormalization does */
     float divisor; /* of `reduce_rows`' sums; 0 takes the largest, or NaN if there is one */
     const float *exponentials; /* of each distance below a row's largest code */
     const struct irk_softmax_fixed *fixed; /* for `softmax_fixed` */

@@ -19,8 +19,8 @@ struct ir_kernels {
     int tile_vectors; /* the width of the widest register tile */
     bool multiplies_bytes; /* otherwise codes are widened to 16 bits first */
     int byte_offset; /* what its product of bytes takes off each activation */
-    ir_host_kernel *copy, *convert, *from_float16, *to_float16, *flip, *widen, *look_up,
-        *look_up_wide, *function, *binary;
+    ir_host_kernel *copy, *convert, *from_float16, *to_float16, *from_integers, *find_ends, *flip,
+        *widen, *look_up, *look_up_wide, *function, *binary;
     ir_host_kernel *softmax, *softmax_codes, *softmax_wide, *softmax_fixed, *normalize,
         *normalize_codes, *reduce_rows;
     ir_host_kernel *pack, *product, *finish_wide, *winograd_pack, *winograd;

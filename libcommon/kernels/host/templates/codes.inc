@@ -125,6 +125,17 @@ static void convert(const struct ir_work *work)
     }
 }
 
+/* From int32. */
+static void from_integers(const struct ir_work *work)
+{
+    const struct ir_map *map = work->parameters;
+    const int32_t *from = work->inputs[0];
+    float *to = work->output;
+
+    EACH_VECTOR(at, lanes, work->first * IR_SPAN, span_end(work, map->count),
+        store_reals(to + at, to_reals(load_words(from + at)), lanes));
+}
+
 /* Through `table`, or between signed and unsigned codes when there is none. */
 INLINE void map_bytes(const struct ir_work *work, const uint8_t *table)
 {

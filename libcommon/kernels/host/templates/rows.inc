@@ -29,6 +29,23 @@ INLINE float fold_lanes(reals values, bool is_max)
     return lanes[0];
 }
 
+/* Of a whole map, in one piece: the least and the greatest of its numbers and 0. NaN is passed
+ * over. */
+static void find_ends(const struct ir_work *work)
+{
+    const float *from = work->inputs[0];
+    reals below = {0}, above = {0};
+
+    EACH_VECTOR(at, lanes, 0, ((const struct ir_map *)work->parameters)->count, {
+        reals x = first_lanes(load_reals(from + at), lanes, 0);
+
+        below = smaller(x, below);
+        above = larger(x, above);
+    });
+    ((float *)work->output)[0] = -fold_lanes(-below, true);
+    ((float *)work->output)[1] = fold_lanes(above, true);
+}
+
 /* Where a bunch of rows start. Past the last row it repeats, and all are read before any is
  * written. */
 INLINE void find_rows(int64_t starts[BUNCH], const struct ir_rows *rows, int64_t first)
@@ -188,53 +205,72 @@ static void softmax_codes(const struct ir_work *work)
     }
 }
 
+/* The mean of each row's numbers less `centres`, or of their squares. A long sum goes by spans, or
+ * it would stall. */
+INLINE void average_rows(
+    reals means[BUNCH], const float *const *rows, int64_t length, const reals *centres, int count)
+{
+    reals totals[BUNCH] = {{0}};
+
+    for (int64_t first = 0; first < length; first += IR_SPAN) {
+        reals sums[BUNCH] = {{0}};
+
+        EACH_VECTOR(
+            at, lanes, first, IR_MIN(first + IR_SPAN, length),
+            UNROLLED for (int i = 0; i < count; i++) {
+                reals x = first_lanes(
+                    load_reals(rows[i] + at) - (centres != NULL ? centres[i] : splat(0)), lanes, 0);
+
+                sums[i] = centres != NULL ? fused(x, x, sums[i]) : sums[i] + x;
+            });
+        UNROLLED for (int i = 0; i < count; i++) totals[i] += sums[i];
+    }
+    UNROLLED for (int i = 0; i < count; i++) means[i] =
+        splat(fold_lanes(totals[i], false) / (float)length);
+}
+
+INLINE void normalize_rows(const struct ir_work *work, int64_t first, int count)
+{
+    const struct ir_rows layer = *(const struct ir_rows *)work->parameters;
+    const float *scale = work->inputs[1], *bias = work->inputs[2], *rows[BUNCH];
+    float *to = (float *)work->output + first * layer.length;
+    reals means[BUNCH] = {{0}}, gains[BUNCH];
+
+    UNROLLED for (int i = 0; i < count; i++) rows[i] =
+        (const float *)work->inputs[0] + (first + i) * layer.length;
+    if (!layer.keeps_mean)
+        average_rows(means, rows, layer.length, NULL, count);
+    average_rows(gains, rows, layer.length, means, count);
+    UNROLLED for (int i = 0; i < count; i++) gains[i] =
+        splat(1 / sqrtf(gains[i][0] + layer.epsilon));
+    EACH_VECTOR(at, lanes, 0, layer.length, {
+        reals factor = scale != NULL ? load_reals(scale + at) : splat(1);
+        reals shift = bias != NULL ? load_reals(bias + at) : splat(0);
+
+        UNROLLED for (int i = 0; i < count; i++) store_reals(to + i * layer.length + at,
+            fused((load_reals(rows[i] + at) - means[i]) * gains[i], factor, shift), lanes);
+    });
+}
+
 static void normalize(const struct ir_work *work)
 {
-    const struct ir_rows rows = *(const struct ir_rows *)work->parameters;
-    const float *from = work->inputs[0], *scale = work->inputs[1], *bias = work->inputs[2];
-    float *to = work->output;
+    int64_t row = work->first * IR_ROW_GROUP, end = rows_end(work, IR_ROW_GROUP);
 
-    for (int64_t row = work->first * IR_ROW_GROUP; row < rows_end(work, IR_ROW_GROUP);
-         row += BUNCH) {
-        reals means[BUNCH] = {{0}}, gains[BUNCH] = {{0}}, x[BUNCH];
-        int64_t starts[BUNCH];
-
-        find_rows(starts, &rows, row);
-        EACH_VECTOR(at, lanes, 0, rows.length, {
-            EACH (i)
-                means[i] += first_lanes(load_reals(from + starts[i] + at), lanes, 0);
-        });
-        EACH (i)
-            means[i] = splat(fold_lanes(means[i], false) / (float)rows.length);
-        EACH_VECTOR(at, lanes, 0, rows.length, {
-            EACH (i) {
-                x[i] = first_lanes(load_reals(from + starts[i] + at) - means[i], lanes, 0);
-                gains[i] = fused(x[i], x[i], gains[i]);
-    }
-});
-EACH (i)
-    gains[i] = splat(1 / sqrtf(fold_lanes(gains[i], false) / (float)rows.length + rows.epsilon));
-EACH_VECTOR(at, lanes, 0, rows.length, {
-    reals shift = bias != NULL ? load_reals(bias + at) : splat(0);
-
-    EACH (i)
-        x[i] = fused((load_reals(from + starts[i] + at) - means[i]) * gains[i],
-            load_reals(scale + at), shift);
-    EACH (i)
-        store_reals(to + starts[i] + at, x[i], lanes);
-});
-}
+    for (; row + BUNCH <= end; row += BUNCH)
+        normalize_rows(work, row, BUNCH);
+    for (; row < end; row++)
+        normalize_rows(work, row, 1);
 }
 
-/* The reals of `count` rows of codes as columns, in which a lane holds a row. */
-INLINE void turn_rows_of(
-    reals *columns, const struct ir_rows *rows, const char *from, int64_t count, const int size)
+/* The reals of `count` rows of codes as `width` columns, in which a lane holds a row. */
+INLINE void turn_rows_of(reals *columns, const struct ir_rows *rows, const char *from,
+    int64_t count, int64_t width, const int size)
 {
     const int32_t sign = rows->from.low < 0 ? 0x8000 : 0, mask = (1 << 8 * size) - 1;
     struct ir_grid grid = rows->from;
 
     grid.zero += sign;
-    for (int64_t at = 0; at < rows->length * size; at += VECTOR_BYTES) {
+    for (int64_t at = 0; at < width * size; at += VECTOR_BYTES) {
         words square[LANES];
 
         UNROLLED for (int lane = 0; lane < LANES; lane++) square[lane] =
@@ -246,12 +282,13 @@ INLINE void turn_rows_of(
     }
 }
 
-static void turn_rows(reals *columns, const struct ir_rows *rows, const char *from, int64_t count)
+static void turn_rows(
+    reals *columns, const struct ir_rows *rows, const char *from, int64_t count, int64_t width)
 {
     if (rows->from.is_wide)
-        turn_rows_of(columns, rows, from, count, 2);
+        turn_rows_of(columns, rows, from, count, width, 2);
     else
-        turn_rows_of(columns, rows, from, count, 1);
+        turn_rows_of(columns, rows, from, count, width, 1);
 }
 
 /* irk_softmax's term for what lies so far below the row's top: from its table, or irk_exponential.
@@ -284,7 +321,7 @@ static void softmax_wide(const struct ir_work *work)
         int64_t count = IR_MIN(LANES, rows.count - first);
         reals tops = splat(-INFINITY), sums = {0};
 
-        turn_rows(columns, &rows, from, count);
+        turn_rows(columns, &rows, from, count, rows.length);
         for (int64_t at = 0; at < rows.length; at++)
             tops = larger(columns[at], tops);
         for (int64_t at = 0; at < rows.length; at++)
@@ -315,12 +352,22 @@ static void normalize_codes(const struct ir_work *work)
         int64_t count = IR_MIN(LANES, rows.count - first);
         reals means = {0}, squares = {0}, x[BUNCH];
 
-        turn_rows(columns, &rows, from, count);
-        for (int64_t at = 0; at < rows.length; at++)
-            means += columns[at];
+        for (int64_t start = 0; !rows.keeps_mean && start < rows.length; start += IR_SPAN) {
+            int64_t width = IR_MIN(IR_SPAN, rows.length - start);
+
+            turn_rows(columns, &rows, from + start * from_size, count, width);
+            for (int64_t at = 0; at < width; at++)
+                means += columns[at];
+        }
         means /= (float)rows.length;
-        for (int64_t at = 0; at < rows.length; at++)
-            squares += (columns[at] - means) * (columns[at] - means);
+        for (int64_t start = 0; start < rows.length; start += IR_SPAN) {
+            int64_t width = IR_MIN(IR_SPAN, rows.length - start);
+
+            if (rows.keeps_mean || rows.length > IR_SPAN)
+                turn_rows(columns, &rows, from + start * from_size, count, width);
+            for (int64_t at = 0; at < width; at++)
+                squares += (columns[at] - means) * (columns[at] - means);
+        }
 
         reals gains = 1 / square_root(squares / (float)rows.length + rows.epsilon);
 
@@ -330,7 +377,10 @@ static void normalize_codes(const struct ir_work *work)
             for (int64_t at = 0; at < rows.length; at += BUNCH * LANES) {
                 load_bunch(x, rows.from, from + (row * rows.length + at) * from_size);
                 EACH (i)
-                    x[i] = (x[i] - mean) * gain * load_reals(scale + at + i * LANES);
+                    x[i] = (x[i] - mean) * gain;
+                if (scale != NULL)
+                    EACH (i)
+                        x[i] *= load_reals(scale + at + i * LANES);
                 if (bias != NULL)
                     EACH (i)
                         x[i] += load_reals(bias + at + i * LANES);
