@@ -28,6 +28,7 @@ struct relay {
 /* A leg's window holds its output from `base` on, up to the stripe that is `next`. */
 struct progress {
     int64_t base, next;
+    struct ir_work work;
 };
 
 struct run {
@@ -52,16 +53,15 @@ static void run_stripe(struct run *run, int leg, int64_t stripe)
     if (leg > 0)
         supply(run, leg - 1, own->stripes.reads[stripe]);
 
-    struct ir_work work = ir_step_work(&own->step, (char *)run->work->inputs[0],
-        (char *)run->work->scratch + run->relay->windows_bytes);
+    struct ir_work *work = &run->legs[leg].work;
 
     if (leg > 0)
-        work.inputs[0] = origin(run, leg - 1);
+        work->inputs[0] = origin(run, leg - 1);
     if (leg < run->relay->count - 1)
-        work.output = origin(run, leg);
-    work.first = stripe * own->stripes.pieces;
-    work.end = work.first + own->stripes.pieces;
-    own->step.kernel(&work);
+        work->output = origin(run, leg);
+    work->first = stripe * own->stripes.pieces;
+    work->end = work->first + own->stripes.pieces;
+    own->step.kernel(work);
 }
 
 /* Runs the leg until its window has that stretch. What is wanted never moves back. */
@@ -93,6 +93,9 @@ static void run_relay(const struct ir_work *work)
 {
     struct run run = {work->parameters, work};
 
+    for (int leg = 0; leg < run.relay->count; leg++)
+        run.legs[leg].work = ir_step_work(&run.relay->legs[leg].step, (char *)work->inputs[0],
+            (char *)work->scratch + run.relay->windows_bytes);
     for (int64_t stripe = work->first; stripe < work->end; stripe++)
         run_stripe(&run, run.relay->count - 1, stripe);
 }

@@ -25,28 +25,13 @@ static float real_from_bits(uint32_t bits)
     return real;
 }
 
-/*
- * Floats of one sign order as their bits do, and integer maxima vectorize where float ones don't.
- * It goes backwards: a tensor's end is still in cache, and its start is wanted next.
+/* Floats of one sign order as their bits do, and integer maxima vectorize where float ones don't.
  */
 IR_VECTORIZED static void find_peak_bits(const uint32_t *bits, int64_t count, uint32_t *peaks)
 {
-    enum { STRETCH = 4096, PARTS = 4 };
     int32_t positive = 0;
     uint32_t negative = SIGN_BIT;
 
-    for (; count >= STRETCH; count -= STRETCH) {
-        const uint32_t *stretch = bits + count - STRETCH;
-
-#pragma omp simd reduction(max : positive, negative)
-        for (int i = 0; i < STRETCH / PARTS; i++) {
-#pragma GCC unroll 4
-            for (int part = 0; part < STRETCH; part += STRETCH / PARTS) {
-                positive = IR_MAX(positive, (int32_t)stretch[part + i]);
-                negative = IR_MAX(negative, stretch[part + i]);
-            }
-        }
-    }
     for (int64_t i = 0; i < count; i++) {
         positive = IR_MAX(positive, (int32_t)bits[i]);
         negative = IR_MAX(negative, bits[i]);
