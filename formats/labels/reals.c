@@ -10,14 +10,44 @@ static bool read_headed(const struct ir_label_job *job, struct ir_tensor *array)
     return false;
 }
 
+/* The columns of a table by the names of the outputs. An array has no names, and comes whole. */
+static bool read_named(const struct ir_label_job *job, int64_t each, struct ir_tensor *array)
+{
+    ir_string_list names = job->request.task->classes;
+    float *reals = IR_NEW(job->arena, float, job->items *each);
+
+    if (names.count != each)
+        return ir_reject_at(job->error, job->request.path,
+            "give --classes a line for each of the first output's numbers",
+            "%d columns are asked for by name, and the model gives %lld numbers", names.count,
+            (long long)each);
+    for (int i = 0; i < names.count; i++) {
+        if (!ir_array_in(job->arena, &job->bytes, names.items[i], array, job->error))
+            return false;
+        if (ir_tensor_elements(array) != job->items)
+            return true;
+        for (int64_t item = 0; item < job->items; item++)
+            reals[item * each + i] = (float)ir_tensor_real(array, item);
+    }
+    *array = (struct ir_tensor){IR_F32, {2, {job->items, each}}, reals};
+    return true;
+}
+
+static bool read_reals(const struct ir_label_job *job, int64_t each, struct ir_tensor *array)
+{
+    if (job->request.task->kind == IR_REGRESS && job->request.task->classes.count > 0)
+        return read_named(job, each, array);
+    return (each == 1 && read_headed(job, array))
+        || ir_array_in(job->arena, &job->bytes, NULL, array, job->error);
+}
+
 bool ir_read_real_table(struct ir_label_job *job)
 {
     const struct irk_level *level = job->request.head->device.levels;
     int64_t each = (int64_t)level->rows * level->scores.columns;
     struct ir_tensor array;
 
-    if (!(each == 1 && read_headed(job, &array))
-        && !ir_array_in(job->arena, &job->bytes, NULL, &array, job->error))
+    if (!read_reals(job, each, &array))
         return false;
     if (ir_tensor_elements(&array) != job->items * each || array.shape.rank == 0
         || (array.shape.dims[0] != job->items && array.shape.rank > 1 && job->items > 1

@@ -216,6 +216,16 @@ def test_cosine_and_r_squared_over_a_batch():
     task = measured(ir, "--task=regress", "--labels=truth.csv", samples="rows.npy")
     assert_figures(task, (np.mean(1 - errors.mean(0) / truth.var(0)), errors.mean() ** 0.5))
     assert task["samples"] == 8 and task["truth"] == "labels"
+    np.savetxt("moved.csv", np.c_[truth[:, ::-1], rows], delimiter=",", header="c,b,a,x,y,z", comments="")
+    np.save("truth.npy", truth)
+    Path("outputs.txt").write_text("a\nb\nc\n")
+    named = "--task=regress", "--classes=outputs.txt"
+    for labels in ("moved.csv", "truth.npy"):
+        task = measured(ir, *named, f"--labels={labels}", samples="rows.npy")
+        assert_figures(task, (np.mean(1 - errors.mean(0) / truth.var(0)), errors.mean() ** 0.5))
+    for names, cause in (("a\nb\nd\n", 'none is "d"'), ("a\nb\n", "2 columns are asked for")):
+        Path("outputs.txt").write_text(names)
+        assert cause in refusal(2, "irsim", "-irows.npy", *named, "--labels=moved.csv", data=ir)
     Path("table.csv").write_text("x;target\n1;-1,5\n3;-2,5\n")
     single = imported(model(17, "(float[1,1] x) => (float[1,1] y) {y = Neg(x)}"))
     flags = "--task=regress", "--labels=table.csv", "--skip-column=target"
