@@ -125,7 +125,7 @@ static bool put_aside(struct batch *batch, struct backlog *backlog, const struct
         int64_t bytes = (int64_t)(sizeof *from + IR_ALIGNMENT + ir_tensor_bytes(from));
 
         backlog->bytes += bytes;
-        if ((batch->spare_bytes -= bytes) < 0
+        if (atomic_fetch_sub(&batch->spare_bytes, bytes) < bytes
             || !ir_tensor_copy(&backlog->arena, from, &copies[i], &(struct ir_error){0}))
             return false;
     }

@@ -304,4 +304,15 @@ def test_a_bias_may_be_an_input():
     assert measured(source, quantized(source, samples), samples) > 25
 
 
+def test_an_einsum_is_quantized_as_a_matrix_product():
+    text = '(float[2,6,16] x) => (float[2,8,6] y) { y = Einsum<equation="btc,oc->bot">(x, w) }'
+    source = model(17, text, w=normal(8, 16))
+    samples = draw(source, 12)
+    for method in ("minmax", "auto"):
+        ir = quantized(source, samples, "--method", method)
+        assert measured(source, ir, samples) > 30
+        ((_, (codes, _, _)),) = operands(exported(ir), "MatMul")
+        assert codes.dtype == np.int8
+
+
 run_tests(globals().copy())

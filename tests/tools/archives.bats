@@ -27,8 +27,10 @@ END
     run -2 irsim -j "$threads" m.ir -i damaged.npz --save lost.npz -o lost.ir
     [[ $output == *CRC* && ! -e lost.npz && ! -e lost.ir ]]
   done
-  run -2 irquant m.ir -c damaged.npz -o lost.ir
-  [[ $output == *CRC* ]]
+  for flags in --method=auto --method=minmax --collect; do
+    run -2 irquant m.ir -c damaged.npz "$flags" -o lost.ir
+    [[ $output == *CRC* && ! -e lost.ir ]]
+  done
   "$PYTHON" - <<'END'
 import glob, numpy as np
 assert [np.array_equal(np.load(f)["y"], np.load("want.npz")["y"]) for f in glob.glob("*.out.npz")] == [True] * 4

@@ -1,6 +1,7 @@
 /* Plans and runners: threads, order, observers, ports, memory, and what only the interpreter runs.
  */
 #include <omp.h>
+#include <sched.h>
 #include <string.h>
 
 #include "libcommon/exec/plan.h"
@@ -18,14 +19,20 @@ static const char network[] =
 struct record {
     const struct ir_graph *graph;
     int64_t finished, first_bad;
+    bool holds_first_back; /* until the last has been asked for */
+    _Atomic bool last_was_loaded;
     struct ir_tensor outputs[SAMPLES];
 };
 
 static bool load(const struct ir_samples *samples, int64_t index, struct ir_tensor *inputs,
     struct ir_error *error)
 {
-    const struct record *record = samples->context;
+    struct record *record = samples->context;
 
+    if (index == samples->count - 1)
+        record->last_was_loaded = true;
+    while (index == 0 && record->holds_first_back && !record->last_was_loaded)
+        sched_yield();
     fill_randomly(inputs, &(struct ir_random){(uint64_t)index});
     return index < record->first_bad || ir_reject(error, NULL, NULL, "sample %d", (int)index);
 }
@@ -71,6 +78,20 @@ static void threads_across_and_within_samples_give_the_same_bytes(void **state)
         for (int sample = 0; sample < runs[i][0]; sample++)
             assert_tensors_close(&alone.outputs[sample], &shared.outputs[sample], 0);
     }
+}
+
+static void a_slow_sample_holds_up_no_other_and_keeps_its_place(void **state)
+{
+    struct record alone = {graph_from_text("%s", network), .first_bad = SAMPLES}, shared = alone;
+    struct ir_error error = {0};
+
+    (void)state;
+    shared.holds_first_back = omp_get_thread_limit() > 1;
+    assert_ok(run_samples(&alone, SAMPLES, 1, &error), &error);
+    assert_ok(run_samples(&shared, SAMPLES, 2, &error), &error);
+    assert_int_equal(shared.finished, SAMPLES);
+    for (int sample = 0; sample < SAMPLES; sample++)
+        assert_tensors_close(&alone.outputs[sample], &shared.outputs[sample], 0);
 }
 
 static int64_t bytes_in_plan(const struct ir_graph *graph, const bool *watched)
@@ -269,6 +290,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(threads_across_and_within_samples_give_the_same_bytes),
+        cmocka_unit_test(a_slow_sample_holds_up_no_other_and_keeps_its_place),
         cmocka_unit_test(relays_hold_no_whole_tensor_and_give_the_same_bytes),
         cmocka_unit_test(the_first_failure_is_the_one_reported),
         cmocka_unit_test(a_watched_value_is_seen_though_it_would_be_fused),

@@ -21,6 +21,7 @@ struct CMUnitTest {
 #define assert_int_equal(a, b) assert_true((a) == (b))
 #define assert_int_not_equal(a, b) assert_true((a) != (b))
 #define assert_string_equal(a, b) assert_true(strcmp(a, b) == 0)
+#define assert_null(pointer) assert_true((pointer) == NULL)
 
 static inline int run_each_test(const struct CMUnitTest *tests, size_t count)
 {
