@@ -47,8 +47,8 @@ static bool equip(struct worker *worker, const struct batch *batch)
     runner->team = worker->team;
     worker->inputs = ir_sample_allocate(&runner->arena, plan->graph, &worker->error);
     for (int i = 0; worker->inputs != NULL && i < plan->graph->inputs.count; i++)
-        if (plan->inputs[i]->buffer != NULL)
-            worker->inputs[i].data = ir_runner_address(runner, plan->inputs[i]);
+        if (ir_runner_input_room(runner, i) != NULL)
+            worker->inputs[i].data = ir_runner_input_room(runner, i);
     return worker->inputs != NULL
         && ir_carry_begin(
             &runner->arena, plan->graph, batch->samples, &worker->carry, &worker->error);

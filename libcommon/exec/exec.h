@@ -9,6 +9,9 @@ struct ir_plan_options {
     const bool *watched; /* by value id: these are never fused away, and go to the observer */
     const struct ir_kernels *kernels; /* NULL for the machine's best, or IRPIPE_ISA's */
     bool rounds_as_c; /* where there are codes, float layers use the kernels of generated C */
+    /* By value id, or NULL to let the plan choose: these inputs and watched values lie so. */
+    const bool *channels_last;
+    bool only_watches; /* the outputs are computed, but not handed out */
 };
 
 /* A watched value, while it is still in cache. */
@@ -36,6 +39,8 @@ void ir_observation_reals(const struct ir_observation *seen, float *reals);
 struct ir_plan *ir_plan_new(
     const struct ir_graph *graph, const struct ir_plan_options *options, struct ir_error *error);
 void ir_plan_free(struct ir_plan *plan);
+/* Whether the observer gets that watched value channels-last. */
+bool ir_plan_shows_channels_last(const struct ir_plan *plan, int value_id);
 /* As details: each layer that has no vector kernel, and what runs it. */
 void ir_plan_note_slow_layers(const struct ir_plan *plan, const struct ir_error *error);
 
@@ -49,6 +54,8 @@ bool ir_plan_run(const struct ir_plan *plan, const struct ir_samples *samples, i
 /* One thread's buffers, for callers that feed samples themselves. */
 struct ir_runner *ir_runner_new(const struct ir_plan *plan, struct ir_error *error);
 void ir_runner_free(struct ir_runner *runner);
+/* An input that is written here is not copied, and outlasts the run. NULL if its shape varies. */
+void *ir_runner_input_room(const struct ir_runner *runner, int index);
 /* The outputs last until the next call; NULL on failure. Of `hooks` (or NULL) it uses `observe`. */
 const struct ir_tensor *ir_runner_run(struct ir_runner *runner, const struct ir_tensor *inputs,
     const struct ir_hooks *hooks, struct ir_error *error);

@@ -2,7 +2,32 @@
 
 #include <math.h>
 
-void ir_noise_add(struct ir_noise *noise, const float *want, const float *got, int64_t count)
+#include "libcommon/base/vectorized.h"
+
+/* As many on every CPU, so that the sums are rounded alike. */
+enum { LANES = 16 };
+
+IR_VECTORIZED static struct ir_noise sum_in_lanes(const float *want, const float *got, int64_t rows)
+{
+    double signals[LANES] = {0}, errors[LANES] = {0};
+    struct ir_noise sum = {0};
+
+    for (; rows > 0; rows--, want += LANES, got += LANES) {
+#pragma GCC unroll LANES
+        for (int i = 0; i < LANES; i++) {
+            double value = want[i], difference = value - got[i];
+
+            signals[i] += value * value;
+            errors[i] += difference * difference;
+        }
+    }
+    for (int i = 0; i < LANES; i++)
+        sum = (struct ir_noise){sum.signal + signals[i], sum.error + errors[i]};
+    return sum;
+}
+
+static void add_one_by_one(
+    struct ir_noise *noise, const float *want, const float *got, int64_t count)
 {
     double signal = 0, error = 0;
 
@@ -18,6 +43,21 @@ void ir_noise_add(struct ir_noise *noise, const float *want, const float *got, i
     }
     noise->signal += signal;
     noise->error += error;
+}
+
+void ir_noise_add(struct ir_noise *noise, const float *want, const float *got, int64_t count)
+{
+    struct ir_noise sum = sum_in_lanes(want, got, count / LANES);
+    int64_t done = count / LANES * LANES;
+
+    /* Finite floats cannot overflow a double. */
+    if (!isfinite(sum.error)) {
+        sum = (struct ir_noise){0};
+        done = 0;
+    }
+    add_one_by_one(&sum, want + done, got + done, count - done);
+    noise->signal += sum.signal;
+    noise->error += sum.error;
 }
 
 double ir_noise_db(struct ir_noise noise)

@@ -141,9 +141,10 @@ struct ir_view *ir_stored(struct ir_planner *p, const struct ir_value *value)
     return *view;
 }
 
-struct ir_view *ir_plain(struct ir_planner *p, const struct ir_value *value)
+struct ir_view *ir_plain_in(
+    struct ir_planner *p, const struct ir_value *value, struct ir_order order)
 {
-    struct ir_view *view = ir_in_order(p, ir_stored(p, value), ir_row_major());
+    struct ir_view *view = ir_in_order(p, ir_stored(p, value), order);
 
     if (is_stored_lifted(p, value))
         return ir_add_map(p, p->kernels->flip, (struct ir_map){0}, view, value->quant->type);
@@ -152,6 +153,11 @@ struct ir_view *ir_plain(struct ir_planner *p, const struct ir_value *value)
         view->type = value->quant->type;
     }
     return view;
+}
+
+struct ir_view *ir_plain(struct ir_planner *p, const struct ir_value *value)
+{
+    return ir_plain_in(p, value, ir_row_major());
 }
 
 struct ir_view *ir_reals(struct ir_planner *p, const struct ir_value *value)

@@ -127,7 +127,10 @@ static bool plan_steps(struct ir_planner *p, const struct ir_graph *graph)
     for (int i = 0; i < graph->inputs.count; i++) {
         const struct ir_value *input = graph->inputs.items[i];
 
-        plan->inputs[i] = ir_new_room(p, input, ir_port_type(input));
+        plan->inputs[i] = p->options.channels_last != NULL && p->options.channels_last[input->id]
+            ? ir_new_view(
+                p, ir_port_type(input), &input->shape, ir_channels_last(input->shape.rank))
+            : ir_new_room(p, input, ir_port_type(input));
         ir_touch(p, plan->inputs[i]);
     }
     for (int i = 0; i < graph->inputs.count; i++)
@@ -137,7 +140,7 @@ static bool plan_steps(struct ir_planner *p, const struct ir_graph *graph)
             plan_node(p, node);
     if (p->error->status != IR_EXIT_OK)
         return false;
-    for (int i = 0; i < graph->outputs.count; i++)
+    for (int i = 0; i < graph->outputs.count && !p->options.only_watches; i++)
         plan->outputs[i] = ir_to_port(p, graph->outputs.items[i]);
 
     /* The caller reads inputs and outputs after the last step. */
@@ -234,6 +237,7 @@ struct ir_plan *ir_plan_new(
     p.whole_layers = IR_NEW(&p.temporary, const struct ir_layer *, graph->node_limit + 1);
     p.done = IR_NEW(&p.temporary, bool, graph->node_limit + 1);
     plan->graph = graph;
+    plan->shows_channels_last = IR_NEW(p.arena, bool, graph->value_limit + 1);
     plan->inputs = IR_NEW(p.arena, struct ir_view *, graph->inputs.count + 1);
     plan->outputs = IR_NEW(p.arena, struct ir_view *, graph->outputs.count + 1);
     find_whole_layers(&p, graph);

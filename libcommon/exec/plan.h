@@ -27,7 +27,8 @@ struct ir_plan {
     struct ir_arena arena;
     const struct ir_graph *graph;
     IR_LIST(struct ir_step) steps;
-    struct ir_view **inputs, **outputs; /* row-major, in their port types */
+    struct ir_view **inputs, **outputs; /* dense, in their port types; an output may be NULL */
+    bool *shows_channels_last; /* by value id */
     int slot_count;
     int64_t memory_bytes, scratch_bytes, cycles;
 };

@@ -104,6 +104,8 @@ struct ir_view *ir_constant_view(struct ir_planner *p, struct ir_tensor tensor);
 
 struct ir_view *ir_stored(struct ir_planner *p, const struct ir_value *value);
 struct ir_view *ir_plain(struct ir_planner *p, const struct ir_value *value);
+struct ir_view *ir_plain_in(
+    struct ir_planner *p, const struct ir_value *value, struct ir_order order);
 struct ir_view *ir_reals(struct ir_planner *p, const struct ir_value *value);
 /* For any elements on the value's grid. */
 struct ir_view *ir_stored_from_plain(

@@ -76,6 +76,13 @@ static void run_kernel(const struct ir_runner *runner, const struct ir_step *ste
         step->kernel(&work);
 }
 
+void *ir_runner_input_room(const struct ir_runner *runner, int index)
+{
+    const struct ir_view *view = runner->plan->inputs[index];
+
+    return view->buffer != NULL ? ir_runner_address(runner, view) : NULL;
+}
+
 static bool take_input(
     struct ir_runner *runner, int index, const struct ir_tensor *given, struct ir_error *error)
 {
@@ -115,7 +122,7 @@ const struct ir_tensor *ir_runner_run(struct ir_runner *runner, const struct ir_
         else if (!step->action(step->parameters, runner, error))
             return NULL;
     }
-    for (int i = 0; i < plan->graph->outputs.count; i++)
+    for (int i = 0; i < plan->graph->outputs.count && plan->outputs[i] != NULL; i++)
         runner->outputs[i] = ir_runner_tensor(runner, plan->outputs[i]);
     return runner->outputs;
 }

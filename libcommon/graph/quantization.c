@@ -114,6 +114,10 @@ void ir_dequantize(const struct ir_quant *quant, const void *codes, struct ir_te
 #pragma omp simd
             for (int64_t i = first; i < first + run; i++)
                 out[i] = (float)((((const uint8_t *)codes)[i] ^ flip) - flip - zero) * scale;
+        } else if (reals->type == IR_F32 && quant->type == IR_I16) {
+#pragma omp simd
+            for (int64_t i = first; i < first + run; i++)
+                ((float *)reals->data)[i] = (float)(((const int16_t *)codes)[i] - zero) * scale;
         } else {
             for (int64_t i = first; i < first + run; i++)
                 ir_tensor_set_real(reals, i, (float)(ir_tensor_real(&source, i) - zero) * scale);

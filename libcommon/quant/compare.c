@@ -1,6 +1,5 @@
 #include "libcommon/quant/compare.h"
 
-#include <math.h>
 #include <omp.h>
 #include <stdatomic.h>
 
@@ -30,7 +29,9 @@ struct comparison {
     struct ir_plan *plans[RUNS];
     bool *watched;
     int *fed_by; /* for each input that isolation added, the id of the value that it stands for */
-    struct tally *totals; /* by value id */
+    int *input_of; /* by value id, as are the next two: that input, or 0 */
+    bool *channels_last; /* how all runs after the first show and read it */
+    struct tally *totals;
     struct ir_measured *measured; /* by output, as is the next */
     struct ir_fidelity **outputs; /* NULL for one that holds no numbers */
     struct ir_padding padding; /* its rows count as zeros on both sides */
@@ -51,16 +52,19 @@ struct pass {
     bool is_finite;
 };
 
-static int64_t count_clipped(const struct ir_value *value, const float *reals, int64_t count)
+/* Most go straight to where the isolated run reads them. */
+static void keep_exact(struct pass *pass, const struct ir_observation *seen)
 {
-    struct ir_range range = ir_grid_range(value->quant), noticed = ir_noticed_range(value);
-    float slack = value->quant->scales[0] / 2;
-    int64_t clipped = 0;
+    const struct comparison *c = pass->comparison;
+    int id = seen->value->id;
+    struct ir_observation kept = *seen;
+    float *reals = c->input_of[id] > 0 && !seen->value->is_output
+        ? ir_runner_input_room(pass->runners[ISOLATED], c->input_of[id])
+        : IR_NEW(&pass->arena, float, ir_tensor_elements(&seen->tensor));
 
-    for (int64_t i = 0; i < count; i++)
-        clipped += fmaxf(reals[i], noticed.low) < range.low - slack
-            || fminf(reals[i], noticed.high) > range.high + slack;
-    return clipped;
+    kept.channels_last &= !c->channels_last[id];
+    ir_observation_reals(&kept, reals);
+    pass->exact[id] = (struct ir_tensor){IR_F32, seen->tensor.shape, reals};
 }
 
 static void observe(void *context, const struct ir_observation *seen)
@@ -71,30 +75,33 @@ static void observe(void *context, const struct ir_observation *seen)
     int64_t count = ir_tensor_elements(&seen->tensor);
 
     if (pass->run == IN_FLOAT) {
-        *exact =
-            (struct ir_tensor){IR_F32, seen->tensor.shape, ir_observed_reals(&pass->arena, seen)};
+        keep_exact(pass, seen);
         return;
     }
     if (exact->data == NULL || count != ir_tensor_elements(exact))
         return;
 
     const struct ir_padding *padding = &pass->comparison->padding;
+    struct ir_arena scratch = {0};
     struct ir_tensor want = *exact;
     struct ir_observation got = *seen;
 
+    if (pass->comparison->channels_last[seen->value->id] && !seen->channels_last)
+        want.data = ir_observed_reals(&scratch, &(struct ir_observation){seen->value, want, true});
     /* The isolated run still needs the exact values, padding and all. */
     if (ir_padded_rows(padding, &want.shape, pass->sample) != NULL) {
-        want.data = ir_arena_copy(&pass->arena, want.data, ir_tensor_bytes(&want));
+        want.data = ir_arena_copy(&scratch, want.data, ir_tensor_bytes(&want));
         got = (struct ir_observation){
-            seen->value, {IR_F32, want.shape, ir_observed_reals(&pass->arena, seen)}};
+            seen->value, {IR_F32, want.shape, ir_observed_reals(&scratch, seen)}};
         ir_zero_padding(padding, &want, pass->sample);
         ir_zero_padding(padding, &got.tensor, pass->sample);
     }
     ir_noise_add_observed(&tally->noise[pass->run], want.data, &got);
     if (pass->run == QUANTIZED && seen->value->quant != NULL) {
         tally->elements = count;
-        tally->clipped = count_clipped(seen->value, want.data, count);
+        tally->clipped = ir_count_clipped(seen->value, want.data, count);
     }
+    ir_arena_clear(&scratch);
 }
 
 static struct ir_fidelity **new_fidelities(struct ir_arena *arena, const struct comparison *c)
@@ -152,26 +159,33 @@ static void use_exact_states(struct pass *pass, struct ir_tensor *inputs)
     }
 }
 
+static bool equip(struct pass *pass, struct ir_error *error)
+{
+    const struct comparison *c = pass->comparison;
+
+    for (int run = 0; run < RUNS; run++)
+        if (pass->runners[run] == NULL
+            && ((pass->runners[run] = ir_runner_new(c->plans[run], error)) == NULL
+                || (run != ISOLATED
+                    && !ir_carry_begin(&pass->lasting, run == IN_FLOAT ? c->exact : c->graph,
+                        c->samples, &pass->carries[run], error))))
+            return false;
+    return true;
+}
+
 static const struct ir_tensor *run_once(
     struct pass *pass, int64_t sample, struct ir_tensor *inputs, struct ir_error *error)
 {
-    const struct comparison *c = pass->comparison;
     const struct ir_hooks hooks = {.observe = observe, .context = pass};
-    struct ir_runner **runner = &pass->runners[pass->run];
     struct ir_carry *carry = pass->run != ISOLATED ? &pass->carries[pass->run] : NULL;
 
-    if (*runner == NULL
-        && ((*runner = ir_runner_new(c->plans[pass->run], error)) == NULL
-            || (carry != NULL
-                && !ir_carry_begin(&pass->lasting, pass->run == IN_FLOAT ? c->exact : c->graph,
-                    c->samples, carry, error))))
-        return NULL;
     if (pass->run != QUANTIZED)
         use_exact_states(pass, inputs);
     if (carry != NULL)
         ir_carry_feed(carry, sample, inputs);
 
-    const struct ir_tensor *outputs = ir_runner_run(*runner, inputs, &hooks, error);
+    const struct ir_tensor *outputs =
+        ir_runner_run(pass->runners[pass->run], inputs, &hooks, error);
 
     if (outputs != NULL && carry != NULL)
         ir_carry_keep(carry, sample, outputs);
@@ -190,7 +204,8 @@ static bool run_sample(struct pass *pass, int64_t sample, struct ir_error *error
     pass->exact = IR_NEW(&pass->arena, struct ir_tensor, c->graph->value_limit);
     pass->states = IR_NEW(&pass->arena, struct ir_tensor, own_inputs + 1);
     pass->tallies = IR_NEW(&pass->arena, struct tally, c->graph->value_limit);
-    if (loaded == NULL || !c->samples->load(c->samples, sample, loaded, error))
+    if (loaded == NULL || !equip(pass, error)
+        || !c->samples->load(c->samples, sample, loaded, error))
         return false;
     pass->is_finite = ir_sample_is_usable(c->graph, loaded);
     for (pass->run = IN_FLOAT; pass->run < RUNS; pass->run++) {
@@ -308,6 +323,7 @@ static void isolate_layers(struct ir_arena *arena, struct comparison *c)
 {
     c->isolated = ir_graph_kept_in(arena, ir_graph_clone(c->graph));
     c->fed_by = IR_NEW(arena, int, c->graph->value_limit);
+    c->input_of = IR_NEW(arena, int, c->graph->value_limit);
 
     ir_value_list values = ir_graph_values(arena, c->isolated);
     IR_EACH (at, values) {
@@ -322,11 +338,39 @@ static void isolate_layers(struct ir_arena *arena, struct comparison *c)
         input->shape = value->shape;
         input->quant = value->quant;
         c->fed_by[c->isolated->inputs.count - c->graph->inputs.count] = value->id;
+        c->input_of[value->id] = c->isolated->inputs.count;
+        c->channels_last[value->id] = !value->is_output && c->padding.is_padding == NULL
+            && (value->quant == NULL || value->quant->count == 1);
         ir_graph_add_input(c->isolated, input);
         ir_move_uses(value, input, NULL);
         if (!value->is_output)
             ir_graph_add_output(c->isolated, value);
     }
+}
+
+/* Images stay as the float run leaves them, so no run transposes a tensor only to show it. */
+static void follow_float_layouts(struct comparison *c)
+{
+    for (int i = c->graph->inputs.count; i < c->isolated->inputs.count; i++) {
+        int id = c->fed_by[i - c->graph->inputs.count];
+
+        c->channels_last[id] &= ir_plan_shows_channels_last(c->plans[IN_FLOAT], id);
+        c->channels_last[c->isolated->inputs.items[i]->id] = c->channels_last[id];
+    }
+}
+
+static bool make_plans(struct comparison *c, struct ir_error *error)
+{
+    struct ir_plan_options options = {.in_float = true, .watched = c->watched};
+
+    if ((c->plans[IN_FLOAT] = ir_plan_new(c->exact, &options, error)) == NULL)
+        return false;
+    follow_float_layouts(c);
+    options = (struct ir_plan_options){.watched = c->watched, .channels_last = c->channels_last};
+    if ((c->plans[QUANTIZED] = ir_plan_new(c->graph, &options, error)) == NULL)
+        return false;
+    options.only_watches = true;
+    return (c->plans[ISOLATED] = ir_plan_new(c->isolated, &options, error)) != NULL;
 }
 
 static void store(const struct comparison *c, const ir_layer_list *layers)
@@ -371,6 +415,7 @@ bool ir_compare_with_float(
     struct comparison c = {.graph = graph,
         .samples = samples,
         .watched = IR_NEW(&arena, bool, 2 * graph->value_limit),
+        .channels_last = IR_NEW(&arena, bool, 2 * graph->value_limit),
         .totals = IR_NEW(&arena, struct tally, graph->value_limit),
         .measured = IR_NEW(&arena, struct ir_measured, graph->outputs.count + 1)};
     bool ok = ir_find_padding(&arena, graph, samples, &c.padding, error);
@@ -388,14 +433,7 @@ bool ir_compare_with_float(
         state->input->integer_port = state->output->integer_port = false;
         c.isolated->inputs.items[state->input_index]->integer_port = false;
     }
-    for (int run = 0; ok && run < RUNS; run++) {
-        c.plans[run] = ir_plan_new(run == ISOLATED ? c.isolated
-                : run == IN_FLOAT                  ? c.exact
-                                                   : graph,
-            &(struct ir_plan_options){.in_float = run == IN_FLOAT, .watched = c.watched}, error);
-        ok = c.plans[run] != NULL;
-    }
-    ok = ok && run_samples(&c, error);
+    ok = ok && make_plans(&c, error) && run_samples(&c, error);
     if (ok)
         store(&c, &layers);
     for (int run = 0; run < RUNS; run++)

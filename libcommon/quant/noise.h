@@ -6,9 +6,12 @@
 #include "libcommon/exec/noise.h"
 #include "libcommon/quant/scheme.h"
 
-/* As ir_noise_add, for what was seen, within the range that its readers notice. */
+/* As ir_noise_add, within the range that the readers notice. `want` lies as what was seen does. */
 void ir_noise_add_observed(
     struct ir_noise *noise, const float *want, const struct ir_observation *seen);
+
+/* The reals that lie beyond the value's grid, where its readers would notice. */
+int64_t ir_count_clipped(const struct ir_value *value, const float *reals, int64_t count);
 
 /* Beyond it, irquant found that the value's readers see no difference. */
 struct ir_range ir_noticed_range(const struct ir_value *value);
