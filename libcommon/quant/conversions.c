@@ -84,7 +84,7 @@ bool ir_add_conversions(const struct ir_outcome *o, struct ir_error *error)
     bool ok = true;
 
     IR_EACH (layer, o->layers) {
-        if (!ok || scheme->activations == IR_UNDEFINED || !ir_is_quantized_layer(o, layer)
+        if (!ok || scheme->activations == IR_UNDEFINED || !ir_needs_grids(o, layer)
             || layer->outputs.count == 0)
             continue;
         if (ir_target_shares_scale(scheme->chip, layer->head)

@@ -100,6 +100,8 @@ enum ir_type ir_layer_code_type(const struct ir_scheme *scheme, const struct ir_
 /* Whether the layer can scale its sums straight to float, where no integer layer reads them. */
 bool ir_can_end_in_float(const struct ir_outcome *outcome, const struct ir_quant_layer *layer);
 bool ir_is_quantized_layer(const struct ir_outcome *outcome, const struct ir_quant_layer *layer);
+/* A quantized layer, unless it is a closed one that finds its own scales at run time. */
+bool ir_needs_grids(const struct ir_outcome *outcome, const struct ir_quant_layer *layer);
 const struct ir_summary *ir_summary_of(const struct ir_draft *draft, const struct ir_value *value);
 
 /* Describes a Concat whose inputs' ranges are too far apart for one grid. Otherwise NULL. */

@@ -40,7 +40,7 @@ static void mark_grids(struct layout *l)
     const struct ir_outcome *o = l->outcome;
 
     IR_EACH (layer, o->layers) {
-        if (!ir_is_quantized_layer(o, layer) || (layer->is_closed && o->draft->scheme->runs_float))
+        if (!ir_needs_grids(o, layer))
             continue;
         IR_EACH (input, layer->inputs)
             l->has_grid[(*input)->id] = true;

@@ -21,6 +21,12 @@ bool ir_is_quantized_layer(const struct ir_outcome *outcome, const struct ir_qua
     return layer != NULL && outcome->is_integer[layer - outcome->layers.items];
 }
 
+bool ir_needs_grids(const struct ir_outcome *outcome, const struct ir_quant_layer *layer)
+{
+    return ir_is_quantized_layer(outcome, layer)
+        && !(layer->is_closed && outcome->draft->scheme->runs_float);
+}
+
 /* Runtimes do that for any matrix product; a convolution would run in float, so only a last one
  * may. */
 bool ir_can_end_in_float(const struct ir_outcome *o, const struct ir_quant_layer *layer)

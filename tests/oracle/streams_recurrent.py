@@ -144,6 +144,21 @@ def between_layers():
     agree(got, {"y": np.stack(rows)}, 35, "TFLite")
 
 
+def after_wide_codes():
+    """The layer reads 16-bit codes on a TFLite target, and its own result has no grid."""
+    nodes = [
+        node("MatMul", ["x", "front"], ["features"]),
+        node("GRU", ["features", "w", "r"], ["", "h"], hidden_size=16),
+    ]
+    constants = {"front": weights(6, 12), "w": weights(1, 48, 12), "r": weights(1, 48, 16)}
+    save_model("m.onnx", nodes, {"x": [9, 1, 6]}, {"h": [1, 1, 16]}, constants)
+    samples = draw("x", 30, 9, 1, 6)
+    shell("onnx2ir m.onnx | ircrop -t cortex-m4 | irquant -c x.npy --activation-bits 16 -o q.ir")
+    got = simulate("q.ir -i x.npy")
+    agree(on_runtime("m.onnx", samples), got, 35, "float")
+    agree(got, run_as_c("q.ir", {"x": samples}, got), 140, "C")
+
+
 def on_an_accelerator():
     """TFLite would get the steps written out in any case, so a long sequence goes to the chip too."""
     samples = cells(40, 1, 5, 8, [("GRU", "b", {})])

@@ -38,7 +38,7 @@ load common
 
 @test "recurrent layers work in integers, at any length and in any direction" {
   "$PYTHON" "$ROOT/tests/oracle/streams_recurrent.py" forms extremes large_states between_layers \
-    on_an_accelerator
+    after_wide_codes on_an_accelerator
 }
 
 @test "the subgraphs of If, Loop and Scan are quantized" {
