@@ -47,6 +47,10 @@ static void powers_by_halves(void **state)
             *(float *)input->data = k % 2 ? -probes[k / 2] : probes[k / 2];
             compare_sets(one, input, plain_outputs(one, input), 2e-6);
         }
+        /* A denormal's reciprocal overflows, and that of its root does not. */
+        *(float *)input->data = 1e-40f;
+        if (halves < 0)
+            compare_sets(one, input, plain_outputs(one, input), 2e-6);
         if (halves > 0)
             check(graph_from_text(text, 37, halves / 2.0));
     }

@@ -175,14 +175,14 @@ INLINE void logarithm(reals x[BUNCH])
 INLINE reals power(reals x, float exponent)
 {
     int halves = (int)(2 * fabsf(exponent));
+    reals result = splat(1);
 
-    if (halves % 2 != 0)
+    if (halves % 2 != 0) {
         x = choose(x == -INFINITY, -x, x + 0);
+        result = exponent < 0 ? 1 / square_root(x) : square_root(x);
+    }
     if (exponent < 0)
         x = 1 / x;
-
-    reals result = halves % 2 != 0 ? square_root(x) : splat(1);
-
     for (; halves >= 2; halves -= 2)
         result *= x;
     return result;
