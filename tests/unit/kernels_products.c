@@ -202,6 +202,19 @@ static void products_that_quantize_at_run_time(void **state)
     }
 }
 
+/* The scale underflows to 0, and the codes still differ by their numbers' signs. */
+static void a_range_too_faint_for_a_scale(void **state)
+{
+    struct ir_graph *graph =
+        graph_from_text("x = input float32 3; q, s, z = DynamicQuantizeLinear(x); output q, s, z");
+    struct ir_tensor *input = random_inputs(graph, 1);
+
+    (void)state;
+    memcpy(input->data, (float[]){1e-44f, 0, -1e-45f}, ir_tensor_bytes(input));
+    assert_only_kernels(graph);
+    compare_sets(graph, input, plain_outputs(graph, input), 0);
+}
+
 static void einsums_in_float(void **state)
 {
     static const char *const bodies[] = {"Einsum(a, b) equation=\"bij,bkj->bki\"",
@@ -283,6 +296,7 @@ int main(void)
         cmocka_unit_test_setup(transposed_convolutions_with_groups_and_gaps, reseed),
         cmocka_unit_test_setup(wide_products_meet_tables_and_residuals, reseed),
         cmocka_unit_test_setup(products_that_quantize_at_run_time, reseed),
+        cmocka_unit_test_setup(a_range_too_faint_for_a_scale, reseed),
         cmocka_unit_test_setup(einsums_in_float, reseed),
         cmocka_unit_test_setup(products_with_weights, reseed),
         cmocka_unit_test_setup(products_of_two_activations, reseed),

@@ -16,6 +16,16 @@ struct dynamic {
     const struct ir_view *input, *outputs[DYNAMIC_OUTPUTS];
 };
 
+static bool interpret(const struct dynamic *step, const float *reals, int64_t count,
+    struct ir_tensor *results, struct ir_runner *runner, struct ir_error *error)
+{
+    const struct ir_tensor *input = &(struct ir_tensor){IR_F32, IR_SHAPE(count), (void *)reals};
+
+    memset(results, 0, DYNAMIC_OUTPUTS * sizeof *results);
+    return ir_evaluate(&(struct ir_call){
+        step->node, &input, 1, results, DYNAMIC_OUTPUTS, &runner->sample_arena, error});
+}
+
 /* The interpreter finds the grid from the two ends, so that ONNX's rule is written only there. */
 static bool quantize(const void *parameters, struct ir_runner *runner, struct ir_error *error)
 {
@@ -24,13 +34,11 @@ static bool quantize(const void *parameters, struct ir_runner *runner, struct ir
     struct ir_work work = {&map, .inputs = {ir_runner_address(runner, step->input)},
         .end = IR_CEIL_DIV(map.count, IR_SPAN)};
     float ends[2];
-    struct ir_tensor results[DYNAMIC_OUTPUTS] = {0};
-    const struct ir_tensor *input = &(struct ir_tensor){IR_F32, IR_SHAPE(2), ends};
+    struct ir_tensor results[DYNAMIC_OUTPUTS];
 
     work.output = ends;
     step->kernels->find_ends(&work);
-    if (!ir_evaluate(&(struct ir_call){
-            step->node, &input, 1, results, DYNAMIC_OUTPUTS, &runner->sample_arena, error}))
+    if (!interpret(step, ends, 2, results, runner, error))
         return false;
     for (int i = SCALE; i <= ZERO_POINT; i++)
         memcpy(ir_runner_address(runner, step->outputs[i]), results[i].data,
@@ -38,10 +46,14 @@ static bool quantize(const void *parameters, struct ir_runner *runner, struct ir
     map.to = (struct ir_grid){
         *(float *)results[SCALE].data, *(uint8_t *)results[ZERO_POINT].data, 0, 255};
     work.output = ir_runner_address(runner, step->outputs[CODES]);
-    if (map.to.scale != 0)
+    if (map.to.scale != 0) {
         step->kernels->convert(&work);
-    else
-        memset(work.output, *(uint8_t *)results[CODES].data, (size_t)map.count);
+        return true;
+    }
+    /* To a kernel, a scale of 0 means floats. */
+    if (!interpret(step, work.inputs[0], map.count, results, runner, error))
+        return false;
+    memcpy(work.output, results[CODES].data, (size_t)map.count);
     return true;
 }
 
