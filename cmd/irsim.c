@@ -4,6 +4,7 @@
 #include "cmd/shared/accuracy.h"
 #include "cmd/shared/task.h"
 #include "libcommon/exec/exec.h"
+#include "libcommon/exec/finite.h"
 #include "libcommon/exec/results.h"
 #include "libcommon/kernels/host/kernels.h"
 #include "libcommon/mapping/check.h"

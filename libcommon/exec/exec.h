@@ -11,6 +11,7 @@ struct ir_plan_options {
     bool rounds_as_c; /* where there are codes, float layers use the kernels of generated C */
     /* By value id, or NULL to let the plan choose: these inputs and watched values lie so. */
     const bool *channels_last;
+    bool confines_nan; /* without the faster steps that mix neighbours; runners see to this */
     bool only_watches; /* the outputs are computed, but not handed out */
 };
 

@@ -5,24 +5,30 @@
 #include "libcommon/base/vectorized.h"
 
 /* As many on every CPU, so that the sums are rounded alike. */
-enum { LANES = 16 };
+enum { WIDTH = 4, VECTORS = 2, LANES = WIDTH * VECTORS };
+
+typedef double doubles __attribute__((vector_size(WIDTH * sizeof(double))));
 
 IR_VECTORIZED static struct ir_noise sum_in_lanes(const float *want, const float *got, int64_t rows)
 {
-    double signals[LANES] = {0}, errors[LANES] = {0};
+    doubles signals[VECTORS] = {0}, errors[VECTORS] = {0};
     struct ir_noise sum = {0};
 
-    for (; rows > 0; rows--, want += LANES, got += LANES) {
-#pragma GCC unroll LANES
-        for (int i = 0; i < LANES; i++) {
-            double value = want[i], difference = value - got[i];
+    for (; rows > 0; rows--) {
+#pragma GCC unroll 2
+        for (int i = 0; i < VECTORS; i++, want += WIDTH, got += WIDTH) {
+            doubles value = {want[0], want[1], want[2], want[3]};
+            doubles difference = value - (doubles){got[0], got[1], got[2], got[3]};
 
             signals[i] += value * value;
             errors[i] += difference * difference;
         }
     }
-    for (int i = 0; i < LANES; i++)
-        sum = (struct ir_noise){sum.signal + signals[i], sum.error + errors[i]};
+
+    doubles signal = signals[0] + signals[1], error = errors[0] + errors[1];
+
+    for (int i = 0; i < WIDTH; i++)
+        sum = (struct ir_noise){sum.signal + signal[i], sum.error + error[i]};
     return sum;
 }
 

@@ -31,6 +31,14 @@ struct ir_plan {
     bool *shows_channels_last; /* by value id */
     int slot_count;
     int64_t memory_bytes, scratch_bytes, cycles;
+    struct ir_careful *careful; /* NULL unless a step carries NaN to outputs that do not read it */
+};
+
+/* For samples with NaN or infinity: a plan with no such step, which is made when one is met. */
+struct ir_careful {
+    const struct ir_graph *graph;
+    struct ir_plan_options options;
+    struct ir_plan *plan;
 };
 
 struct ir_runner {
@@ -40,6 +48,7 @@ struct ir_runner {
     char *memory;
     void *scratch;
     struct ir_tensor *slots, *outputs;
+    struct ir_runner *careful; /* of that plan, once it is needed */
     struct ir_team *team; /* NULL when it works alone */
     const struct ir_hooks *hooks;
     int64_t sample;

@@ -27,6 +27,8 @@ struct ir_planner {
     ir_buffer_list buffers;
     IR_LIST(struct ir_preparation) preparations;
     struct ir_error *error;
+    bool spreads_nan; /* a step multiplies floats that an output does not read by 0, or cancels them
+                       */
 };
 
 /* plan.c: the one float layer that reads the value, which then need not be stored; or NULL. */

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "libcommon/exec/finite.h"
 #include "libcommon/exec/plan.h"
 
 enum { CYCLES_WORTH_SHARING = 40000 };
@@ -30,6 +31,7 @@ void ir_runner_free(struct ir_runner *runner)
 {
     if (runner == NULL)
         return;
+    ir_runner_free(runner->careful);
     ir_arena_clear(&runner->sample_arena);
     ir_arena_clear(&runner->arena);
     free(runner);
@@ -104,7 +106,7 @@ static bool take_input(
     return true;
 }
 
-const struct ir_tensor *ir_runner_run(struct ir_runner *runner, const struct ir_tensor *inputs,
+static const struct ir_tensor *run_steps(struct ir_runner *runner, const struct ir_tensor *inputs,
     const struct ir_hooks *hooks, struct ir_error *error)
 {
     const struct ir_plan *plan = runner->plan;
@@ -125,4 +127,48 @@ const struct ir_tensor *ir_runner_run(struct ir_runner *runner, const struct ir_
     for (int i = 0; i < plan->graph->outputs.count && plan->outputs[i] != NULL; i++)
         runner->outputs[i] = ir_runner_tensor(runner, plan->outputs[i]);
     return runner->outputs;
+}
+
+static bool are_finite(const struct ir_tensor *tensors, int count)
+{
+    for (int i = 0; i < count; i++)
+        if (!ir_all_finite(&tensors[i]))
+            return false;
+    return true;
+}
+
+static bool equip_careful(struct ir_runner *runner, struct ir_error *error)
+{
+    struct ir_careful *careful = runner->plan->careful;
+    const struct ir_plan *plan = NULL;
+
+#pragma omp critical(ir_careful_plan)
+    {
+        if (careful->plan == NULL)
+            careful->plan = ir_plan_new(careful->graph, &careful->options, error);
+        plan = careful->plan;
+    }
+    return plan != NULL && (runner->careful = ir_runner_new(plan, error)) != NULL;
+}
+
+const struct ir_tensor *ir_runner_run(struct ir_runner *runner, const struct ir_tensor *inputs,
+    const struct ir_hooks *hooks, struct ir_error *error)
+{
+    const struct ir_graph *graph = runner->plan->graph;
+    bool is_observed = hooks != NULL && hooks->observe != NULL;
+
+    if (runner->plan->careful == NULL)
+        return run_steps(runner, inputs, hooks, error);
+    if (are_finite(inputs, graph->inputs.count)) {
+        const struct ir_tensor *outputs = run_steps(runner, inputs, hooks, error);
+
+        /* An observer must not see a sample twice. */
+        if (outputs == NULL || is_observed || are_finite(outputs, graph->outputs.count))
+            return outputs;
+    }
+    if (runner->careful == NULL && !equip_careful(runner, error))
+        return NULL;
+    runner->careful->sample = runner->sample;
+    runner->careful->worker = runner->worker;
+    return run_steps(runner->careful, inputs, hooks, error);
 }

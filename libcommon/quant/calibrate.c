@@ -3,6 +3,7 @@
 #include <math.h>
 #include <xxhash.h>
 
+#include "libcommon/exec/finite.h"
 #include "libcommon/exec/missing.h"
 #include "libcommon/graph/part.h"
 #include "libcommon/layers/product.h"

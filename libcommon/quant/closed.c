@@ -1,5 +1,6 @@
 #include "libcommon/quant/closed.h"
 
+#include "libcommon/exec/finite.h"
 #include "libcommon/layers/recurrence.h"
 #include "libcommon/quant/weights.h"
 

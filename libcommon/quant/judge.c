@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "libcommon/exec/finite.h"
 #include "libcommon/graph/stage.h"
 #include "libcommon/graph/state.h"
 #include "libcommon/quant/calibrate.h"

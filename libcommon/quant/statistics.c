@@ -355,18 +355,3 @@ void ir_ends_of_reals(const float *reals, int64_t count, float *low, float *high
         *high = fmaxf(*high, reals[i]);
     }
 }
-
-bool ir_all_finite(const struct ir_tensor *tensor)
-{
-    int64_t count = ir_tensor_elements(tensor);
-    uint32_t peaks[IR_SIDES];
-
-    if (tensor->type == IR_F32) {
-        find_peak_bits(tensor->data, count, peaks);
-        return IR_MAX(peaks[IR_NEGATIVE], peaks[IR_POSITIVE]) < INFINITE_BITS;
-    }
-    for (int64_t i = 0; ir_type_is_float(tensor->type) && i < count; i++)
-        if (!isfinite(ir_tensor_real(tensor, i)))
-            return false;
-    return true;
-}

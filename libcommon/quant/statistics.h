@@ -66,6 +66,5 @@ float ir_channel_mean(const struct ir_summary *summary, int64_t channel);
 unsigned ir_lattice_flags(const float *data, int64_t count);
 /* The lowest and the highest, with 0 among them. NaN is passed over. */
 void ir_ends_of_reals(const float *reals, int64_t count, float *low, float *high);
-bool ir_all_finite(const struct ir_tensor *tensor);
 
 #endif

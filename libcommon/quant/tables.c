@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "libcommon/exec/finite.h"
 #include "libcommon/ops/op.h"
 #include "libcommon/quant/statistics.h"
 

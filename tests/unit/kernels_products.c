@@ -1,5 +1,6 @@
 /* Convolutions and matrix products, at sizes below, at and above the tiles of each instruction set.
  */
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -158,6 +159,29 @@ static void transposed_convolutions_with_groups_and_gaps(void **state)
 }
 
 /* Wider than the columns that are gathered at once, with a ragged end. */
+/* From the input, or from a logarithm of 0 on the way. */
+static void nan_reaches_only_the_outputs_that_read_it(void **state)
+{
+    static const char *const layers[] = {
+        "w = random float32 32x32x3x3; y = Conv(a, w) pads=[1,1,1,1]",
+        "w = random float32 32x4x3x3; y = ConvTranspose(a, w) strides=[2,2]",
+        "w = random float32 32x4x4x4; y = ConvTranspose(a, w) strides=[2,2] pads=[1,1,1,1]",
+        "w = random float32 32x4x2x2; y = ConvTranspose(a, w) strides=[2,2] dilations=[2,2]",
+        "w = random float32 32x4x2x2; y = ConvTranspose(a, w) dilations=[3,3]",
+        "w = random float32 32x32x6x6; y = ConvTranspose(a, w) strides=[2,2]"};
+    static const float specials[] = {NAN, INFINITY, 0};
+
+    (void)state;
+    for (int i = 0; i < IR_COUNT(layers) * IR_COUNT(specials); i++) {
+        struct ir_graph *graph = graph_from_text(
+            "x = input float32 1x32x16x16; m = Abs(x); a = Log(m); %s; output y", layers[i / 3]);
+        struct ir_tensor *input = random_inputs(graph, 1);
+
+        ((float *)input->data)[5 * 16 + 6] = specials[i % 3];
+        compare_sets(graph, input, plain_outputs(graph, input), 2e-4);
+    }
+}
+
 static void wide_products_meet_tables_and_residuals(void **state)
 {
     (void)state;
@@ -294,6 +318,7 @@ int main(void)
         cmocka_unit_test_setup(depthwise_convolutions, reseed),
         cmocka_unit_test_setup(transposed_convolutions, reseed),
         cmocka_unit_test_setup(transposed_convolutions_with_groups_and_gaps, reseed),
+        cmocka_unit_test_setup(nan_reaches_only_the_outputs_that_read_it, reseed),
         cmocka_unit_test_setup(wide_products_meet_tables_and_residuals, reseed),
         cmocka_unit_test_setup(products_that_quantize_at_run_time, reseed),
         cmocka_unit_test_setup(a_range_too_faint_for_a_scale, reseed),

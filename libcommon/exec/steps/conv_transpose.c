@@ -170,6 +170,15 @@ static bool has_few_gaps(const struct ir_window *window)
     return growth <= MOST_GROWTH;
 }
 
+static bool has_zero_taps(const struct ir_window *window)
+{
+    for (int axis = 0; axis < window->axes; axis++)
+        if (window->stride[axis] > 1
+            && (window->dilation[axis] > 1 || window->kernel[axis] % window->stride[axis] != 0))
+            return true;
+    return false;
+}
+
 bool ir_plan_conv_transpose(
     struct ir_planner *p, const struct ir_node *node, const struct ir_layer *layer)
 {
@@ -182,10 +191,12 @@ bool ir_plan_conv_transpose(
         return false;
 
     struct ir_window plain = phase_window(&window);
+    bool spreads_nan = layer == NULL && has_zero_taps(&window);
 
-    if (!ir_can_pad(&plain, &node->inputs[0]->shape)
+    if (!ir_can_pad(&plain, &node->inputs[0]->shape) || (spreads_nan && p->options.confines_nan)
         || !ir_fusion_begin(p, node, layer, node->outputs[0]->shape.dims[1], &fusion))
         return false;
+    p->spreads_nan |= spreads_nan;
     ir_fuse_activation(p, &fusion);
     ir_fusion_end(p, node, &fusion, convolve_by_phase);
     return true;

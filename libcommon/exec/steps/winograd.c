@@ -108,9 +108,11 @@ struct ir_view *ir_add_winograd(struct ir_planner *p, const struct ir_convolutio
     const struct ir_fusion *fusion = &conv->fusion;
     const int64_t *dims = conv->shape.dims;
     int size = best_size(p, conv), points = (size + 2) * (size + 2);
+    bool in_float = conv->input->type == IR_F32;
 
-    if (size == 1)
+    if (size == 1 || (in_float && p->options.confines_nan))
         return NULL;
+    p->spreads_nan |= in_float;
 
     enum ir_word word = word_for(p, conv, size);
     struct ir_order order = ir_channels_last(4);
