@@ -35,6 +35,38 @@ static void convolutions_of_any_geometry(void **state)
     }
 }
 
+/* From half of the elements to all are 0. Some depths have several chunks, or end inside a vector.
+ */
+static void products_that_pass_over_zeros(void **state)
+{
+    (void)state;
+    for (int trial = 0; trial < 24; trial++) {
+        int side = trial % 3 == 0 ? 3 : 1, groups = PICK(1, 1, 2);
+        int inputs = side == 3 ? PICK(13, 48) : PICK(64, 67, 130, 401);
+
+        check(graph_from_text("x = input float32 1x%dx%dx%d; k = const float32 1 [%s]\n"
+                              "a = Sub(x, k); z = Relu(a); w = random float32 %dx%dx%dx%d\n"
+                              "b = random float32 %d; y = Conv(z, w, b) group=%d strides=[%d,%d] "
+                              "pads=[0,0,%d,%d]; s = %s(y); output s",
+            groups * inputs, PICK(1, 3, 7, 10), PICK(1, 5, 7, 11, 13),
+            WORD("0", "0.7", "0.9", "0.99", "9"), groups * 128, inputs, side, side, groups * 128,
+            groups, IR_MIN(side, 2), IR_MIN(side, 2), side - 1, side - 1, WORD("Relu", "Sigmoid")));
+    }
+}
+
+static void an_infinite_weight_still_meets_a_zero(void **state)
+{
+    struct ir_graph *graph = graph_from_text("x = input float32 7x64; w = random float32 64x128\n"
+                                             "y = MatMul(x, w); output y");
+    struct ir_tensor *input = random_inputs(graph, 1);
+
+    (void)state;
+    memset(input->data, 0, ir_tensor_bytes(input));
+    ((float *)ir_value_named(graph, "w")->tensor.data)[40 * 128 + 3] = INFINITY;
+    assert_true(isnan(ir_tensor_real(plain_outputs(graph, input), 3)));
+    compare_sets(graph, input, plain_outputs(graph, input), 0);
+}
+
 static void convolutions_of_one_and_three_axes(void **state)
 {
     (void)state;
@@ -311,6 +343,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup(convolutions_of_any_geometry, reseed),
+        cmocka_unit_test_setup(products_that_pass_over_zeros, reseed),
+        cmocka_unit_test_setup(an_infinite_weight_still_meets_a_zero, reseed),
         cmocka_unit_test_setup(convolutions_of_one_and_three_axes, reseed),
         cmocka_unit_test_setup(three_by_three_convolutions, reseed),
         cmocka_unit_test_setup(three_by_three_sums_are_exact_at_their_limits, reseed),

@@ -210,7 +210,7 @@ static struct ir_view *add_direct(struct ir_planner *p, const struct ir_convolut
         ir_loop_nest(&product.rows,
             (struct ir_loop_axis){
                 window->output[axis], {input->strides[axis + 2] * window->stride[axis] * size}});
-    ir_add_product_step(p, product, step);
+    ir_add_product_step(p, fusion, product, step);
     return output;
 }
 

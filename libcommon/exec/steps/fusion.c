@@ -5,6 +5,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "libcommon/exec/finite.h"
 #include "libcommon/exec/steps/steps.h"
 
 void *ir_by_channel(struct ir_planner *p, const void *items, bool per_channel, int64_t channels)
@@ -89,8 +90,12 @@ bool ir_fusion_begin(struct ir_planner *p, const struct ir_node *node, const str
         return begin_integers(p, channels, fusion);
     if (fusion->result->type != IR_F32 || (bias != NULL && !is_bias(bias, channels)))
         return false;
-    if (ir_is_constant(weights))
-        fusion->weights = ir_planned_constant(p, weights, &p->temporary).data;
+    if (ir_is_constant(weights)) {
+        struct ir_tensor reals = ir_planned_constant(p, weights, &p->temporary);
+
+        fusion->weights = reals.data;
+        fusion->has_finite_weights = ir_all_finite(&reals);
+    }
     if (bias != NULL)
         fusion->bias = ir_planned_constant(p, bias, &p->temporary).data;
     return true;

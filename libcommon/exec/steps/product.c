@@ -38,7 +38,7 @@ struct ir_depth ir_depth_for(
     struct ir_planner *p, const struct ir_panels *panels, const struct ir_loop *words)
 {
     int most = CHUNK_BYTES / (panels->vectors * p->kernels->lanes * 4);
-    int32_t *offsets = IR_NEW(p->arena, int32_t, panels->words);
+    int32_t *offsets = IR_NEW(p->arena, int32_t, panels->words + IR_SLACK / 4);
     struct ir_loop_position at = {0};
 
     for (int64_t k = 0; k < panels->words; k++) {
@@ -48,6 +48,32 @@ struct ir_depth ir_depth_for(
     }
     return (struct ir_depth){offsets, panels->words,
         IR_ROUND_UP(IR_CEIL_DIV(panels->words, IR_CEIL_DIV(panels->words, most)), 4)};
+}
+
+/* Four bytes are seldom all 0, and 0 times an infinite weight is not 0. */
+static void allow_skipping(struct ir_planner *p, const struct ir_fusion *fusion,
+    const struct ir_panels *panels, int64_t rows, struct ir_depth *depth, struct ir_step *step)
+{
+    enum { LEAST_WORDS = 32, LEAST_VECTORS = 8, LEAST_TILE_ROWS = 4, LAST_TILES = 2 };
+    int64_t chunks = IR_CEIL_DIV(depth->words, depth->chunk_words);
+    int64_t items =
+        (rows / LEAST_TILE_ROWS + LAST_TILES) * (depth->words + chunks * (1 + IR_WORDS_A_TRIP));
+
+    if (!(panels->word == IR_WORD_HALVES
+            || (panels->word == IR_WORD_REAL && fusion->has_finite_weights))
+        || panels->vectors != p->kernels->tile_vectors
+        || panels->count * panels->vectors < LEAST_VECTORS || depth->words < LEAST_WORDS)
+        return;
+
+    struct ir_live_word *all =
+        IR_NEW(p->arena, struct ir_live_word, depth->words + p->kernels->lanes);
+
+    for (int64_t k = 0; k < depth->words; k++)
+        all[k] = (struct ir_live_word){depth->offsets[k],
+            (int32_t)(k % depth->chunk_words) * panels->vectors * p->kernels->lanes * 4};
+    depth->items = all;
+    depth->lists_at = IR_ROUND_UP(step->scratch_bytes, IR_ALIGNMENT);
+    step->scratch_bytes = depth->lists_at + items * (int64_t)sizeof(struct ir_live_word);
 }
 
 static int64_t panel_count(const struct ir_packing *packing)
@@ -91,7 +117,8 @@ static int64_t block_rows(const struct ir_product *product)
         IR_CEIL_DIV(product->row_count, IR_CEIL_DIV(product->row_count, most)), WHOLE_TILES);
 }
 
-void ir_add_product_step(struct ir_planner *p, struct ir_product product, struct ir_step step)
+void ir_add_product_step(struct ir_planner *p, const struct ir_fusion *fusion,
+    struct ir_product product, struct ir_step step)
 {
     const struct ir_panels *panels = &product.panels;
     int64_t count = ir_loop_count(&product.matrices) * panels->count;
@@ -99,11 +126,13 @@ void ir_add_product_step(struct ir_planner *p, struct ir_product product, struct
     product.row_count = ir_loop_count(&product.rows);
     product.block_rows = block_rows(&product);
     step.kernel = p->kernels->product;
-    step.parameters = IR_KEEP(p, product);
     step.pieces = count * IR_CEIL_DIV(product.row_count, product.block_rows);
     step.cycles = count * panels->vectors * (panels->words + 8) * (product.row_count + 16) / 2;
     step.scratch_bytes =
         product.block_rows * (panels->vectors * p->kernels->lanes * 4 + 2 * IR_GATHERED_COLUMNS);
+    allow_skipping(
+        p, fusion, panels, IR_MIN(product.block_rows, product.row_count), &product.depth, &step);
+    step.parameters = IR_KEEP(p, product);
     ir_add_step(p, step);
 }
 
@@ -272,7 +301,7 @@ struct ir_view *ir_sum_rows(struct ir_planner *p, const struct ir_node *node,
 
     product.epilogue = ir_epilogue_for(p, fusion, output, ir_row_major(), &step);
     lay_out_batch(&product, output, step.inputs[0], &right->shape);
-    ir_add_product_step(p, product, step);
+    ir_add_product_step(p, fusion, product, step);
     return output;
 }
 

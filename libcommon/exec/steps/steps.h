@@ -89,6 +89,7 @@ struct ir_fusion {
     const struct ir_layer *layer;
     struct ir_weighted_sum sum; /* only for an integer layer */
     const void *weights, *bias;
+    bool has_finite_weights; /* of floats */
     struct ir_grid input;
     struct ir_view *right; /* bytes that stand for an activation at input 1, or NULL */
     int32_t right_zero;
@@ -149,7 +150,8 @@ struct ir_packing ir_matrix_packing(
 struct ir_view *ir_packed_weights(
     struct ir_planner *p, const struct ir_fusion *fusion, struct ir_packing packing, bool widened);
 /* Blocks the rows, and adds `step`, which comes with its operands. */
-void ir_add_product_step(struct ir_planner *p, struct ir_product product, struct ir_step step);
+void ir_add_product_step(struct ir_planner *p, const struct ir_fusion *fusion,
+    struct ir_product product, struct ir_step step);
 
 /* convolution.c */
 

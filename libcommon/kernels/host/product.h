@@ -67,11 +67,24 @@ struct ir_packing {
     int32_t input_zero; /* this times a column's sum is taken off its bias */
 };
 
+/*
+ * A word that is not 0 in some row of a tile, by its offsets in a row and in a panel's chunk. A
+ * list begins with an item whose `left` counts the others, and is filled up to whole trips if it
+ * can be.
+ */
+struct ir_live_word {
+    int32_t left, weights;
+};
+
+enum { IR_WORDS_A_TRIP = 4 };
+
 /* A row of the left side. */
 struct ir_depth {
-    const int32_t *offsets; /* of each word, in bytes */
+    const int32_t *offsets; /* of each word, in bytes, with slack */
     int64_t words;
     int64_t chunk_words; /* how much of a panel stays in the first cache at once */
+    const struct ir_live_word *items; /* for each word, with slack; NULL to skip none */
+    int64_t lists_at; /* where the scratch has room for the lists */
 };
 
 enum { IR_MAX_BLOCK_ROWS = 264, IR_GATHERED_COLUMNS = 256 };

@@ -11,6 +11,7 @@
 #include "libcommon/kernels/host/templates/softmax_fixed.inc"
 
 #include "libcommon/kernels/host/templates/epilogue.inc"
+#include "libcommon/kernels/host/templates/live_words.inc"
 #include "libcommon/kernels/host/templates/pack.inc"
 #include "libcommon/kernels/host/templates/product.inc"
 

@@ -8,6 +8,7 @@ struct tiles {
     const int64_t *rows; /* offsets from `left` */
     int64_t count;
     const int32_t *offsets, *offsets_end; /* of a row's words */
+    const struct ir_live_word *live; /* NULL, or the next tile's list */
     const words *weights, *start;
     int64_t start_stride; /* in vectors; 0 for a panel's starting sums */
     char *output;
@@ -19,6 +20,12 @@ struct tiles {
     /* The weights that come next are fetched a little at each step, behind the arithmetic. */
     const char *ahead;
     int64_t ahead_step;
+};
+
+struct tile_form {
+    enum ir_word word;
+    int vectors;
+    bool skips; /* it goes by the lists of live words */
 };
 
 /* Only one half is in use. Given one type that is cast to and fro, GCC keeps sums in memory. */
@@ -103,50 +110,57 @@ INLINE void add_tile_residual(
 #ifdef DESCENDS_SPECIALLY
 /* An instruction set's own `descend`, which may decline a tile. */
 INLINE bool descend_specially(
-    struct sum sums[][TILE_VECTORS], struct tiles *tile, enum ir_word word, int rows, int vectors);
+    struct sum sums[][TILE_VECTORS], struct tiles *tile, struct tile_form form, int rows);
 #endif
 
 /* Down the depth, from the tile's starting sums. */
 INLINE void descend(
-    struct sum sums[][TILE_VECTORS], struct tiles *tile, enum ir_word word, int rows, int vectors)
+    struct sum sums[][TILE_VECTORS], struct tiles *tile, struct tile_form form, int rows)
 {
     const char *lefts[MAX_TILE_ROWS];
     const words *weights = tile->weights;
     const int32_t *offset = tile->offsets;
+    const struct ir_live_word *live = tile->live;
 
 #ifdef DESCENDS_SPECIALLY
-    if (descend_specially(sums, tile, word, rows, vectors))
+    if (descend_specially(sums, tile, form, rows))
         return;
 #endif
     UNROLLED for (int row = 0; row < rows; row++, tile->start += tile->start_stride)
     {
         lefts[row] = tile->left + tile->rows[row];
-        UNROLLED for (int v = 0; v < vectors; v++) sums[row][v] = sum_from(tile->start + v);
+        UNROLLED for (int v = 0; v < form.vectors; v++) sums[row][v] = sum_from(tile->start + v);
         OPAQUE(tile->start);
     }
+    if (form.skips)
+        tile->live += 1 + live++->left;
     do {
-        int64_t at = *offset;
+        int64_t at = form.skips ? live->left : *offset;
 
+        if (form.skips)
+            weights = (const words *)((const char *)tile->weights + live->weights);
         __builtin_prefetch(tile->ahead, 0, 2);
         tile->ahead += tile->ahead_step;
         OPAQUE(tile->ahead);
         UNROLLED for (int row = 0; row < rows; row++)
         {
-            words left = broadcast(word, lefts[row] + at);
+            words left = broadcast(form.word, lefts[row] + at);
 
-            UNROLLED for (int v = 0; v < vectors; v++) sums[row][v] =
-                multiply_add(word, sums[row][v], left, weights[v]);
+            UNROLLED for (int v = 0; v < form.vectors; v++) sums[row][v] =
+                multiply_add(form.word, sums[row][v], left, weights[v]);
         }
-        weights += vectors;
-    } while (++offset < tile->offsets_end);
+        weights += form.vectors;
+    } while (form.skips ? ++live < tile->live : ++offset < tile->offsets_end);
 }
 
 /* The next `rows` rows. */
-INLINE void multiply_tile(struct tiles *tile, enum ir_word word, int rows, int vectors)
+INLINE void multiply_tile(struct tiles *tile, struct tile_form form, int rows)
 {
+    const enum ir_word word = form.word;
+    const int vectors = form.vectors;
     struct sum sums[MAX_TILE_ROWS][TILE_VECTORS];
 
-    descend(sums, tile, word, rows, vectors);
+    descend(sums, tile, form, rows);
     if (word != IR_WORD_REAL && tile->factors != NULL) {
         store_tile_codes(tile, sums, rows, vectors);
     } else {
@@ -166,24 +180,23 @@ INLINE void multiply_tile(struct tiles *tile, enum ir_word word, int rows, int v
     tile->count -= rows;
 }
 
-/* A tile of one or two rows waits for its own sums, so the last rows are shared out evenly. */
-INLINE void multiply_tiles(struct tiles *given, enum ir_word word, int vectors)
+INLINE void multiply_tiles(struct tiles *given, struct tile_form form)
 {
-    const int most = TILE_ROWS(vectors);
+    const int most = TILE_ROWS(form.vectors);
     struct tiles tile = *given;
 
-    while (tile.count >= most
-        && !(most == 6 && (tile.count == 13 || (tile.count > 6 && tile.count < 10))))
-        multiply_tile(&tile, word, most, vectors);
-    if (most == 6 && tile.count % 2 == 1 && tile.count >= 5)
-        multiply_tile(&tile, word, 5, vectors);
+    while (tile_height(tile.count, most) == most)
+        multiply_tile(&tile, form, most);
+    if (most == 6 && tile_height(tile.count, most) == 5)
+        multiply_tile(&tile, form, 5);
     while (most > 4 && tile.count >= 4)
-        multiply_tile(&tile, word, 4, vectors);
+        multiply_tile(&tile, form, 4);
     if (tile.count >= 2)
-        multiply_tile(&tile, word, 2, vectors);
+        multiply_tile(&tile, form, 2);
     if (tile.count > 0)
-        multiply_tile(&tile, word, 1, vectors);
+        multiply_tile(&tile, form, 1);
     given->ahead = tile.ahead;
+    given->live = tile.live;
 }
 
 typedef void tile_kernel(struct tiles *tiles);
@@ -191,7 +204,7 @@ typedef void tile_kernel(struct tiles *tiles);
 #define TILE_KERNEL(word, vectors) \
     static void tile_##word##_##vectors(struct tiles *tiles) \
     { \
-        multiply_tiles(tiles, IR_WORD_##word, vectors); \
+        multiply_tiles(tiles, (struct tile_form){IR_WORD_##word, vectors}); \
     }
 #define TILE_ENTRY(word, vectors) [IR_WORD_##word][vectors] = tile_##word##_##vectors,
 #if TILE_VECTORS == 4
@@ -210,6 +223,16 @@ EACH_TILE(TILE_KERNEL)
 static tile_kernel *const tile_kernels[IR_WORD_BYTES + 1][TILE_VECTORS + 1] = {
     EACH_TILE(TILE_ENTRY)};
 
+static void skipping_reals(struct tiles *tiles)
+{
+    multiply_tiles(tiles, (struct tile_form){IR_WORD_REAL, TILE_VECTORS, true});
+}
+
+static void skipping_halves(struct tiles *tiles)
+{
+    multiply_tiles(tiles, (struct tile_form){IR_WORD_HALVES, TILE_VECTORS, true});
+}
+
 /* One panel against a block of rows. */
 struct stripe {
     enum ir_word word;
@@ -217,6 +240,7 @@ struct stripe {
     const int64_t *rows;
     const words *panel;
     const struct ir_depth *depth;
+    struct live_lists live; /* they suit only a panel of full width */
     const struct ir_epilogue *epilogue; /* NULL leaves the sums in the block */
     struct block block;
 };
@@ -278,12 +302,16 @@ static void multiply_stripe(const struct stripe *stripe)
     const struct block *block = &stripe->block;
     const int32_t *end = depth->offsets + depth->words;
     const int vectors = (int)block->vectors;
-    tile_kernel *kernel = tile_kernels[stripe->word][vectors];
+    const bool skips = stripe->live.first != NULL && vectors == TILE_VECTORS;
+    tile_kernel *skipping = stripe->word == IR_WORD_REAL ? skipping_reals : skipping_halves;
+    tile_kernel *kernel = skips ? skipping : tile_kernels[stripe->word][vectors];
     struct tiles tiles = {stripe->left, stripe->rows, block->rows, .offsets_end = depth->offsets,
-        .weights = stripe->panel + vectors, .start = stripe->panel, .output = (char *)block->sums,
-        .output_stride = vectors * VECTOR_BYTES, .low = -INFINITY, .high = INFINITY,
-        .ahead_step =
-            IR_CEIL_DIV(vectors * VECTOR_BYTES, IR_CEIL_DIV((int)block->rows, TILE_ROWS(vectors)))};
+        .live = stripe->live.first, .weights = stripe->panel + vectors, .start = stripe->panel,
+        .output = (char *)block->sums, .output_stride = vectors * VECTOR_BYTES, .low = -INFINITY,
+        .high = INFINITY,
+        .ahead_step = skips ? IR_CEIL_DIV(vectors * VECTOR_BYTES * depth->words, stripe->live.items)
+                            : IR_CEIL_DIV(vectors * VECTOR_BYTES,
+                                IR_CEIL_DIV((int)block->rows, TILE_ROWS(vectors)))};
 
     while (tiles.offsets_end < end) {
         int64_t count = IR_MIN(depth->chunk_words, end - tiles.offsets_end);
@@ -397,6 +425,8 @@ static void product(const struct ir_work *work)
         list_rows(&product->rows, first_row, count, rows);
         stripe.left = (const char *)work->inputs[0] + matrix.offsets[1];
         stripe.panel = (const words *)((const char *)work->inputs[1] + matrix.offsets[2]);
+        stripe.live = list_live_words(
+            &(struct left_side){stripe.left, rows, count, &product->depth}, panels, work->scratch);
         for (int64_t row = 0; product->row_term.factor != 0 && row < count; row++)
             terms[row] = term_of_row(product->row_term, stripe.left + rows[row]);
         for (piece += last - first; first < last; first += together) {

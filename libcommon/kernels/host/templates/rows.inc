@@ -1,11 +1,16 @@
 /* Softmax, LayerNormalization and reductions along dense rows. Floats go a bunch of rows at a time.
  */
 
+INLINE words lane_numbers(void)
+{
+    static const int32_t numbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+
+    return load_words(numbers);
+}
+
 INLINE words lanes_below(int64_t count)
 {
-    static const int32_t indices[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-
-    return count == LANES ? splat_word(-1) : load_words(indices) < (int32_t)count;
+    return count == LANES ? splat_word(-1) : lane_numbers() < (int32_t)count;
 }
 
 /* `rest` takes the place of the lanes from `count` on. */
