@@ -1,4 +1,5 @@
 /* What a regression or an embedding should give: an array or a table, for the first output. */
+#include "formats/data/stored.h"
 #include "formats/labels/reader.h"
 
 /* One number a sample may be a column of a wider table, such as that of the samples. */
@@ -14,6 +15,7 @@ static bool read_headed(const struct ir_label_job *job, struct ir_tensor *array)
 static bool read_named(const struct ir_label_job *job, int64_t each, struct ir_tensor *array)
 {
     ir_string_list names = job->request.task->classes;
+    enum ir_data_kind kind = ir_data_kind_of(&job->bytes);
     float *reals = IR_NEW(job->arena, float, job->items *each);
 
     if (names.count != each)
@@ -21,11 +23,16 @@ static bool read_named(const struct ir_label_job *job, int64_t each, struct ir_t
             "give --classes a line for each of the first output's numbers",
             "%d columns are asked for by name, and the model gives %lld numbers", names.count,
             (long long)each);
+    if (kind != IR_DATA_TABLE && kind != IR_DATA_UNKNOWN)
+        return ir_array_in(job->arena, &job->bytes, NULL, array, job->error);
     for (int i = 0; i < names.count; i++) {
         if (!ir_array_in(job->arena, &job->bytes, names.items[i], array, job->error))
             return false;
         if (ir_tensor_elements(array) != job->items)
-            return true;
+            return ir_reject_at(job->error, job->request.path,
+                "give a row for each sample, in their order",
+                "it has %lld rows, and there are %lld samples",
+                (long long)ir_tensor_elements(array), (long long)job->items);
         for (int64_t item = 0; item < job->items; item++)
             reals[item * each + i] = (float)ir_tensor_real(array, item);
     }

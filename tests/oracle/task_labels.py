@@ -223,6 +223,10 @@ def test_cosine_and_r_squared_over_a_batch():
     for labels in ("moved.csv", "truth.npy"):
         task = measured(ir, *named, f"--labels={labels}", samples="rows.npy")
         assert_figures(task, (np.mean(1 - errors.mean(0) / truth.var(0)), errors.mean() ** 0.5))
+    np.save("column.npy", truth[:, 0])
+    np.savetxt("long.csv", np.tile(truth, (3, 1)), delimiter=",", header="a,b,c", comments="")
+    for labels, cause in (("column.npy", "its shape is 8,"), ("long.csv", "it has 24 rows")):
+        assert cause in refusal(2, "irsim", "-irows.npy", *named, f"--labels={labels}", data=ir)
     for names, cause in (("a\nb\nd\n", 'none is "d"'), ("a\nb\n", "2 columns are asked for")):
         Path("outputs.txt").write_text(names)
         assert cause in refusal(2, "irsim", "-irows.npy", *named, "--labels=moved.csv", data=ir)
