@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "libcommon/base/names.h"
 #include "libcommon/graph/part.h"
 #include "libcommon/graph/stage.h"
 #include "libcommon/layers/product.h"
@@ -57,10 +58,27 @@ static void keep_in_float(const struct ir_outcome *o, struct ir_node *node, cons
     node->reason = ir_format(o->graph->arena, "kept in float: %s", reason);
 }
 
+/* One node of the user's may have become several layers. */
+static void list_once(struct ir_arena *arena, struct ir_names *listed, struct ir_doc *list,
+    const char *node, const char *reason)
+{
+    const char *key = ir_format(arena, "%s\n%s", node, reason);
+
+    if (ir_names_get(listed, key) != NULL)
+        return;
+
+    struct ir_doc *entry = ir_doc_put_map(list, NULL);
+
+    ir_doc_put_string(entry, "node", node);
+    ir_doc_put_string(entry, "reason", reason);
+    ir_names_put(arena, listed, key, entry);
+}
+
 /* Lists the layers that stay in float, and sends them to the host where the target needs that. */
 static void settle_float_layers(const struct ir_outcome *o, struct ir_error *error)
 {
     struct ir_doc *list = ir_doc_put_list(ir_section_edit(o->graph, IR_STAGE_QUANT), "kept_float");
+    struct ir_names listed = {0};
     const char *previous = NULL;
     int named = 0;
 
@@ -71,12 +89,10 @@ static void settle_float_layers(const struct ir_outcome *o, struct ir_error *err
         if (reason == NULL)
             continue;
 
-        struct ir_doc *entry = ir_doc_put_map(list, NULL);
         bool is_news = o->is_hazard[i] && (previous == NULL || strcmp(reason, previous) != 0)
             && named++ < MOST_NAMED_HAZARDS;
 
-        ir_doc_put_string(entry, "node", ir_user_name(layer->head));
-        ir_doc_put_string(entry, "reason", reason);
+        list_once(o->arena, &listed, list, ir_user_name(layer->head), reason);
         ir_note(error, is_news ? IR_NOTE : IR_DETAIL, "%s \"%s\" stays in float: %s",
             layer->head->op_type, ir_user_name(layer->head), reason);
         previous = reason;

@@ -315,4 +315,11 @@ def test_an_einsum_is_quantized_as_a_matrix_product():
         assert codes.dtype == np.int8
 
 
+def test_an_einsum_in_float_is_listed_once():
+    text = '(float[2,6,16] x) => (float[2,8,6] y) { [mix] e = Einsum<equation="btc,oc->bot">(x, w)'
+    source = model(17, text + " y = MatMul(e, v) }", w=normal(8, 16), v=normal(6, 6))
+    ir = quantized(source, draw(source, 4), "--method=minmax", "--keep-float=mix")
+    assert tool("irreport", "-v", data=ir).decode().count('"mix": --keep-float names it') == 1
+
+
 run_tests(globals().copy())
