@@ -80,7 +80,8 @@ static bool take_outputs(void *context, int64_t sample, const struct ir_tensor *
     for (int i = 0; i < h->graph->outputs.count; i++) {
         int index = h->witness_of[h->graph->outputs.items[i]->id] - 1;
 
-        if (index < 0)
+        /* A last product may give a mere state, and is then judged by the observer alone. */
+        if (index < 0 || !h->judge->witnesses.items[index].is_output)
             continue;
 
         struct ir_tensor *exact = &h->judge->witnesses.items[index].exact[sample], got = outputs[i];

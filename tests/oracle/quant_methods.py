@@ -322,4 +322,18 @@ def test_an_einsum_in_float_is_listed_once():
     assert tool("irreport", "-v", data=ir).decode().count('"mix": --keep-float names it') == 1
 
 
+def test_a_loop_may_carry_the_result_of_a_product():
+    text = """(float[1,16] x) => (float[1,16] y) {
+        y = Loop(trips, yes, x) <body = step(int64 i, bool c, float[1,16] s) => (bool d, float[1,16] r) {
+            d = Identity(c)
+            r = MatMul(s, w)
+        }>
+    }"""
+    source = model(17, text, w=normal(16, 16) / 4, trips=np.int64(2), yes=np.bool_(True))
+    samples = draw(source, 12)
+    for method in ("minmax", "auto"):
+        ir = quantized(source, samples, "--method", method)
+        assert 25 < worst_db(results(source, samples), simulated(ir, samples)) < 60
+
+
 run_tests(globals().copy())
