@@ -13,6 +13,11 @@ static bool show(const void *parameters, struct ir_runner *runner, struct ir_err
     const struct ir_hooks *hooks = runner->hooks;
 
     (void)error;
+    if (runner->was_shown != NULL) {
+        if (runner->was_shown[watch->value->id])
+            return true;
+        runner->was_shown[watch->value->id] = true;
+    }
     if (hooks != NULL && hooks->observe != NULL)
         hooks->observe(hooks->context,
             &(struct ir_observation){watch->value, ir_runner_tensor(runner, watch->view),

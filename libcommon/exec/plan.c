@@ -214,24 +214,6 @@ static const struct ir_graph *graph_to_plan(struct ir_planner *p, const struct i
     return copy;
 }
 
-static const bool *kept_flags(struct ir_planner *p, const bool *flags, const struct ir_graph *graph)
-{
-    return flags != NULL ? ir_arena_copy(p->arena, flags, (size_t)graph->value_limit) : NULL;
-}
-
-/* That plan shows its values as this one does. */
-static void allow_for_nan(struct ir_planner *p, const struct ir_graph *graph)
-{
-    struct ir_careful *careful = p->plan->careful = IR_NEW(p->arena, struct ir_careful, 1);
-
-    *careful = (struct ir_careful){graph, p->options};
-    careful->options.confines_nan = true;
-    careful->options.watched = kept_flags(p, p->options.watched, graph);
-    careful->options.channels_last = kept_flags(p,
-        p->options.channels_last != NULL ? p->options.channels_last : p->plan->shows_channels_last,
-        graph);
-}
-
 struct ir_plan *ir_plan_new(
     const struct ir_graph *graph, const struct ir_plan_options *options, struct ir_error *error)
 {
@@ -264,8 +246,8 @@ struct ir_plan *ir_plan_new(
     if (!plan_steps(&p, graph) || !run_preparations(&p)) {
         ir_plan_free(plan);
         plan = NULL;
-    } else if (p.spreads_nan) {
-        allow_for_nan(&p, given);
+    } else if (p.has_guards) {
+        ir_foresee_careful_plan(&p, given);
     }
     ir_arena_clear(&p.temporary);
     return plan;
@@ -275,8 +257,6 @@ void ir_plan_free(struct ir_plan *plan)
 {
     if (plan == NULL)
         return;
-    if (plan->careful != NULL)
-        ir_plan_free(plan->careful->plan);
     ir_arena_clear(&plan->arena);
     free(plan);
 }

@@ -31,14 +31,7 @@ struct ir_plan {
     bool *shows_channels_last; /* by value id */
     int slot_count;
     int64_t memory_bytes, scratch_bytes, cycles;
-    struct ir_careful *careful; /* NULL unless a step carries NaN to outputs that do not read it */
-};
-
-/* For samples with NaN or infinity: a plan with no such step, which is made when one is met. */
-struct ir_careful {
-    const struct ir_graph *graph;
-    struct ir_plan_options options;
-    struct ir_plan *plan;
+    struct ir_careful *careful; /* NULL unless a step guards against NaN */
 };
 
 struct ir_runner {
@@ -48,7 +41,9 @@ struct ir_runner {
     char *memory;
     void *scratch;
     struct ir_tensor *slots, *outputs;
-    struct ir_runner *careful; /* of that plan, once it is needed */
+    bool met_nan; /* a guard has stopped the run */
+    struct ir_runner *careful; /* which then takes over */
+    bool *was_shown; /* by value id, in this run; NULL without guards */
     struct ir_team *team; /* NULL when it works alone */
     const struct ir_hooks *hooks;
     int64_t sample;
@@ -66,6 +61,9 @@ struct ir_work ir_step_work(const struct ir_step *step, char *memory, void *scra
 void *ir_runner_address(const struct ir_runner *runner, const struct ir_view *view);
 /* For a view that is dense or has a slot. */
 struct ir_tensor ir_runner_tensor(const struct ir_runner *runner, const struct ir_view *view);
+
+/* For a sample that a guard has stopped. It shows no value again. NULL on failure. */
+struct ir_runner *ir_careful_runner(struct ir_runner *runner, struct ir_error *error);
 
 /* Threads that share the steps of one sample. The leader dismisses those that serve. */
 struct ir_team *ir_team_new(struct ir_arena *arena, int size);

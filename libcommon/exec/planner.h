@@ -27,8 +27,7 @@ struct ir_planner {
     ir_buffer_list buffers;
     IR_LIST(struct ir_preparation) preparations;
     struct ir_error *error;
-    bool spreads_nan; /* a step multiplies floats that an output does not read by 0, or cancels them
-                       */
+    bool has_guards;
 };
 
 /* plan.c: the one float layer that reads the value, which then need not be stored; or NULL. */
@@ -136,5 +135,10 @@ void ir_add_observation(struct ir_planner *p, const struct ir_value *value);
  */
 void ir_plan_interpreted(struct ir_planner *p, const struct ir_node *node);
 void ir_plan_portable(struct ir_planner *p, const struct ir_layer *layer);
+
+/* careful.c: a guard goes ahead of a step that `confines_nan` rules out. */
+void ir_guard_against_nan(struct ir_planner *p, struct ir_view *input);
+/* For a finished plan with guards. `graph` is the caller's own. */
+void ir_foresee_careful_plan(struct ir_planner *p, const struct ir_graph *graph);
 
 #endif

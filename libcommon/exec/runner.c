@@ -2,7 +2,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "libcommon/exec/finite.h"
 #include "libcommon/exec/plan.h"
 
 enum { CYCLES_WORTH_SHARING = 40000 };
@@ -16,6 +15,8 @@ struct ir_runner *ir_runner_new(const struct ir_plan *plan, struct ir_error *err
     runner->plan = plan;
     runner->slots = IR_NEW(&runner->arena, struct ir_tensor, plan->slot_count + 1);
     runner->outputs = IR_NEW(&runner->arena, struct ir_tensor, plan->graph->outputs.count + 1);
+    if (plan->careful != NULL)
+        runner->was_shown = IR_NEW(&runner->arena, bool, plan->graph->value_limit);
     runner->memory = ir_reserve(&runner->arena, plan->memory_bytes + plan->scratch_bytes, error);
     if (runner->memory == NULL) {
         ir_runner_free(runner);
@@ -129,46 +130,17 @@ static const struct ir_tensor *run_steps(struct ir_runner *runner, const struct 
     return runner->outputs;
 }
 
-static bool are_finite(const struct ir_tensor *tensors, int count)
-{
-    for (int i = 0; i < count; i++)
-        if (!ir_all_finite(&tensors[i]))
-            return false;
-    return true;
-}
-
-static bool equip_careful(struct ir_runner *runner, struct ir_error *error)
-{
-    struct ir_careful *careful = runner->plan->careful;
-    const struct ir_plan *plan = NULL;
-
-#pragma omp critical(ir_careful_plan)
-    {
-        if (careful->plan == NULL)
-            careful->plan = ir_plan_new(careful->graph, &careful->options, error);
-        plan = careful->plan;
-    }
-    return plan != NULL && (runner->careful = ir_runner_new(plan, error)) != NULL;
-}
-
 const struct ir_tensor *ir_runner_run(struct ir_runner *runner, const struct ir_tensor *inputs,
     const struct ir_hooks *hooks, struct ir_error *error)
 {
-    const struct ir_graph *graph = runner->plan->graph;
-    bool is_observed = hooks != NULL && hooks->observe != NULL;
+    runner->met_nan = false;
+    if (runner->was_shown != NULL)
+        memset(runner->was_shown, false, (size_t)runner->plan->graph->value_limit);
 
-    if (runner->plan->careful == NULL)
-        return run_steps(runner, inputs, hooks, error);
-    if (are_finite(inputs, graph->inputs.count)) {
-        const struct ir_tensor *outputs = run_steps(runner, inputs, hooks, error);
+    const struct ir_tensor *outputs = run_steps(runner, inputs, hooks, error);
 
-        /* An observer must not see a sample twice. */
-        if (outputs == NULL || is_observed || are_finite(outputs, graph->outputs.count))
-            return outputs;
-    }
-    if (runner->careful == NULL && !equip_careful(runner, error))
-        return NULL;
-    runner->careful->sample = runner->sample;
-    runner->careful->worker = runner->worker;
-    return run_steps(runner->careful, inputs, hooks, error);
+    if (!runner->met_nan)
+        return outputs;
+    runner = ir_careful_runner(runner, error);
+    return runner != NULL ? run_steps(runner, inputs, hooks, error) : NULL;
 }

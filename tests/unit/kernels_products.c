@@ -191,7 +191,12 @@ static void transposed_convolutions_with_groups_and_gaps(void **state)
 }
 
 /* Wider than the columns that are gathered at once, with a ragged end. */
-/* From the input, or from a logarithm of 0 on the way. */
+static void count_showings(void *context, const struct ir_observation *seen)
+{
+    ((int *)context)[seen->value->id]++;
+}
+
+/* From the input, or from a logarithm of 0 on the way. The outputs need not show it. */
 static void nan_reaches_only_the_outputs_that_read_it(void **state)
 {
     static const char *const layers[] = {
@@ -206,11 +211,19 @@ static void nan_reaches_only_the_outputs_that_read_it(void **state)
     (void)state;
     for (int i = 0; i < IR_COUNT(layers) * IR_COUNT(specials); i++) {
         struct ir_graph *graph = graph_from_text(
-            "x = input float32 1x32x16x16; m = Abs(x); a = Log(m); %s; output y", layers[i / 3]);
+            "x = input float32 1x32x16x16; m = Abs(x); a = Log(m); %s; n = IsNaN(y); output %s",
+            layers[i / 3], i % 2 == 0 ? "y" : "n");
         struct ir_tensor *input = random_inputs(graph, 1);
+        bool *watched = IR_NEW(graph->arena, bool, graph->value_limit);
+        int *showings = IR_NEW(graph->arena, int, graph->value_limit);
+        int before = ir_value_named(graph, "m")->id, after = ir_value_named(graph, "y")->id;
 
         ((float *)input->data)[5 * 16 + 6] = specials[i % 3];
         compare_sets(graph, input, plain_outputs(graph, input), 2e-4);
+        watched[before] = watched[after] = true;
+        planned_outputs(graph, input, (struct ir_plan_options){.watched = watched},
+            &(struct ir_hooks){.observe = count_showings, .context = showings});
+        assert_true(showings[before] == 1 && showings[after] == 1);
     }
 }
 

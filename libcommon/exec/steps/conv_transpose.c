@@ -196,7 +196,8 @@ bool ir_plan_conv_transpose(
     if (!ir_can_pad(&plain, &node->inputs[0]->shape) || (spreads_nan && p->options.confines_nan)
         || !ir_fusion_begin(p, node, layer, node->outputs[0]->shape.dims[1], &fusion))
         return false;
-    p->spreads_nan |= spreads_nan;
+    if (spreads_nan)
+        ir_guard_against_nan(p, ir_reals(p, node->inputs[0]));
     ir_fuse_activation(p, &fusion);
     ir_fusion_end(p, node, &fusion, convolve_by_phase);
     return true;

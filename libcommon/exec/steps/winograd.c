@@ -112,7 +112,6 @@ struct ir_view *ir_add_winograd(struct ir_planner *p, const struct ir_convolutio
 
     if (size == 1 || (in_float && p->options.confines_nan))
         return NULL;
-    p->spreads_nan |= in_float;
 
     enum ir_word word = word_for(p, conv, size);
     struct ir_order order = ir_channels_last(4);
@@ -126,6 +125,8 @@ struct ir_view *ir_add_winograd(struct ir_planner *p, const struct ir_convolutio
         .input_zero = fusion->input.zero,
         .bias = ir_by_channel(p, fusion->bias, fusion->bias != NULL, dims[1])};
 
+    if (in_float)
+        ir_guard_against_nan(p, input);
     layer.tile_count = dims[0] * layer.tiles_down * layer.tiles_across;
     layer.depth = ir_depth_for(p, &layer.panels, NULL);
     block_tiles(p, &layer);
