@@ -72,6 +72,8 @@ INLINE void store_tile_codes(
 {
     const struct ir_grid grid = tile->grid;
     const int count = rows * vectors, run = vectors == 3 ? 1 : vectors;
+    const int64_t stride = tile->output_stride;
+    char *output = tile->output;
     reals factors[TILE_VECTORS], steps[4];
 
     UNROLLED for (int v = 0; v < vectors; v++) factors[v] = load_reals(tile->factors + v * LANES);
@@ -88,23 +90,42 @@ INLINE void store_tile_codes(
 
         UNROLLED for (int i = 0; i < 4; i += run) if (first + i < count)
         {
-            memcpy(tile->output + (first + i) % vectors * LANES, (char *)&bytes + i * LANES,
+            memcpy(output + (first + i) % vectors * LANES, (char *)&bytes + i * LANES,
                 (size_t)run * LANES);
-            tile->output += (first + i + run) % vectors == 0 ? tile->output_stride : 0;
-            OPAQUE(tile->output);
+            output += (first + i + run) % vectors == 0 ? stride : 0;
+            OPAQUE(output);
         }
     }
+    tile->output = output;
 }
 
 INLINE void add_tile_residual(
     struct tiles *tile, struct sum sums[][TILE_VECTORS], int rows, int vectors)
 {
-    UNROLLED for (int row = 0; row < rows; row++, tile->residual += tile->output_stride)
+    const char *residual = tile->residual;
+
+    UNROLLED for (int row = 0; row < rows; row++, residual += tile->output_stride)
     {
-        OPAQUE(tile->residual);
+        OPAQUE(residual);
         UNROLLED for (int v = 0; v < vectors; v++) sums[row][v].real +=
-            load_reals(tile->residual + v * VECTOR_BYTES);
+            load_reals(residual + v * VECTOR_BYTES);
     }
+    tile->residual = residual;
+}
+
+INLINE void store_tile_words(
+    struct tiles *tile, struct sum sums[][TILE_VECTORS], struct tile_form form, int rows)
+{
+    const int64_t stride = tile->output_stride;
+    char *output = tile->output;
+
+    UNROLLED for (int row = 0; row < rows; row++, output += stride)
+    {
+        OPAQUE(output);
+        UNROLLED for (int v = 0; v < form.vectors; v++)
+            store_words(output + v * VECTOR_BYTES, bits_of(form.word, sums[row][v]), LANES);
+    }
+    tile->output = output;
 }
 
 #ifdef DESCENDS_SPECIALLY
@@ -118,7 +139,8 @@ INLINE void descend(
     struct sum sums[][TILE_VECTORS], struct tiles *tile, struct tile_form form, int rows)
 {
     const char *lefts[MAX_TILE_ROWS];
-    const words *weights = tile->weights;
+    const char *ahead = tile->ahead;
+    const words *weights = tile->weights, *start = tile->start;
     const int32_t *offset = tile->offsets;
     const struct ir_live_word *live = tile->live;
 
@@ -126,12 +148,14 @@ INLINE void descend(
     if (descend_specially(sums, tile, form, rows))
         return;
 #endif
-    UNROLLED for (int row = 0; row < rows; row++, tile->start += tile->start_stride)
+    UNROLLED for (int row = 0; row < rows; row++, start += tile->start_stride)
     {
         lefts[row] = tile->left + tile->rows[row];
-        UNROLLED for (int v = 0; v < form.vectors; v++) sums[row][v] = sum_from(tile->start + v);
-        OPAQUE(tile->start);
+        UNROLLED for (int v = 0; v < form.vectors; v++) sums[row][v] = sum_from(start + v);
+        OPAQUE(start);
+        OPAQUE(lefts[row]);
     }
+    tile->start = start;
     if (form.skips)
         tile->live += 1 + live++->left;
     do {
@@ -139,9 +163,9 @@ INLINE void descend(
 
         if (form.skips)
             weights = (const words *)((const char *)tile->weights + live->weights);
-        __builtin_prefetch(tile->ahead, 0, 2);
-        tile->ahead += tile->ahead_step;
-        OPAQUE(tile->ahead);
+        __builtin_prefetch(ahead, 0, 2);
+        ahead += tile->ahead_step;
+        OPAQUE(ahead);
         UNROLLED for (int row = 0; row < rows; row++)
         {
             words left = broadcast(form.word, lefts[row] + at);
@@ -151,6 +175,7 @@ INLINE void descend(
         }
         weights += form.vectors;
     } while (form.skips ? ++live < tile->live : ++offset < tile->offsets_end);
+    tile->ahead = ahead;
 }
 
 /* The next `rows` rows. */
@@ -160,7 +185,9 @@ INLINE void multiply_tile(struct tiles *tile, struct tile_form form, int rows)
     const int vectors = form.vectors;
     struct sum sums[MAX_TILE_ROWS][TILE_VECTORS];
 
+    IN_MEMORY(*tile);
     descend(sums, tile, form, rows);
+    IN_MEMORY(*tile);
     if (word != IR_WORD_REAL && tile->factors != NULL) {
         store_tile_codes(tile, sums, rows, vectors);
     } else {
@@ -169,12 +196,7 @@ INLINE void multiply_tile(struct tiles *tile, struct tile_form form, int rows)
         if (word == IR_WORD_REAL && (tile->low != -INFINITY || tile->high != INFINITY))
             UNROLLED for (int i = 0; i < rows * vectors; i++) sums[i / vectors][i % vectors].real =
                 bound(sums[i / vectors][i % vectors].real, tile->low, tile->high);
-        UNROLLED for (int row = 0; row < rows; row++, tile->output += tile->output_stride)
-        {
-            OPAQUE(tile->output);
-            UNROLLED for (int v = 0; v < vectors; v++)
-                store_words(tile->output + v * VECTOR_BYTES, bits_of(word, sums[row][v]), LANES);
-        }
+        store_tile_words(tile, sums, form, rows);
     }
     tile->rows += rows;
     tile->count -= rows;

@@ -15,10 +15,12 @@
 #ifndef WIDEST_UNROLLED_WINDOW
 #define WIDEST_UNROLLED_WINDOW 7 /* of a depthwise layer */
 #endif
-#define UNROLLED _Pragma("GCC unroll 20")
+#define UNROLLED _Pragma("GCC unroll 32")
 /* Keeps the compiler from working out all that follows from a number, and holding that in memory.
  */
 #define OPAQUE(number) __asm__ volatile("" : "+r"(number))
+/* The opposite: what is seldom read stays in memory, and leaves the registers to a loop. */
+#define IN_MEMORY(object) __asm__ volatile("" : "+m"(object))
 
 enum { VECTOR_BYTES = 4 * LANES };
 
