@@ -11,7 +11,9 @@ static const char *any_tail(void)
 {
     return WORD("output y", "z = Relu(y); output z", "z = HardSwish(y); output z",
         "s = Sigmoid(y); z = Mul(y, s); output z", "a = Add(r, y); z = Relu(a); output z",
-        "a = Relu(y); z = Add(a, r); output z, r", "a = Tanh(y); z = Add(a, r); output z");
+        "a = Relu(y); z = Add(a, r); output z, r", "a = Tanh(y); z = Add(a, r); output z",
+        "s = Sigmoid(y); a = Mul(y, s); z = Add(a, r); output z",
+        "a = HardSwish(y); b = Add(a, r); z = Relu(b); output z");
 }
 
 static void convolutions_of_any_geometry(void **state)
@@ -50,7 +52,8 @@ static void products_that_pass_over_zeros(void **state)
                               "pads=[0,0,%d,%d]; s = %s(y); output s",
             groups * inputs, PICK(1, 3, 7, 10), PICK(1, 5, 7, 11, 13),
             WORD("0", "0.7", "0.9", "0.99", "9"), groups * 128, inputs, side, side, groups * 128,
-            groups, IR_MIN(side, 2), IR_MIN(side, 2), side - 1, side - 1, WORD("Relu", "Sigmoid")));
+            groups, IR_MIN(side, 2), IR_MIN(side, 2), side - 1, side - 1,
+            WORD("Relu", "Sigmoid", "HardSwish")));
     }
 }
 
@@ -150,7 +153,8 @@ static void depthwise_convolutions(void **state)
             PICK(1, 2), channels, size * dilation + between(0, 3),
             size * dilation + PICK(0, 1, 3, 7, 9, 33), channels, size, size - PICK(0, 0, 0, 1),
             channels, channels, stride, stride, dilation, dilation, pad, pad, size / 2, size / 2,
-            WORD("output y", "z = Relu(y); output z", "z = HardSwish(y); output z")));
+            WORD("output y", "z = Relu(y); output z", "z = HardSwish(y); output z",
+                "z = Swish(y); output z", "z = Swish(y) alpha=0.5; output z")));
     }
 }
 
@@ -190,7 +194,6 @@ static void transposed_convolutions_with_groups_and_gaps(void **state)
     }
 }
 
-/* Wider than the columns that are gathered at once, with a ragged end. */
 static void count_showings(void *context, const struct ir_observation *seen)
 {
     ((int *)context)[seen->value->id]++;
@@ -227,6 +230,7 @@ static void nan_reaches_only_the_outputs_that_read_it(void **state)
     }
 }
 
+/* Wider than the columns that are gathered at once, with a ragged end. */
 static void wide_products_meet_tables_and_residuals(void **state)
 {
     (void)state;

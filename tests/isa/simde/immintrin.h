@@ -32,9 +32,9 @@ static inline __m512i emulated_gather(__m512i offsets, const void *base, int sca
     return simde_mm512_loadu_si512(words);
 }
 
-static inline void emulated_store(char *to, unsigned mask, const char *from, size_t size)
+static inline void emulated_store(char *to, uint64_t mask, const char *from, size_t size)
 {
-    for (int lane = 0; lane < 16; lane++)
+    for (int lane = 0; lane < 64; lane++)
         if (mask >> lane & 1)
             memcpy(to + lane * size, from + lane * size, size);
 }
@@ -48,6 +48,7 @@ static inline void emulated_store(char *to, unsigned mask, const char *from, siz
 #define _mm512_cvtepi32_epi8(a) \
     ((__m128i) __builtin_convertvector((emulated_words)(a), emulated_bytes))
 #define _mm_mask_storeu_epi8(to, mask, a) emulated_store(to, mask, (char *)(__m128i[]){a}, 1)
+#define _mm512_mask_storeu_epi8(to, mask, a) emulated_store(to, mask, (char *)(__m512i[]){a}, 1)
 #define _mm512_mask_storeu_epi32(to, mask, a) emulated_store(to, mask, (char *)(__m512i[]){a}, 4)
 
 #endif

@@ -5,6 +5,7 @@
 #define TILE_VECTORS 4
 #define TILE_ROWS(vectors) ((vectors) == 4 ? 6 : 8)
 #define MULTIPLIES_BYTES true
+#define IS_ROOMY 1
 #define BYTE_OFFSET 0
 #define KERNELS ir_avx512_kernels
 #define NAME "avx512"
@@ -88,6 +89,12 @@ INLINE void store_words(void *to, words values, int64_t count)
         _mm512_mask_storeu_epi32(to, (1U << count) - 1, (__m512i)values);
 }
 
+INLINE void store_byte_range(char *to, words bytes, int first, int64_t count)
+{
+    _mm512_mask_storeu_epi8((void *)((uintptr_t)to - (uintptr_t)first),
+        UINT64_MAX >> (VECTOR_BYTES - count) << first, (__m512i)bytes);
+}
+
 /* What is too low for an int32, or NaN, converts to the lowest one and saturates from there. */
 INLINE words nearest_bytes(struct ir_grid grid, const reals steps[4])
 {
@@ -117,9 +124,27 @@ INLINE __m512i look_up_pairs(const uint8_t *table, __m512i pairs, __mmask32 uppe
     return _mm512_mask_blend_epi16(upper, low, high);
 }
 
+#ifdef __AVX512BW__
+/* Assembler, as the rest of this file must not use VBMI, which Cascade Lake lacks. */
+INLINE __m512i look_up_half(const uint8_t *table, __m512i indices)
+{
+    __asm__("vpermi2b %2, %1, %0"
+            : "+v"(indices)
+            : "v"(_mm512_loadu_si512(table)), "v"(_mm512_loadu_si512(table + 64)));
+    return indices;
+}
+#endif
+
 INLINE words look_up_bytes(const uint8_t *table, words indices)
 {
     __m512i all = (__m512i)indices;
+
+#ifdef __AVX512BW__
+    if (__builtin_expect(!!__builtin_cpu_supports("avx512vbmi"), true))
+        return (words)_mm512_mask_blend_epi8(
+            _mm512_movepi8_mask(all), look_up_half(table, all), look_up_half(table + 128, all));
+#endif
+
     __m512i even = look_up_pairs(
         table, _mm512_srli_epi16(all, 1), _mm512_movepi16_mask(_mm512_slli_epi16(all, 8)));
     __m512i odd = look_up_pairs(table, _mm512_srli_epi16(all, 9), _mm512_movepi16_mask(all));

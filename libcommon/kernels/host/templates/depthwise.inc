@@ -9,7 +9,7 @@ struct sweep {
     const words *panels;
     int64_t column, spacing; /* in the input: the first pixel's, and from one to the next */
     struct block block; /* a row for each pixel */
-    bool delivers; /* floats that need only their bounds go straight to the output */
+    bool delivers; /* floats that a tile can finish go straight to the output */
 };
 
 /* The window's sizes, which are constants in the fast versions. */
@@ -83,6 +83,30 @@ INLINE uint32_t columns_outside(const struct ir_slide *slide, int64_t first, int
     return outside;
 }
 
+INLINE void gate_pixels(enum ir_function_kind kind, struct sum sums[TILE])
+{
+    UNROLLED for (int first = 0; first < TILE; first += BUNCH)
+    {
+        reals x[BUNCH];
+
+        EACH (i)
+            x[i] = sums[IR_MIN(first + i, TILE - 1)].real;
+        evaluate((struct ir_function){kind, 1}, x);
+        EACH (i)
+            sums[IR_MIN(first + i, TILE - 1)].real = x[i];
+    }
+}
+
+INLINE void finish_pixels(const struct ir_epilogue *epilogue, struct sum sums[TILE])
+{
+    if (gate_for(epilogue->function) == SWISH_GATE)
+        gate_pixels(IR_FUNCTION_SWISH, sums);
+    else if (gate_for(epilogue->function) == HARD_SWISH_GATE)
+        gate_pixels(IR_FUNCTION_HARD_SWISH, sums);
+    UNROLLED for (int x = 0; x < TILE; x++) sums[x].real =
+        bound(sums[x].real, epilogue->low, epilogue->high);
+}
+
 INLINE void sweep_tile(
     const struct sweep *sweep, char *to, int64_t stride, struct columns columns, struct shape shape)
 {
@@ -90,11 +114,14 @@ INLINE void sweep_tile(
     const int64_t first = word == IR_WORD_REAL ? sweep->first_row : 0;
     const int64_t end = word == IR_WORD_REAL ? sweep->end_row : shape.size / word;
     const int64_t vectors = sweep->block.vectors;
+    const struct ir_epilogue *epilogue = &sweep->layer->epilogue;
     const words *panel = sweep->panels;
 
-    for (const char *last = to + vectors * VECTOR_BYTES; to < last; to += VECTOR_BYTES) {
+    for (const char *start = to, *last = to + vectors * VECTOR_BYTES; to < last;
+         to += VECTOR_BYTES) {
         struct sum sums[TILE];
         char *sum = to;
+        int64_t lanes = LANES;
 
         UNROLLED for (int x = 0; x < TILE; x++) sums[x] = sum_from(panel);
         for (int64_t y = first; y < end; y++)
@@ -103,13 +130,15 @@ INLINE void sweep_tile(
         if (rest > 0)
             add_stack(
                 sums, sweep->rows + end * word, rest, panel + 1 + end * shape.size, columns, shape);
-        if (word == IR_WORD_REAL && sweep->delivers)
-            UNROLLED for (int x = 0; x < TILE; x++) sums[x].real =
-                bound(sums[x].real, sweep->layer->epilogue.low, sweep->layer->epilogue.high);
+        if (word == IR_WORD_REAL && sweep->delivers) {
+            finish_pixels(epilogue, sums);
+            if (IS_ROOMY)
+                lanes = IR_MIN(LANES, sweep->block.columns - (to - start) / 4);
+        }
         UNROLLED for (int x = 0; x < TILE; x++, sum += stride)
         {
             OPAQUE(sum);
-            store_words(sum, bits_of(shape.word, sums[x]), LANES);
+            store_words(sum, bits_of(shape.word, sums[x]), lanes);
         }
         panel += 1 + IR_CEIL_DIV(shape.size, word) * shape.size;
         columns.offset += word == IR_WORD_REAL ? VECTOR_BYTES : LANES;

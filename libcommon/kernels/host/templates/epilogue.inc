@@ -11,7 +11,6 @@ struct block {
     int64_t stride, residual_stride; /* between the rows of those two, in bytes */
     /* Of each bunch, so many rows are real; and the next lies so many rows on in those two. */
     int64_t bunch_rows, pitch;
-    const int32_t *terms; /* what each row of integer sums still gains, or NULL */
 };
 
 /* Where a step's rows go, from that one on. Its sums are in the scratch. */
@@ -33,8 +32,6 @@ INLINE void skip_rows(struct block *block, int64_t count)
     block->output += count * block->stride;
     if (block->residual != NULL)
         block->residual += count * block->residual_stride;
-    if (block->terms != NULL)
-        block->terms += count;
 }
 
 /* Whether the block's rows lie in those of that stride as they do in the block. */
@@ -260,12 +257,5 @@ static void finish_codes(const struct ir_epilogue *epilogue, const struct block 
 
 static void finish(const struct ir_epilogue *epilogue, const struct block *block)
 {
-    for (int64_t row = 0; block->terms != NULL && row < block->rows; row++) {
-        bits *sums = (bits *)block->sums + row * block->vectors;
-        uint32_t term = (uint32_t)block->terms[row];
-
-        for (int64_t v = 0, vectors = block->vectors; v < vectors; v++)
-            sums[v] += term;
-    }
     (epilogue->grid.scale != 0 ? finish_codes : finish_words)(epilogue, block);
 }

@@ -13,6 +13,8 @@
 #include "libcommon/kernels/host/templates/epilogue.inc"
 #include "libcommon/kernels/host/templates/live_words.inc"
 #include "libcommon/kernels/host/templates/pack.inc"
+#include "libcommon/kernels/host/templates/tile.inc"
+
 #include "libcommon/kernels/host/templates/product.inc"
 
 #include "libcommon/kernels/host/templates/depthwise.inc"

@@ -15,6 +15,9 @@
 #ifndef WIDEST_UNROLLED_WINDOW
 #define WIDEST_UNROLLED_WINDOW 7 /* of a depthwise layer */
 #endif
+#ifndef IS_ROOMY
+#define IS_ROOMY 0 /* with registers to spare and masked stores, tiles finish their own sums */
+#endif
 #define UNROLLED _Pragma("GCC unroll 32")
 /* Keeps the compiler from working out all that follows from a number, and holding that in memory.
  */
@@ -62,6 +65,15 @@ INLINE words gather_unaligned(const void *base, words offsets);
 /* These write the first `count` lanes, which is at most LANES. */
 INLINE void store_codes(void *to, words codes, int64_t count);
 INLINE void store_words(void *to, words values, int64_t count);
+/* `count` bytes, from byte `first` of the vector on. */
+#if IS_ROOMY
+INLINE void store_byte_range(char *to, words bytes, int first, int64_t count);
+#else
+INLINE void store_byte_range(char *to, words bytes, int first, int64_t count)
+{
+    memcpy(to, (char *)&bytes + first, (size_t)count);
+}
+#endif
 /* Four vectors of steps from the zero point as one vector of their nearest codes. */
 INLINE words nearest_bytes(struct ir_grid grid, const reals steps[4]);
 /* One vector of bytes through a table of 256. */
