@@ -109,7 +109,7 @@ static int64_t block_rows(const struct ir_product *product)
     int64_t most = IR_MIN(IR_MAX_BLOCK_ROWS, LEFT_BLOCK_BYTES / row_bytes);
 
     if (panels->count * panels->bytes <= WEIGHTS_IN_SECOND_CACHE)
-        most = IR_MIN(IR_MIN(most, 4 * WHOLE_TILES), OUTPUT_BLOCK_BYTES / (4 * panels->columns));
+        most = IR_MIN(most, OUTPUT_BLOCK_BYTES / (4 * panels->columns));
     most = IR_MAX(most, 2 * WHOLE_TILES);
     if (product->row_count < IR_MIN(most + WHOLE_TILES, IR_MAX_BLOCK_ROWS))
         return IR_ROUND_UP(product->row_count, WHOLE_TILES);
