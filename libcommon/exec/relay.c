@@ -8,8 +8,8 @@
 
 #include "libcommon/exec/stripes.h"
 
-/* For second caches of 512 KiB to 1 MiB. Smaller tensors gain less than the handing on costs. */
-enum { LEAST_TENSOR_BYTES = 1 << 20, MOST_RELAY_BYTES = 400 << 10, MOST_LEGS = 12 };
+/* Smaller tensors gain less than the handing on costs. */
+enum { LEAST_TENSOR_BYTES = 1 << 20, MOST_LEGS = 12 };
 
 struct leg {
     int index; /* of its step */
@@ -155,10 +155,11 @@ static bool lengthen(struct ir_planner *p, struct relay *relay)
         return false;
 
     int64_t window = window_between(&last->stripes, &next.stripes);
+    int64_t room = p->kernels->second_cache_bytes / 32 * 25;
     int64_t weights = relay->weight_bytes + last->stripes.weight_bytes;
 
     if (window == 0 || 2 * window > last->step.output->buffer->bytes
-        || relay->windows_bytes + window + weights + next.stripes.weight_bytes > MOST_RELAY_BYTES)
+        || relay->windows_bytes + window + weights + next.stripes.weight_bytes > room)
         return false;
     last->window = relay->windows_bytes;
     last->window_bytes = window;

@@ -17,6 +17,7 @@ struct ir_kernels {
     bool is_reference; /* it leaves every node to the interpreter or the portable kernels */
     int lanes; /* 32-bit ones in a vector */
     int tile_vectors; /* the width of the widest register tile */
+    int second_cache_bytes; /* what most of its cores have */
     bool multiplies_bytes; /* otherwise codes are widened to 16 bits first */
     int byte_offset; /* what its product of bytes takes off each activation */
     ir_host_kernel *copy, *convert, *from_float16, *to_float16, *from_integers, *find_ends, *flip,

@@ -6,6 +6,7 @@
 #define TILE_ROWS(vectors) ((vectors) == 4 ? 6 : 8)
 #define MULTIPLIES_BYTES true
 #define IS_ROOMY 1
+#define SECOND_CACHE_BYTES (1 << 20)
 #define BYTE_OFFSET 0
 #define KERNELS ir_avx512_kernels
 #define NAME "avx512"

@@ -66,6 +66,15 @@ static void copy_run(char *to, const char *from, int64_t bytes)
             at, lanes, 0, bytes / 4, store_words(to + 4 * at, load_words(from + 4 * at), lanes));
 }
 
+/* A vector of bytes, of which no more than `count` are written. */
+INLINE void store_bytes(char *to, words bytes, int64_t count)
+{
+    if (count >= VECTOR_BYTES)
+        store_words(to, bytes, LANES);
+    else
+        store_byte_range(to, bytes, 0, count);
+}
+
 /* The first `count` elements, or all that there are. */
 INLINE void store_bunch(char *to, struct ir_grid grid, const reals x[BUNCH], int64_t count)
 {
@@ -79,7 +88,8 @@ INLINE void store_bunch(char *to, struct ir_grid grid, const reals x[BUNCH], int
     } else if (!grid.is_wide) {
         EACH (i)
             steps[i] = x[i] / grid.scale;
-        store_words(whole, nearest_bytes(grid, steps), LANES);
+        store_bytes(to, nearest_bytes(grid, steps), count);
+        return;
     } else {
         EACH (i)
             store_elements(whole + 2 * i * LANES, quantize(grid, x[i]), LANES, 2);
@@ -91,18 +101,6 @@ INLINE void store_bunch(char *to, struct ir_grid grid, const reals x[BUNCH], int
 INLINE words larger_bytes(words a, words b)
 {
     return choose_words((words)((octets)a > (octets)b), a, b);
-}
-
-/* A vector of bytes, of which no more than `count` are written. */
-INLINE void store_bytes(char *to, words bytes, int64_t count)
-{
-    if (count >= VECTOR_BYTES) {
-        store_words(to, bytes, LANES);
-    } else {
-        words last = bytes;
-
-        memcpy(to, &last, (size_t)count);
-    }
 }
 
 INLINE int64_t span_end(const struct ir_work *work, int64_t count)

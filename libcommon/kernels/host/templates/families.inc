@@ -27,6 +27,7 @@ const struct ir_kernels KERNELS = {
     .name = NAME,
     .lanes = LANES,
     .tile_vectors = TILE_VECTORS,
+    .second_cache_bytes = SECOND_CACHE_BYTES,
     .multiplies_bytes = MULTIPLIES_BYTES,
     .byte_offset = BYTE_OFFSET,
     .copy = copy,

@@ -281,7 +281,7 @@ INLINE void turn_rows_of(reals *columns, const struct ir_rows *rows, const char 
         UNROLLED for (int lane = 0; lane < LANES; lane++) square[lane] =
             load_words(from + IR_MIN(lane, count - 1) * rows->length * size + at);
         transpose(square);
-        for (int word = 0; word < LANES; word++)
+        for (int word = 0; word < LANES && at + 4 * word < width * size; word++)
             UNROLLED for (int byte = 0; byte < 4; byte += size) *columns++ =
                 dequantize(grid, (square[word] >> 8 * byte & mask) ^ (size == 2 ? sign : 0));
     }

@@ -15,6 +15,9 @@
 #ifndef WIDEST_UNROLLED_WINDOW
 #define WIDEST_UNROLLED_WINDOW 7 /* of a depthwise layer */
 #endif
+#ifndef SECOND_CACHE_BYTES
+#define SECOND_CACHE_BYTES (512 << 10) /* of most cores with this set */
+#endif
 #ifndef IS_ROOMY
 #define IS_ROOMY 0 /* with registers to spare and masked stores, tiles finish their own sums */
 #endif
@@ -65,7 +68,7 @@ INLINE words gather_unaligned(const void *base, words offsets);
 /* These write the first `count` lanes, which is at most LANES. */
 INLINE void store_codes(void *to, words codes, int64_t count);
 INLINE void store_words(void *to, words values, int64_t count);
-/* `count` bytes, from byte `first` of the vector on. */
+/* `count` bytes, at least one, from byte `first` of the vector on. */
 #if IS_ROOMY
 INLINE void store_byte_range(char *to, words bytes, int first, int64_t count);
 #else
