@@ -196,7 +196,9 @@ INLINE void descend(
 
         if (form.skips)
             weights = (const words *)((const char *)tile->weights + live->weights);
-        __builtin_prefetch(ahead, 0, 2);
+        /* A low tile takes weights as fast as they come, and the hardware fetches those better. */
+        if (rows >= 4)
+            __builtin_prefetch(ahead, 0, 2);
         ahead += tile->ahead_step;
         OPAQUE(ahead);
         UNROLLED for (int row = 0; row < rows; row++)
