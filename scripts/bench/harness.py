@@ -106,9 +106,15 @@ class Bench:
         )
 
     def samples(self, name: str, count: int) -> str:
-        path = self.folder / f"{name}-{count}.npz"
-        if not path.exists():
-            np.savez(path, **models.random_samples(shlex.split(self.onnx(name))[0], count))
+        """Those of NAME.samples.npz beside a given model, or else noise, on which irsim skips more zeros."""
+        path, given = self.folder / f"{name}-{count}.npz", self.subjects.get(name)
+        if path.exists():
+            return path.name
+        if given and (real := given.with_suffix(".samples.npz")).exists():
+            samples = {port: rows[np.arange(count) % len(rows)] for port, rows in np.load(real).items()}
+        else:
+            samples = models.random_samples(shlex.split(self.onnx(name))[0], count)
+        np.savez(path, **samples)
         return path.name
 
     def engines(self) -> str:

@@ -38,7 +38,7 @@ def read_arguments() -> argparse.Namespace:
         type=Path,
         action="append",
         default=[],
-        help="time this ONNX file, in place of the generated networks",
+        help="time this NAME.onnx in place of the generated networks, on NAME.samples.npz if that exists",
     )
     parser.add_argument(
         "--engines-python", type=Path, help="a Python that has engines.txt, which is otherwise installed"

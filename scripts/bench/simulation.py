@@ -13,7 +13,7 @@ from statistics import geometric_mean, median
 from harness import Bench, Table
 
 ROUNDS = 3
-MACS_A_TURN = 1e10  # about a quarter of a second
+MACS_A_TURN = 1e11  # about a second, since start-up, which is subtracted, varies by tens of milliseconds
 CANNOT_HIDE = 77
 
 
@@ -50,14 +50,13 @@ def race(
 ) -> dict[str, list[float]]:
     """Milliseconds a sample, by engine and for each count of threads. The engines take turns."""
     ours = bench.float_ir(name) if kind == "float32" else bench.int8_ir(name)
-    count = 2 * min(max(int(MACS_A_TURN / 2 / max(bench.macs(name), 1)), 12), 500)
+    count = 2 * min(max(int(MACS_A_TURN / 2 / max(bench.macs(name), 1)), 12), 200)
     theirs = f"{peers_model(bench, name, kind)} {bench.samples(name, count // 4 * 2)}"
 
     def in_irsim(threads: int) -> float:
         run = f"IRPIPE_ISA={setting.isa} irsim -j {threads} {ours} -i"
-        few, many = (
-            bench.cost(f"{run} {bench.samples(name, threads + more)}").seconds for more in (0, count)
-        )
+        few = bench.cost(f"{run} {bench.samples(name, threads)}", ROUNDS).seconds
+        many = bench.cost(f"{run} {bench.samples(name, threads + count)}").seconds
         return 1000 * (many - few if many > few else many) / count
 
     peers = f"{setting.peers} {bench.engines()} time {theirs} {' '.join(map(str, thread_counts))}"
