@@ -7,7 +7,7 @@ PKG_CONFIG ?= pkg-config
 # msgpack-c changed its package's name at version 6.
 MSGPACK := $(shell $(PKG_CONFIG) --exists msgpack-c && echo msgpack-c || echo msgpack)
 PACKAGES := libprotobuf-c $(MSGPACK) yaml-0.1 libpng libjpeg libtiff-4 libwebpdemux libexif libzip \
-	libdeflate jansson libxxhash sndfile soxr
+	libisal jansson libxxhash sndfile soxr
 MACHINE := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
 
 # Contraction is off so that results do not depend on the compiler; kernels ask for FMA by name.

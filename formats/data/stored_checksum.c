@@ -1,5 +1,5 @@
 /* The CRC-32 of an archive's member that is read where it lies, summed as its bytes go by. */
-#include <libdeflate.h>
+#include <isa-l/crc.h>
 #include <pthread.h>
 
 #include "formats/data/stored.h"
@@ -24,7 +24,7 @@ void ir_checksum_begin(
 
 static void add(struct ir_checksum *checksum, const uint8_t *bytes, int64_t count)
 {
-    checksum->sum = libdeflate_crc32(checksum->sum, bytes, (size_t)count);
+    checksum->sum = crc32_gzip_refl(checksum->sum, bytes, (uint64_t)count);
     checksum->summed += count;
 }
 
