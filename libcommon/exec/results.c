@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "libcommon/base/vectorized.h"
 #include "libcommon/graph/stage.h"
 
 /* The range covers all samples; the rest describes the first. */
@@ -30,9 +31,10 @@ struct ir_results *ir_results_new(struct ir_arena *arena, const struct ir_graph 
 }
 
 /* Several ranges at once, which the compiler turns into vectors. NaN is passed over. */
-static int64_t widen_by_floats(struct summary *summary, const float *values, int64_t count)
+IR_VECTORIZED static int64_t widen_by_floats(
+    struct summary *summary, const float *values, int64_t count)
 {
-    enum { WIDTH = 16 };
+    enum { WIDTH = 64 };
     float low[WIDTH], high[WIDTH];
     int64_t at = 0;
 

@@ -2,6 +2,11 @@
 kernel_objects = $(call objects,$(wildcard libcommon/kernels/host/$(1)/*.c))
 
 ifeq ($(MACHINE),x86_64)
+# GCC clears a small struct with `rep stos`, which is slow to start. Other compilers lack the flag.
+QUICK_CLEARING := -mmemset-strategy=vector_loop:512:noalign,libcall:-1:noalign
+ifeq ($(shell $(CC) $(QUICK_CLEARING) -fsyntax-only -x c /dev/null 2>&1),)
+$(BUILD)/obj/libcommon/kernels/host/%.o: FILE_FLAGS += $(QUICK_CLEARING)
+endif
 $(call kernel_objects,avx2): FILE_FLAGS += -mavx2 -mfma -mtune=haswell
 $(call kernel_objects,avx512): FILE_FLAGS += -mfma -mavx512bw -mavx512dq -mavx512vl -mavx512vnni \
 	-mtune=skylake-avx512

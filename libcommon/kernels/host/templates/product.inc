@@ -115,8 +115,10 @@ static void list_rows(const struct ir_loop *loop, int64_t first, int64_t count, 
     while (count > 0) {
         int64_t run = IR_MIN(count, inner.count - *index);
 
+#pragma omp simd
         for (int64_t i = 0; i < run; i++)
-            *offsets++ = at.offsets[0] + i * inner.strides[0];
+            offsets[i] = at.offsets[0] + i * inner.strides[0];
+        offsets += run;
         *index += run - 1;
         at.offsets[0] += (run - 1) * inner.strides[0];
         ir_loop_advance(loop, &at);

@@ -99,6 +99,12 @@ INLINE void store_tile_codes(
 
         if (IS_ROOMY && table != NULL)
             bytes = look_up_bytes(table, bytes);
+        if (together > 1 && count == together && stride * together == VECTOR_BYTES
+            && width == stride) {
+            store_words(output, bytes, LANES);
+            output += VECTOR_BYTES;
+            continue;
+        }
         UNROLLED for (int row = 0; row < count; row++, output += stride)
         {
             OPAQUE(output);
@@ -196,8 +202,11 @@ INLINE void descend(
 
         if (form.skips)
             weights = (const words *)((const char *)tile->weights + live->weights);
-        /* A low tile takes weights as fast as they come, and the hardware fetches those better. */
-        if (rows >= 4)
+        /*
+         * A low tile takes weights as fast as they come, and the hardware fetches those better. A
+         * narrow one has no load to spare.
+         */
+        if (rows >= 4 && form.vectors > 1)
             __builtin_prefetch(ahead, 0, 2);
         ahead += tile->ahead_step;
         OPAQUE(ahead);
