@@ -158,6 +158,25 @@ static void depthwise_convolutions(void **state)
     }
 }
 
+/* Every way that vectors of channels fall into groups, and pixels into tiles. Few grids take
+ * that path, hence the many trials. */
+static void depthwise_groups_of_channels(void **state)
+{
+    (void)state;
+    for (int trial = 0; trial < 160; trial++) {
+        int channels = 16 * (2 + trial % 8) - PICK(0, 0, 5, 8);
+        int stride = PICK(1, 1, 2), dilation = stride == 1 ? PICK(1, 1, 2) : 1;
+
+        check(graph_from_text("x = input float32 1x%dx3x%d; w = random float32 %dx1x3x3\n"
+                              "b = random float32 %d; y = Conv(x, w, b) group=%d strides=[%d,%d]"
+                              " dilations=[1,%d] pads=[1,%d,1,%d]; %s",
+            channels, stride * dilation * PICK(7, 9, 12, 30), channels, channels, channels, stride,
+            stride, dilation, dilation, dilation,
+            WORD("output y", "z = Relu(y); output z", "z = HardSwish(y); output z",
+                "s = Relu(y); z = Concat(s, s) axis=1; output z")));
+    }
+}
+
 static void transposed_convolutions(void **state)
 {
     (void)state;
@@ -367,6 +386,7 @@ int main(void)
         cmocka_unit_test_setup(three_by_three_sums_are_exact_at_their_limits, reseed),
         cmocka_unit_test_setup(convolutions_write_into_a_concat, reseed),
         cmocka_unit_test_setup(depthwise_convolutions, reseed),
+        cmocka_unit_test_setup(depthwise_groups_of_channels, reseed),
         cmocka_unit_test_setup(transposed_convolutions, reseed),
         cmocka_unit_test_setup(transposed_convolutions_with_groups_and_gaps, reseed),
         cmocka_unit_test_setup(nan_reaches_only_the_outputs_that_read_it, reseed),

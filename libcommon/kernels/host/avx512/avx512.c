@@ -96,11 +96,34 @@ INLINE void store_byte_range(char *to, words bytes, int first, int64_t count)
         UINT64_MAX >> (VECTOR_BYTES - count) << first, (__m512i)bytes);
 }
 
+/* Packing and unpacking work within each quarter of a vector. This order makes up for that. */
+INLINE __m512i across_quarters(__m512i bytes)
+{
+    const words order = {0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15};
+
+    return _mm512_permutexvar_epi32((__m512i)order, bytes);
+}
+
+INLINE void stack_three(words stacks[4], const char *const rows[3], int64_t offset)
+{
+    __m512i top = across_quarters(_mm512_loadu_si512(rows[0] + offset));
+    __m512i middle = across_quarters(_mm512_loadu_si512(rows[1] + offset));
+    __m512i bottom = across_quarters(_mm512_loadu_si512(rows[2] + offset));
+    __m512i zero = _mm512_setzero_si512();
+    __m512i upper[] = {_mm512_unpacklo_epi8(top, middle), _mm512_unpackhi_epi8(top, middle)};
+    __m512i lower[] = {_mm512_unpacklo_epi8(bottom, zero), _mm512_unpackhi_epi8(bottom, zero)};
+
+    UNROLLED for (int i = 0; i < 2; i++)
+    {
+        stacks[2 * i] = (words)_mm512_unpacklo_epi16(upper[i], lower[i]);
+        stacks[2 * i + 1] = (words)_mm512_unpackhi_epi16(upper[i], lower[i]);
+    }
+}
+
 /* What is too low for an int32, or NaN, converts to the lowest one and saturates from there. */
 INLINE words nearest_bytes(struct ir_grid grid, const reals steps[4])
 {
     reals high = splat((float)(grid.high - grid.zero));
-    words order = {0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15};
     __m512i pairs[2];
 
     UNROLLED for (int i = 0; i < 2; i++) pairs[i] =
@@ -111,7 +134,7 @@ INLINE words nearest_bytes(struct ir_grid grid, const reals steps[4])
     __m512i bytes =
         _mm512_max_epu8(_mm512_packus_epi16(pairs[0], pairs[1]), _mm512_set1_epi8((char)grid.low));
 
-    return (words)_mm512_permutexvar_epi32((__m512i)order, bytes);
+    return (words)across_quarters(bytes);
 }
 
 /* The table as 128 pairs of entries, picked by the low 7 bits of each 16-bit lane. */

@@ -9,7 +9,7 @@ struct sweep {
     const words *panels;
     int64_t column, spacing; /* in the input: the first pixel's, and from one to the next */
     struct block block; /* a row for each pixel */
-    bool delivers; /* floats that a tile can finish go straight to the output */
+    bool delivers; /* what a tile can finish goes straight to the output */
 };
 
 /* The window's sizes, which are constants in the fast versions. */
@@ -145,6 +145,70 @@ INLINE void sweep_tile(
     }
 }
 
+#if IS_ROOMY
+/*
+ * A 3x3 window on bytes takes several vectors of channels at once, which stack in fewer shuffles.
+ * A larger window's weights would not stay in registers.
+ */
+INLINE void sweep_group(const struct sweep *sweep, int64_t first_vector, int vectors, int stride)
+{
+    enum { SIZE = 3 };
+    const struct ir_depthwise *layer = sweep->layer;
+    const struct block *block = &sweep->block;
+    const int pixels = vectors == BUNCH ? 4 : TILE, span = (pixels - 1) * stride + SIZE;
+    const int64_t channel = first_vector * LANES, step = layer->x.dilation * layer->channels;
+    const char *const rows[SIZE] = {sweep->rows[0], sweep->rows[1], sweep->rows[2]};
+    const words *panels = sweep->panels + first_vector * (1 + SIZE);
+    const words padding = padding_stack(layer, IR_WORD_BYTES);
+    struct tiles tile = {.output_stride = block->stride,
+        .missing = IR_MAX(channel + vectors * LANES - block->columns, 0),
+        .factors = layer->epilogue.factors + channel,
+        .grid = layer->epilogue.grid,
+        .table = layer->epilogue.table};
+
+    for (int64_t next = 0; next < block->rows; next += pixels) {
+        const int64_t first = IR_MIN(next, block->rows - pixels);
+        const int64_t column = sweep->column + first * sweep->spacing;
+        const uint32_t outside = columns_outside(&layer->x, column, span);
+        int64_t offset = column * layer->channels + channel;
+        struct sum sums[TILE][TILE_VECTORS];
+
+        OPAQUE(panels);
+        UNROLLED for (int x = 0; x < span; x++, offset += step)
+        {
+            words stacks[BUNCH] = {padding, padding, padding, padding};
+
+            OPAQUE(offset);
+            if (__builtin_expect(!(outside & 1U << x), true))
+                stack_three(stacks, rows, offset);
+            UNROLLED for (int i = 0; i < pixels * vectors; i++)
+            {
+                const int pixel = i / vectors, v = i % vectors, tap = x - pixel * stride;
+                const words *panel = panels + v * (1 + SIZE);
+
+                if (tap >= 0 && tap < SIZE)
+                    sums[pixel][v] = multiply_add(IR_WORD_BYTES,
+                        tap == 0 ? sum_from(panel) : sums[pixel][v], stacks[v], panel[1 + tap]);
+            }
+        }
+        tile.output = block->output + first * block->stride + channel;
+        store_tile_codes(&tile, sums, pixels, vectors);
+    }
+}
+
+/* The last group overlaps the one before. */
+INLINE void sweep_groups(const struct sweep *sweep, int stride)
+{
+    const int64_t vectors = sweep->block.vectors;
+    int64_t next = 0;
+
+    for (; vectors >= BUNCH && vectors - next > 2; next += BUNCH)
+        sweep_group(sweep, IR_MIN(next, vectors - BUNCH), BUNCH, stride);
+    for (; next < vectors; next += 2)
+        sweep_group(sweep, IR_MIN(next, vectors - 2), 2, stride);
+}
+#endif
+
 INLINE void sweep_square(const struct sweep *sweep, struct shape shape)
 {
     const struct ir_depthwise *layer = sweep->layer;
@@ -153,6 +217,12 @@ INLINE void sweep_square(const struct sweep *sweep, struct shape shape)
     const int64_t stride = sweep->delivers ? block->stride : block->vectors * VECTOR_BYTES;
     char *to = sweep->delivers ? block->output : (char *)block->sums;
 
+#if IS_ROOMY
+    if (shape.word == IR_WORD_BYTES && shape.size == 3 && sweep->delivers) {
+        sweep_groups(sweep, shape.stride);
+        return;
+    }
+#endif
     for (int64_t next = 0; next < block->rows; next += TILE) {
         /* The output has no room past its last pixel, so the last tile overlaps the one before. */
         int64_t x = sweep->delivers ? IR_MIN(next, block->rows - TILE) : next;
@@ -226,6 +296,15 @@ static void sweep_stretch(struct sweep *sweep)
         sweep_words(sweep, IR_WORD_HALVES);
 }
 
+INLINE bool can_deliver(const struct ir_depthwise *layer, const struct block *block)
+{
+    bool rounds_groups = IS_ROOMY && layer->word == IR_WORD_BYTES && block->vectors > 1
+        && layer->x.kernel == 3 && layer->epilogue.grid.scale != 0;
+
+    return (!layer->epilogue.integer || rounds_groups) && block->residual == NULL
+        && block->rows >= TILE && needs_no_finish(&layer->epilogue, block);
+}
+
 /* A dilated row is several plain ones, interleaved. */
 static void sweep_row(const struct ir_work *work, struct sweep *sweep, int64_t row)
 {
@@ -244,8 +323,7 @@ static void sweep_row(const struct ir_work *work, struct sweep *sweep, int64_t r
         for (int64_t x = phase; x < slide->output; x += phases * block->rows) {
             block->rows = IR_MIN(IR_CEIL_DIV(slide->output - x, phases), IR_DEPTHWISE_STRETCH);
             sweep->column = x * slide->stride - slide->pad_begin;
-            sweep->delivers = !layer->epilogue.integer && block->residual == NULL
-                && block->rows >= TILE && needs_no_finish(&layer->epilogue, block);
+            sweep->delivers = can_deliver(layer, block);
             sweep_stretch(sweep);
             if (!sweep->delivers)
                 finish(&layer->epilogue, block);

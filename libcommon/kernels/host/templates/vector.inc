@@ -71,6 +71,8 @@ INLINE void store_words(void *to, words values, int64_t count);
 /* `count` bytes, at least one, from byte `first` of the vector on. */
 #if IS_ROOMY
 INLINE void store_byte_range(char *to, words bytes, int first, int64_t count);
+/* A vector of bytes from each of three rows, as words whose low bytes are the rows'. */
+INLINE void stack_three(words stacks[4], const char *const rows[3], int64_t offset);
 #else
 INLINE void store_byte_range(char *to, words bytes, int first, int64_t count)
 {
