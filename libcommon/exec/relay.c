@@ -155,7 +155,7 @@ static bool lengthen(struct ir_planner *p, struct relay *relay)
         return false;
 
     int64_t window = window_between(&last->stripes, &next.stripes);
-    int64_t room = p->kernels->second_cache_bytes / 32 * 25;
+    int64_t room = p->kernels->second_cache_bytes / 32 * 25; /* the rest is for both ends */
     int64_t weights = relay->weight_bytes + last->stripes.weight_bytes;
 
     if (window == 0 || 2 * window > last->step.output->buffer->bytes

@@ -47,7 +47,8 @@ static void activate(const struct cell *cell, int which, double *values, int64_t
     const struct activation *activation = &cell->activations[which];
 
     for (int64_t i = 0; cell->clip < INFINITY && i < count; i++)
-        values[i] = fmax(fmin(values[i], cell->clip), -cell->clip);
+        if (!isnan(values[i]))
+            values[i] = fmax(fmin(values[i], cell->clip), -cell->clip);
     activation->loop(values, values, count, activation->parameters);
 }
 

@@ -227,7 +227,9 @@ static void nan_reaches_only_the_outputs_that_read_it(void **state)
         "w = random float32 32x4x4x4; y = ConvTranspose(a, w) strides=[2,2] pads=[1,1,1,1]",
         "w = random float32 32x4x2x2; y = ConvTranspose(a, w) strides=[2,2] dilations=[2,2]",
         "w = random float32 32x4x2x2; y = ConvTranspose(a, w) dilations=[3,3]",
-        "w = random float32 32x32x6x6; y = ConvTranspose(a, w) strides=[2,2]"};
+        "w = random float32 32x32x6x6; y = ConvTranspose(a, w) strides=[2,2]",
+        ("s = const float32 4 [1,1,2,2]; y = Resize(a, _, s) mode=linear"
+         " coordinate_transformation_mode=asymmetric")};
     static const float specials[] = {NAN, INFINITY, 0};
 
     (void)state;

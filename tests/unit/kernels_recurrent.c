@@ -1,4 +1,6 @@
 /* RNN, GRU and LSTM on every instruction set. */
+#include <math.h>
+
 #include "libcommon/graph/stage.h"
 #include "libcommon/layers/recurrence.h"
 #include "tests/support/trials.h"
@@ -112,11 +114,38 @@ static void lstm_on_bytes_as_litert_has_it(void **state)
     }
 }
 
+/* As in onnxruntime, a NaN at the second of three times takes every output from there on. */
+static void a_clip_keeps_nan(void **state)
+{
+    static const struct {
+        const char *name;
+        int gates;
+    } kinds[] = {{"RNN", 1}, {"GRU", 3}, {"LSTM", 4}};
+
+    (void)state;
+    for (int k = 0; k < IR_COUNT(kinds); k++) {
+        struct ir_graph *graph = graph_from_text(
+            "x = input float32 3x1x2; w = random float32 1x%dx2; u = random float32 1x%dx4\n"
+            "y = %s(x, w, u) hidden_size=4 clip=0.8; output y",
+            4 * kinds[k].gates, 4 * kinds[k].gates, kinds[k].name);
+        struct ir_tensor *input = random_inputs(graph, 1);
+
+        ((float *)input->data)[2] = NAN;
+
+        const struct ir_tensor *output = plain_outputs(graph, input);
+
+        for (int i = 0; i < 3 * 4; i++)
+            assert_int_equal(isnan(ir_tensor_real(output, i)) != 0, i >= 4);
+        check_floats(graph, input);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup(recurrences_in_float_and_in_integers, reseed),
         cmocka_unit_test_setup(lengths_may_come_with_the_sample, reseed),
+        cmocka_unit_test_setup(a_clip_keeps_nan, reseed),
         cmocka_unit_test_setup(lstm_on_bytes_as_litert_has_it, reseed),
     };
 

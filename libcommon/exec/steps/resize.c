@@ -112,10 +112,12 @@ bool ir_plan_resize(struct ir_planner *p, const struct ir_node *node, const stru
     struct ir_resample resample = {
         from[2], from[3], to[2], to[3], to[1], .blends = form.mode == IR_RESIZE_LINEAR};
     bool blends_codes = resample.blends && layer != NULL;
+    bool spreads_nan = resample.blends && layer == NULL; /* a tap may be read at a weight of 0 */
 
     if (result->shape.rank != 4 || form.mode == IR_RESIZE_CUBIC
         || (resample.blends && result->type != IR_F32) || ir_attr(node, "axes") != NULL
         || form.antialias || form.transform == IR_RESIZE_CROP || form.policy != IR_RESIZE_STRETCH
+        || (spreads_nan && p->options.confines_nan)
         || !(blends_codes ? blend_codes(p, layer, &resample)
                           : find_sources(p, node, layer, &resample)))
         return false;
@@ -128,6 +130,8 @@ bool ir_plan_resize(struct ir_planner *p, const struct ir_node *node, const stru
         ir_new_view(p, blends_codes ? ir_type_on(resample.to, result) : input->type, &result->shape,
             ir_channels_last(4));
 
+    if (spreads_nan)
+        ir_guard_against_nan(p, input);
     resample.pixel_bytes = to[1] * (int64_t)ir_type_size(input->type);
     ir_add_step(p,
         (struct ir_step){p->kernels->resample, .parameters = IR_KEEP(p, resample), .output = output,
